@@ -2,8 +2,9 @@
 import { globSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-const HUB = 'dashboard dispatch agents gateway models access queue channels directory store config runtime';
-const LAYERS = ['cmd/', 'servers/', ...HUB.split(' ').map((name) => `hub/${name}/`), 'agent/'];
+const HUB = `dashboard retention inbound schedules turns harnesses sandboxes gateway models sessions approvals access outbound
+  queue channels directory store config runtime`;
+const LAYERS = ['cmd/', 'servers/', ...HUB.split(/\s+/).map((name) => `hub/${name}/`), 'agent/'];
 
 const layerOf = (path: string): number => LAYERS.findIndex((layer) => path.startsWith(layer));
 /** A built-in server's or a channel's own folder, which its siblings may not reach into. */

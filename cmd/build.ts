@@ -1,13 +1,13 @@
 // Builds the hub from the bottom up. Each part is handed the parts below it, and takes what its own type names.
 import { Journal } from '../hub/access/journal.ts';
-import { Questions } from '../hub/access/questions.ts';
+import { Questions } from '../hub/approvals/questions.ts';
 import { Rights } from '../hub/access/rights.ts';
 import { ensureOwnerToken, Tokens } from '../hub/access/tokens.ts';
-import { Turns } from '../hub/access/turns.ts';
-import { Agents, type HarnessLoaders } from '../hub/agents/agents.ts';
-import { attachedFiles } from '../hub/agents/attached-files.ts';
-import { Briefer } from '../hub/agents/briefing.ts';
-import type { Sandbox } from '../hub/agents/sandbox.ts';
+import { Turns } from '../hub/sessions/turn.ts';
+import { Agents, type HarnessLoaders } from '../hub/turns/agents.ts';
+import { attachedFiles } from '../hub/turns/attached-files.ts';
+import { Briefer } from '../hub/turns/context.ts';
+import type { Sandbox } from '../hub/sandboxes/sandbox.ts';
 import type { Channels } from '../hub/channels/channel.ts';
 import type { LocalChannel } from '../hub/channels/local/index.ts';
 import { Prompts } from '../hub/config/prompts.ts';
@@ -15,37 +15,37 @@ import type { Settings } from '../hub/config/settings.ts';
 import { Logins } from '../hub/dashboard/logins.ts';
 import { Directory } from '../hub/directory/directory.ts';
 import { Pairing } from '../hub/directory/pairing.ts';
-import { AnswerIntake } from '../hub/dispatch/answer-intake.ts';
-import { Answers } from '../hub/dispatch/answers.ts';
-import { Attachments } from '../hub/dispatch/attachments.ts';
-import { Commands } from '../hub/dispatch/commands.ts';
-import { Conclusions } from '../hub/dispatch/conclusions.ts';
-import { Delivery } from '../hub/dispatch/delivery.ts';
-import { Doorstep } from '../hub/dispatch/doorstep.ts';
-import { Intake } from '../hub/dispatch/intake.ts';
-import { PrivateChats } from '../hub/dispatch/private-chats.ts';
-import { Requests } from '../hub/dispatch/requests.ts';
-import { Retention } from '../hub/dispatch/retention.ts';
-import { Router } from '../hub/dispatch/router.ts';
-import { Scheduler } from '../hub/dispatch/scheduler.ts';
-import { Speech } from '../hub/dispatch/speech.ts';
-import { TaskRunner } from '../hub/dispatch/task-runner.ts';
-import { Worker } from '../hub/dispatch/worker.ts';
+import { AnswerIntake } from '../hub/inbound/answer-intake.ts';
+import { Answers } from '../hub/approvals/answers.ts';
+import { Attachments } from '../hub/inbound/attachments.ts';
+import { Commands } from '../hub/inbound/commands.ts';
+import { Conclusions } from '../hub/turns/conclusions.ts';
+import { Delivery } from '../hub/outbound/delivery.ts';
+import { Doorstep } from '../hub/inbound/onboarding.ts';
+import { Intake } from '../hub/inbound/intake.ts';
+import { PrivateChats } from '../hub/inbound/private-chats.ts';
+import { Requests } from '../hub/inbound/requests.ts';
+import { Retention } from '../hub/retention/index.ts';
+import { Router } from '../hub/inbound/router.ts';
+import { Scheduler } from '../hub/schedules/scheduler.ts';
+import { Speech } from '../hub/inbound/speech.ts';
+import { TaskRunner } from '../hub/turns/task-runner.ts';
+import { Worker } from '../hub/turns/worker.ts';
 import { Catalog } from '../hub/gateway/catalog.ts';
-import { ClientApprovals } from '../hub/gateway/client-approvals.ts';
+import { ClientApprovals } from '../hub/approvals/client-approvals.ts';
 import { Gateway } from '../hub/gateway/gateway.ts';
 import { AgentResults } from '../hub/gateway/results.ts';
-import { serverBriefing } from '../hub/gateway/third-party/briefing.ts';
+import { serverBriefing } from '../hub/gateway/third-party/context.ts';
 import { ThirdPartyServers } from '../hub/gateway/third-party/index.ts';
 import { Models } from '../hub/models/models.ts';
 import { Usage } from '../hub/models/usage.ts';
-import { Caps } from '../hub/queue/caps.ts';
+import { Caps } from '../hub/access/caps.ts';
 import { Files } from '../hub/queue/files.ts';
-import { Inbox } from '../hub/queue/inbox.ts';
-import { Outbox } from '../hub/queue/outbox.ts';
-import { Post } from '../hub/queue/post.ts';
-import { Recalls } from '../hub/queue/recalls.ts';
-import { Schedules } from '../hub/queue/schedules.ts';
+import { Inbox } from '../hub/inbound/inbox.ts';
+import { Outbox } from '../hub/outbound/outbox.ts';
+import { Post } from '../hub/outbound/messenger.ts';
+import { Recalls } from '../hub/turns/recalls.ts';
+import { Schedules } from '../hub/schedules/schedules.ts';
 import { Tasks } from '../hub/queue/tasks.ts';
 import { Transcript } from '../hub/queue/transcript.ts';
 import type { Clock } from '../hub/runtime/clock.ts';
@@ -129,8 +129,8 @@ function withAgents(parts: ReturnType<typeof withGateway>) {
   briefer.addSource(attachedFiles(parts));
   briefer.addSource(serverBriefing(parts));
   const harnesses: HarnessLoaders = {
-    opencode: async () => new (await import('../hub/agents/opencode/index.ts')).OpenCodeHarness(parts),
-    lite: async () => new (await import('../hub/agents/lite/index.ts')).LiteHarness(parts),
+    opencode: async () => new (await import('../hub/harnesses/opencode/index.ts')).OpenCodeHarness(parts),
+    lite: async () => new (await import('../hub/harnesses/lite/index.ts')).LiteHarness(parts),
     ...parts.harnesses,
   };
   const agents = new Agents({ ...parts, settings: settings.agents, briefer, harnesses });

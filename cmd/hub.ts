@@ -1,11 +1,11 @@
 // Starts a hub and stops it again. What is opened first is closed last, also when the start fails half way.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { HarnessLoaders } from '../hub/agents/agents.ts';
+import type { HarnessLoaders } from '../hub/turns/agents.ts';
 import type { Channel, ChannelHost } from '../hub/channels/channel.ts';
 import { LocalChannel } from '../hub/channels/local/index.ts';
 import type { Settings } from '../hub/config/settings.ts';
-import { COMMANDS } from '../hub/dispatch/commands.ts';
+import { COMMANDS } from '../hub/inbound/commands.ts';
 import { InProcessUpstream } from '../hub/gateway/in-process.ts';
 import { systemClock, type Clock } from '../hub/runtime/clock.ts';
 import { describeError } from '../hub/runtime/errors.ts';

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
-import { execIn } from '../hub/agents/docker/container.ts';
+import { execIn } from '../hub/sandboxes/docker/container.ts';
 import { loadSettings } from '../hub/config/settings.ts';
 import { Groups } from '../hub/directory/groups.ts';
 import { Refusal } from '../hub/runtime/errors.ts';

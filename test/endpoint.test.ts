@@ -1,7 +1,7 @@
 // The MCP endpoint as outside clients and agents meet it: routing, resources, limits and the end of a token.
 import { once } from 'node:events';
 import { expect, onTestFinished, test } from 'vitest';
-import { LIMITS } from '../hub/gateway/endpoint/visitor.ts';
+import { LIMITS } from '../hub/gateway/endpoint/client.ts';
 import { textOf } from '../hub/gateway/upstream.ts';
 import { HOUR_MS, MINUTE_MS, SECOND_MS, sleep } from '../hub/runtime/clock.ts';
 import { FakeMcpServer, saying } from './fakes/mcp-server.ts';

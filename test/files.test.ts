@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { WorkspaceFiles } from '../hub/agents/sandbox.ts';
+import type { WorkspaceFiles } from '../hub/sandboxes/sandbox.ts';
 import { MAX_FILE_BYTES, safeName } from '../hub/queue/files.ts';
 import { calling, NEVER } from './fakes/model.ts';
 import { Refused } from './fakes/telegram.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CAPS } from '../hub/queue/caps.ts';
+import { CAPS } from '../hub/access/caps.ts';
 import { HOUR_MS, MINUTE_MS } from '../hub/runtime/clock.ts';
 import { calling, NEVER, obey } from './fakes/model.ts';
 import { FAMILY, ROOM } from './support/family.ts';

@@ -1,7 +1,7 @@
 // What each trust level means for an agent's turn, and what a large catalog or a server's event does to one.
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
-import { CAPS } from '../hub/queue/caps.ts';
+import { CAPS } from '../hub/access/caps.ts';
 import { HOUR_MS, SECOND_MS } from '../hub/runtime/clock.ts';
 import { FakeMcpServer, plainTool, saying } from './fakes/mcp-server.ts';
 import { calling } from './fakes/model.ts';

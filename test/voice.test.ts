@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Speech } from '../hub/dispatch/speech.ts';
+import { Speech } from '../hub/inbound/speech.ts';
 import type { Place } from './fakes/telegram.ts';
 import { FAMILY, ROOM } from './support/family.ts';
 import { json, serve } from './support/serve.ts';

@@ -1,6 +1,6 @@
 // Everyday requests, and what the hub's records must show after each. A language model wrote both.
 import type { Call } from '../../hub/access/journal.ts';
-import type { Schedule } from '../../hub/queue/schedules.ts';
+import type { Schedule } from '../../hub/schedules/schedules.ts';
 
 /** Every case starts at this time, a Wednesday, in a hub whose zone is UTC. */
 export const NOW = '2027-03-10T10:00:00Z';

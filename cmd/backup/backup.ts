@@ -14,7 +14,7 @@ import {
 import { dirname, join, resolve } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { pipeline } from 'node:stream/promises';
-import { ID_FILE } from '../../hub/agents/docker/engine.ts';
+import { ID_FILE } from '../../hub/sandboxes/docker/engine.ts';
 import { loadCommandSettings, type Settings } from '../../hub/config/settings.ts';
 import { Groups } from '../../hub/directory/groups.ts';
 import { DAY_MS, systemClock } from '../../hub/runtime/clock.ts';

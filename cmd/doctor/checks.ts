@@ -1,10 +1,10 @@
 // The checks of what a hub depends on. None takes a channel's message or changes a record.
-import { findOpenCode } from '../../hub/agents/process/binary.ts';
+import { findOpenCode } from '../../hub/sandboxes/process/binary.ts';
 import type { Channel } from '../../hub/channels/channel.ts';
 import { findModel } from '../../hub/config/models.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { MAIN_GROUP, type Group } from '../../hub/directory/groups.ts';
-import { Speech } from '../../hub/dispatch/speech.ts';
+import { Speech } from '../../hub/inbound/speech.ts';
 import { checkServer } from '../../hub/gateway/third-party/check.ts';
 import { checkModel } from '../../hub/models/check.ts';
 import { platformOf } from '../../hub/runtime/address.ts';

@@ -7,7 +7,7 @@ import type { Settings } from '../../hub/config/settings.ts';
 import { Directory } from '../../hub/directory/directory.ts';
 import type { Group } from '../../hub/directory/groups.ts';
 import { totalTokens, Usage } from '../../hub/models/usage.ts';
-import { Outbox } from '../../hub/queue/outbox.ts';
+import { Outbox } from '../../hub/outbound/outbox.ts';
 import { Tasks } from '../../hub/queue/tasks.ts';
 import { systemClock } from '../../hub/runtime/clock.ts';
 import { describeError } from '../../hub/runtime/errors.ts';

@@ -1,9 +1,9 @@
 // Chooses the sandbox. Nothing of Docker's client is loaded until an engine has answered.
-import type { Engine } from '../../hub/agents/docker/engine.ts';
-import type { LinkParts } from '../../hub/agents/docker/links.ts';
-import type { StandaloneDocker } from '../../hub/agents/docker/standalone.ts';
-import { ProcessSandbox } from '../../hub/agents/process/index.ts';
-import type { Sandbox } from '../../hub/agents/sandbox.ts';
+import type { Engine } from '../../hub/sandboxes/docker/engine.ts';
+import type { LinkParts } from '../../hub/sandboxes/docker/links.ts';
+import type { StandaloneDocker } from '../../hub/sandboxes/docker/standalone.ts';
+import { ProcessSandbox } from '../../hub/sandboxes/process/index.ts';
+import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { ServerContainer } from '../../hub/gateway/third-party/launch.ts';
 import type { Child } from '../../hub/runtime/child.ts';
@@ -11,8 +11,8 @@ import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
 
 async function openEngine(settings: Settings): Promise<Engine> {
-  const address = await (await import('../../hub/agents/docker/probe.ts')).findEngine(settings.docker.addresses);
-  return (await import('../../hub/agents/docker/engine.ts')).Engine.open(address, settings);
+  const address = await (await import('../../hub/sandboxes/docker/probe.ts')).findEngine(settings.docker.addresses);
+  return (await import('../../hub/sandboxes/docker/engine.ts')).Engine.open(address, settings);
 }
 
 export async function openSandbox(parts: LinkParts): Promise<Sandbox> {
@@ -20,7 +20,7 @@ export async function openSandbox(parts: LinkParts): Promise<Sandbox> {
   if (settings.agents.sandbox === 'process') return new ProcessSandbox(parts);
   try {
     const engine = await openEngine(settings);
-    return await (await import('../../hub/agents/docker/index.ts')).DockerSandbox.open(engine, parts);
+    return await (await import('../../hub/sandboxes/docker/index.ts')).DockerSandbox.open(engine, parts);
   } catch (error) {
     const why = describeError(error);
     if (settings.agents.sandbox === 'docker') throw new Refusal(`AGENT_SANDBOX=docker cannot be used. ${why}`);
@@ -34,7 +34,7 @@ export async function openStandaloneDocker(settings: Settings, log: Log): Promis
   if (settings.agents.sandbox === 'process')
     throw new Refusal('With AGENT_SANDBOX=process, agents have no container and no workspace. Set it to docker.');
   const engine = await openEngine(settings);
-  return new (await import('../../hub/agents/docker/standalone.ts')).StandaloneDocker(engine, settings, log);
+  return new (await import('../../hub/sandboxes/docker/standalone.ts')).StandaloneDocker(engine, settings, log);
 }
 
 /** Starts third-party servers in containers, whichever sandbox the agents use. The first one opens the engine. */
@@ -50,6 +50,6 @@ export function serverContainers(settings: Settings): (server: ServerContainer) 
       opening = undefined;
       throw error;
     });
-    return (await import('../../hub/agents/docker/server-container.ts')).startServerContainer(engine, server);
+    return (await import('../../hub/sandboxes/docker/server-container.ts')).startServerContainer(engine, server);
   };
 }

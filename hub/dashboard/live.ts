@@ -3,13 +3,13 @@ import type { EventEmitter } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { OWNER_PRINCIPAL } from '../access/caller.ts';
 import type { CallEntry, Journal } from '../access/journal.ts';
-import type { Questions } from '../access/questions.ts';
-import type { Turns } from '../access/turns.ts';
+import type { Questions } from '../approvals/questions.ts';
+import type { Turns } from '../sessions/turn.ts';
 import type { Groups } from '../directory/groups.ts';
 import type { Catalog } from '../gateway/catalog.ts';
 import type { Usage } from '../models/usage.ts';
-import type { Outbox } from '../queue/outbox.ts';
-import type { Schedules } from '../queue/schedules.ts';
+import type { Outbox } from '../outbound/outbox.ts';
+import type { Schedules } from '../schedules/schedules.ts';
 import type { Tasks } from '../queue/tasks.ts';
 import { Alarm, SECOND_MS, type Clock } from '../runtime/clock.ts';
 

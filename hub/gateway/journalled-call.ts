@@ -2,7 +2,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import type { Caller } from '../access/caller.ts';
 import { shownArguments, type CallEntry, type Journal } from '../access/journal.ts';
-import type { Turn } from '../access/turns.ts';
+import type { Turn } from '../sessions/turn.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';

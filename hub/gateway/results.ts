@@ -2,7 +2,7 @@
 import type { CallToolResult, ContentBlock, Result } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import type { Call } from '../access/journal.ts';
-import type { Turn } from '../access/turns.ts';
+import type { Turn } from '../sessions/turn.ts';
 import { defused, type Prompts } from '../config/prompts.ts';
 import { shorten } from '../runtime/text.ts';
 import type { Catalog, CatalogTool } from './catalog.ts';

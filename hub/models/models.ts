@@ -1,6 +1,6 @@
 // A turn's way to its model: counted against budgets, tried again briefly, and ended with a sentence on failure.
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import type { Turn } from '../access/turns.ts';
+import type { Turn } from '../sessions/turn.ts';
 import { findModel, type ModelSettings, type Provider } from '../config/models.ts';
 import type { Group, Groups } from '../directory/groups.ts';
 import { sleep, type Clock } from '../runtime/clock.ts';

@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
 import type { Tokens } from '../access/tokens.ts';
-import type { Turns } from '../access/turns.ts';
+import type { Turns } from '../sessions/turn.ts';
 import type { Groups } from '../directory/groups.ts';
 import { Bodies, parseBody } from '../runtime/body.ts';
 import { bearerToken, HttpError, type Route } from '../runtime/http.ts';

@@ -1,9 +1,9 @@
 // What anyone may do to their own conversation with a chat command.
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
-import type { Questions } from '../../hub/access/questions.ts';
+import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
-import type { Worker } from '../../hub/dispatch/worker.ts';
+import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Models } from '../../hub/models/models.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';

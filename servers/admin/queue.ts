@@ -1,11 +1,11 @@
 // What waits for the owner: open questions, tasks that were set aside, and messages that a platform refused.
 import { z } from 'zod';
-import type { Questions } from '../../hub/access/questions.ts';
-import { visibleJson } from '../../hub/access/question-message.ts';
+import type { Questions } from '../../hub/approvals/questions.ts';
+import { visibleJson } from '../../hub/approvals/cards.ts';
 import { plainText } from '../../hub/channels/channel.ts';
-import type { Answers } from '../../hub/dispatch/answers.ts';
+import type { Answers } from '../../hub/approvals/answers.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
-import type { Outbox } from '../../hub/queue/outbox.ts';
+import type { Outbox } from '../../hub/outbound/outbox.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine } from '../../hub/runtime/text.ts';

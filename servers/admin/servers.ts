@@ -1,7 +1,7 @@
 // Third-party servers: how they are, what they have changed, and their settings and logins.
 import { hash } from 'node:crypto';
 import { z } from 'zod';
-import { visibleJson } from '../../hub/access/question-message.ts';
+import { visibleJson } from '../../hub/approvals/cards.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Catalog } from '../../hub/gateway/catalog.ts';
 import type { ThirdPartyServers } from '../../hub/gateway/third-party/index.ts';

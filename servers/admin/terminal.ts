@@ -4,9 +4,9 @@ import { once } from 'node:events';
 import { z } from 'zod';
 import { plainText } from '../../hub/channels/channel.ts';
 import type { LocalChannel } from '../../hub/channels/local/index.ts';
-import type { Intake } from '../../hub/dispatch/intake.ts';
+import type { Intake } from '../../hub/inbound/intake.ts';
 import { tool, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
-import type { Letter, Outbox } from '../../hub/queue/outbox.ts';
+import type { Letter, Outbox } from '../../hub/outbound/outbox.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import { LOCAL_CHAT } from '../../hub/runtime/address.ts';
 

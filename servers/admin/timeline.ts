@@ -1,11 +1,11 @@
 // One task's story, put together from the records that each module keeps of it.
 import type { Journal } from '../../hub/access/journal.ts';
-import type { Question, Questions } from '../../hub/access/questions.ts';
+import type { Question, Questions } from '../../hub/approvals/questions.ts';
 import { plainText } from '../../hub/channels/channel.ts';
 import type { Happening, Step } from '../../hub/dashboard/step.ts';
 import type { Usage } from '../../hub/models/usage.ts';
-import type { Outbox } from '../../hub/queue/outbox.ts';
-import type { Recalls } from '../../hub/queue/recalls.ts';
+import type { Outbox } from '../../hub/outbound/outbox.ts';
+import type { Recalls } from '../../hub/turns/recalls.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import type { Secrets } from '../../hub/runtime/log.ts';

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { tool, type BuiltinServer, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
 import type { Files } from '../../hub/queue/files.ts';
-import type { Post } from '../../hub/queue/post.ts';
+import type { Post } from '../../hub/outbound/messenger.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { destinationOf } from '../destination.ts';
 import { pageInput, pageOf } from '../paging.ts';

@@ -1,6 +1,6 @@
 // Closes conversations that have gone quiet, and saves each closed one as a note. One timer waits for the next.
 import { EventEmitter } from 'node:events';
-import type { Questions } from '../../hub/access/questions.ts';
+import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Conversation, Message, Transcript } from '../../hub/queue/transcript.ts';

@@ -1,7 +1,7 @@
 // Turns go to OpenViking, and what it has drawn from them comes back before later ones. No turn waits long for it.
 import type { Rights } from '../../hub/access/rights.ts';
-import type { Turn } from '../../hub/access/turns.ts';
-import type { Contribution } from '../../hub/agents/briefing.ts';
+import type { Turn } from '../../hub/sessions/turn.ts';
+import type { Contribution } from '../../hub/turns/context.ts';
 import type { OpenVikingSettings } from '../../hub/config/memory.ts';
 import { tagged, type Prompts } from '../../hub/config/prompts.ts';
 import type { Task } from '../../hub/queue/tasks.ts';

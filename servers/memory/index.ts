@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Briefer } from '../../hub/agents/briefing.ts';
+import type { Briefer } from '../../hub/turns/context.ts';
 import type { BuiltinServer } from '../../hub/gateway/builtin.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
 import { Archive, type ArchiveParts } from './archive.ts';

@@ -2,9 +2,9 @@
 import { z } from 'zod';
 import type { Journal } from '../../hub/access/journal.ts';
 import type { Rights } from '../../hub/access/rights.ts';
-import { Turn } from '../../hub/access/turns.ts';
-import { markSpeaker } from '../../hub/agents/briefing.ts';
-import { withoutReasoning } from '../../hub/agents/reasoning.ts';
+import { Turn } from '../../hub/sessions/turn.ts';
+import { markSpeaker } from '../../hub/turns/context.ts';
+import { withoutReasoning } from '../../hub/harnesses/reasoning.ts';
 import { defused, type Prompts } from '../../hub/config/prompts.ts';
 import type { Groups } from '../../hub/directory/groups.ts';
 import type { Model, Models } from '../../hub/models/models.ts';

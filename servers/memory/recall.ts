@@ -1,7 +1,7 @@
 // What a turn is told from memory before it starts: the pinned notes, and the best matches for its request.
 import type { Caller } from '../../hub/access/caller.ts';
-import type { Turn } from '../../hub/access/turns.ts';
-import type { Contribution } from '../../hub/agents/briefing.ts';
+import type { Turn } from '../../hub/sessions/turn.ts';
+import type { Contribution } from '../../hub/turns/context.ts';
 import { tagged, type Prompts } from '../../hub/config/prompts.ts';
 import { matchesGlobs, shorten } from '../../hub/runtime/text.ts';
 import type { Notes } from './notes.ts';

@@ -1,8 +1,8 @@
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
-import type { Questions } from '../../hub/access/questions.ts';
-import type { Turns } from '../../hub/access/turns.ts';
+import type { Questions } from '../../hub/approvals/questions.ts';
+import type { Turns } from '../../hub/sessions/turn.ts';
 import { tool, type BuiltinResources, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isPerson, OWNER_PRINCIPAL, personPrincipal } from '../../hub/access/caller.ts';
-import type { Turns } from '../../hub/access/turns.ts';
-import { markSpeaker } from '../../hub/agents/briefing.ts';
+import type { Turns } from '../../hub/sessions/turn.ts';
+import { markSpeaker } from '../../hub/turns/context.ts';
 import { idInput, tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Catalog } from '../../hub/gateway/catalog.ts';
 import { isoInZone } from '../../hub/runtime/time.ts';

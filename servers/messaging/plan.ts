@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Turns } from '../../hub/access/turns.ts';
+import type { Turns } from '../../hub/sessions/turn.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Catalog } from '../../hub/gateway/catalog.ts';
 

@@ -2,14 +2,14 @@
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import { withoutForgedChanges } from '../../hub/access/journal.ts';
-import { withoutReasoning } from '../../hub/agents/reasoning.ts';
-import type { Sandbox } from '../../hub/agents/sandbox.ts';
+import { withoutReasoning } from '../../hub/harnesses/reasoning.ts';
+import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
 import type { Channels } from '../../hub/channels/channel.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
 import { FILE_LIMIT, MAX_FILE_BYTES, safeName, typeOf, type Files } from '../../hub/queue/files.ts';
-import type { Post } from '../../hub/queue/post.ts';
+import type { Post } from '../../hub/outbound/messenger.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { platformOf } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';

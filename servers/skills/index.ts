@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
-import type { Briefer } from '../../hub/agents/briefing.ts';
+import type { Briefer } from '../../hub/turns/context.ts';
 import type { Prompts } from '../../hub/config/prompts.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { tool, type BuiltinServer } from '../../hub/gateway/builtin.ts';

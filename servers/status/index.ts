@@ -1,12 +1,12 @@
 // Status is written by code from records. Without admin rights it covers the caller's own group.
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
-import type { Questions } from '../../hub/access/questions.ts';
+import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { tool, type BuiltinServer, type ToolOutput } from '../../hub/gateway/builtin.ts';
 import { totalTokens, type Usage } from '../../hub/models/usage.ts';
-import type { Outbox } from '../../hub/queue/outbox.ts';
+import type { Outbox } from '../../hub/outbound/outbox.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import { DAY_MS, type Clock } from '../../hub/runtime/clock.ts';
 import type { Health } from '../../hub/runtime/health.ts';

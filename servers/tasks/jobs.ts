@@ -4,7 +4,7 @@ import { changeLines, type Journal } from '../../hub/access/journal.ts';
 import { defused } from '../../hub/config/prompts.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { idInput, tool, type BuiltinTool, type ToolContext, type ToolOutput } from '../../hub/gateway/builtin.ts';
-import type { Caps } from '../../hub/queue/caps.ts';
+import type { Caps } from '../../hub/access/caps.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { SECOND_MS, sleep, type Clock } from '../../hub/runtime/clock.ts';

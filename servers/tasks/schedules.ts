@@ -1,12 +1,12 @@
 // The tools that make and change schedules.
 import { z } from 'zod';
 import { OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
-import type { Turns } from '../../hub/access/turns.ts';
+import type { Turns } from '../../hub/sessions/turn.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
-import { describeTiming, nextRun, planTiming } from '../../hub/dispatch/recurrence.ts';
+import { describeTiming, nextRun, planTiming } from '../../hub/schedules/recurrence.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
-import type { Caps } from '../../hub/queue/caps.ts';
-import { SCHEDULE_TYPES, type Schedule, type Schedules } from '../../hub/queue/schedules.ts';
+import type { Caps } from '../../hub/access/caps.ts';
+import { SCHEDULE_TYPES, type Schedule, type Schedules } from '../../hub/schedules/schedules.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Clock } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';

@@ -1,7 +1,7 @@
 // Schedules as people and programs are shown them.
-import { describeTiming } from '../../hub/dispatch/recurrence.ts';
+import { describeTiming } from '../../hub/schedules/recurrence.ts';
 import type { ToolOutput } from '../../hub/gateway/builtin.ts';
-import type { Schedule } from '../../hub/queue/schedules.ts';
+import type { Schedule } from '../../hub/schedules/schedules.ts';
 import type { Task } from '../../hub/queue/tasks.ts';
 import { oneLine, shorten } from '../../hub/runtime/text.ts';
 import { formatDuration, isoInZone, localTime } from '../../hub/runtime/time.ts';

@@ -1,6 +1,6 @@
 // A harness that starts in no time: a bare loop from the model proxy to the gateway, as any agent would make.
 import type { Parts } from '../../cmd/build.ts';
-import type { Harness, TurnInput } from '../../hub/agents/harness.ts';
+import type { Harness, TurnInput } from '../../hub/harnesses/harness.ts';
 import { textOf } from '../../hub/gateway/upstream.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 

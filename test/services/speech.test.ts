@@ -5,7 +5,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Speech } from '../../hub/dispatch/speech.ts';
+import { Speech } from '../../hub/inbound/speech.ts';
 import { cached, debianPackages, run } from '../support/install.ts';
 import { startWorld } from '../support/start.ts';
 import { until } from '../support/until.ts';

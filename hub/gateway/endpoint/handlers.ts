@@ -13,15 +13,15 @@ import {
 } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import type { Rights } from '../../access/rights.ts';
-import type { Turns } from '../../access/turns.ts';
+import type { Turns } from '../../sessions/turn.ts';
 import { VERSION } from '../../runtime/package.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Gateway } from '../gateway.ts';
-import type { Reader, Reading, Shelves } from '../shelves.ts';
+import type { Reader, Reading, Shelves } from '../resources.ts';
 import { OWN_MARK, REFUSED, RpcError, type Arguments, type Peer } from '../upstream.ts';
-import type { Audience } from './audience.ts';
-import { ANSWER_MS, type Errand } from './held.ts';
-import type { Visitor } from './visitor.ts';
+import type { Audience } from './subscriber.ts';
+import { ANSWER_MS, type Errand } from './suspended.ts';
+import type { Visitor } from './client.ts';
 
 const TOOLS: ServerCapabilities = { tools: { listChanged: true } };
 const EVERYTHING: ServerCapabilities = {

@@ -18,11 +18,11 @@ import type { Bearer, Tokens } from '../../access/tokens.ts';
 import { Alarm, SECOND_MS, waitAtMost } from '../../runtime/clock.ts';
 import { Bodies, parseBody } from '../../runtime/body.ts';
 import { HttpError, sendJson } from '../../runtime/http.ts';
-import { Shelves, type ShelfParts } from '../shelves.ts';
-import { Audience } from './audience.ts';
+import { Shelves, type ShelfParts } from '../resources.ts';
+import { Audience } from './subscriber.ts';
 import { CallerServer, readerOf, type HandlerParts, type Visit } from './handlers.ts';
-import { Session } from './session.ts';
-import { Visitor } from './visitor.ts';
+import { Session } from './mcp-session.ts';
+import { Visitor } from './client.ts';
 
 const MAX_BODY_BYTES = 16 * 2 ** 20;
 const MAX_BATCH = 100;

@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { Engine } from '../../../hub/agents/docker/engine.ts';
-import { createNetwork } from '../../../hub/agents/docker/networks.ts';
+import { Engine } from '../../../hub/sandboxes/docker/engine.ts';
+import { createNetwork } from '../../../hub/sandboxes/docker/networks.ts';
 import { calling } from '../../fakes/model.ts';
 import { run } from '../../support/install.ts';
 import { until } from '../../support/until.ts';

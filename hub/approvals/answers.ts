@@ -1,0 +1,162 @@
+// What happens to a parked question: it is answered, withdrawn, or expires. Closing it and queueing what follows
+// are one transaction, which is why an approved call runs once.
+import { OWNER_PRINCIPAL, type Caller } from '../access/caller.ts';
+import type { Question, Questions } from './questions.ts';
+import type { Rights } from '../access/rights.ts';
+import { defused, type Prompts } from '../config/prompts.ts';
+import type { Outbox } from '../outbound/outbox.ts';
+import type { Post } from '../outbound/messenger.ts';
+import type { NewTask, Task, Tasks } from '../queue/tasks.ts';
+import type { Transcript } from '../queue/transcript.ts';
+import { splitThread } from '../runtime/address.ts';
+import { Alarm, MINUTE_MS, type Clock } from '../runtime/clock.ts';
+import { describeError, Refusal } from '../runtime/errors.ts';
+import type { Log } from '../runtime/log.ts';
+import type { Store } from '../store/store.ts';
+import { chosen, verdictOf } from './answer-matching.ts';
+
+interface AnswerParts {
+  store: Store;
+  questions: Questions;
+  rights: Rights;
+  tasks: Tasks;
+  transcript: Transcript;
+  outbox: Outbox;
+  post: Post;
+  prompts: Prompts;
+  clock: Clock;
+  log: Log;
+}
+
+export class Answers {
+  readonly #parts: AnswerParts;
+  readonly #alarm: Alarm;
+
+  constructor(parts: AnswerParts) {
+    this.#parts = parts;
+    this.#alarm = new Alarm(parts.clock, () => this.#expire());
+  }
+
+  start(): void {
+    const { questions } = this.#parts;
+    // The client that waited for such an answer lost its connection when the hub stopped.
+    for (const question of questions.open())
+      if (question.taskId === undefined) questions.close(question, { state: 'withdrawn' });
+    questions.on('opened', () => this.#arm());
+    this.#expire();
+  }
+
+  stop(): void {
+    this.#parts.questions.removeAllListeners('opened');
+    this.#alarm.set(undefined);
+  }
+
+  /** The open questions that a bare answer from this caller could mean. */
+  openFor({ principal, groupId, groupPersonId, chat = '' }: Caller): Question[] {
+    return this.#parts.questions.open().filter((question) => {
+      // Nobody answers a question that has not left the hub yet.
+      if (question.decider !== principal || this.#parts.outbox.holdsQuestion(question.id)) return false;
+      if (question.chat === chat) return true;
+      // In a room an approval can be answered just inside or outside its thread, but not in another one.
+      if (!groupPersonId)
+        return (
+          question.call !== undefined &&
+          (splitThread(question.chat).base === chat || splitThread(chat).base === question.chat)
+        );
+      // In private a person can decide any approval of theirs, but ordinary talk answers only their own agent.
+      return question.call !== undefined || question.groupId === groupId;
+    });
+  }
+
+  /** Returns the task that goes on, if there is one. Refuses an answer that does not count. */
+  answer(id: number, written: string, by: Caller): number | undefined {
+    const { store, questions } = this.#parts;
+    const question = questions.get(id);
+    const mayDecide =
+      by.principal === question?.decider || (by.principal === OWNER_PRINCIPAL && question?.call !== undefined);
+    if (!question || !mayDecide) throw new Refusal(`#${id} is not a question for you.`);
+    if (question.state !== 'open') throw new Refusal(`#${id} is no longer open: it was ${question.state}.`);
+    if (question.manages && by.byEmail)
+      throw new Refusal(`#${id} manages the hub, so it cannot be answered by email. Use a chat or the terminal.`);
+    const answer = question.call ? verdictOf(written) : chosen(question, written);
+    if (answer === undefined || (question.call && answer === 'always' && !question.lasting)) {
+      throw new Refusal(
+        `#${id} takes ${question.lasting ? 'yes, always or no' : 'only yes or no: it is asked every time'}.`,
+      );
+    }
+    return store.transaction(() => {
+      questions.close(question, { state: 'answered', answer, decidedBy: by.principal });
+      if (!question.call) return this.#resumeWithAnswer(question, answer, by);
+      if (answer === 'no')
+        return this.#drop(question, `#${id} was declined: ${question.call.tool} was not run.`, by.chat);
+      if (answer === 'always') this.#grant(question.groupId, question.call.tool, by);
+      return this.#resumeWithCall(question, by);
+    });
+  }
+
+  /** "Always" serves the whole group, so it does not come from someone who has since become a guest there. */
+  #grant(groupId: string, tool: string, { via, principal }: Caller): void {
+    const { rights, questions } = this.#parts;
+    const tier = rights.caller({ via, principal, groupId })?.tier ?? 'guest';
+    if (tier !== 'guest') questions.grant(groupId, tool, principal);
+  }
+
+  #resumeWithCall({ id, taskId }: Question, by: Caller): number | undefined {
+    const { tasks, post } = this.#parts;
+    const parked = tasks.get(taskId ?? 0);
+    if (by.chat && by.chat !== parked?.chat) post.notify(by.chat, `#${id} is approved.`);
+    if (!parked) return undefined;
+    return tasks.add(sequelTo(parked, id));
+  }
+
+  #resumeWithAnswer(question: Question, text: string, by: Caller): number | undefined {
+    const { tasks, transcript, prompts } = this.#parts;
+    const parked = tasks.get(question.taskId ?? 0);
+    if (!parked) return undefined;
+    const { groupId, conversationId } = parked;
+    // The person may have moved to another of their channels, and is answered there.
+    const chat = by.groupId === groupId && by.chat ? by.chat : parked.chat;
+    const limits = { byEmail: parked.byEmail || by.byEmail, tainted: parked.tainted || by.tainted };
+    const prompt = prompts.render('answered', { question: defused(question.text) });
+    const taskId = tasks.add({ ...sequelTo(parked, question.id), chat, ...limits, prompt });
+    transcript.add({ conversationId, groupId, chat, role: 'person', name: by.name, tier: by.tier, text, taskId });
+    return taskId;
+  }
+
+  /** Says why nothing follows from a question: to the people concerned, and to its schedule's next run. */
+  #drop(question: Question, why: string, answeredIn?: string): undefined {
+    const { tasks, post } = this.#parts;
+    const parked = tasks.get(question.taskId ?? 0);
+    if (parked) tasks.setResult(parked, why);
+    const note = parked?.scheduleId ? `${why} It came from schedule ${parked.scheduleId}.` : why;
+    for (const chat of new Set([answeredIn ?? question.chat, parked?.chat])) if (chat) post.send(chat, { note });
+    return undefined;
+  }
+
+  #expire(): void {
+    const { store, questions, clock, log } = this.#parts;
+    try {
+      for (const question of questions.open().filter(({ expiresAt }) => expiresAt <= clock.now())) {
+        store.transaction(() => {
+          questions.close(question, { state: 'expired' });
+          const loss = question.call ? `, so ${question.call.tool} was not run` : '';
+          this.#drop(question, `#${question.id} has expired after a day without an answer${loss}.`);
+        });
+      }
+      this.#arm();
+    } catch (error) {
+      log.error('system', `Questions cannot be expired now: ${describeError(error)}`);
+      this.#alarm.set(clock.now() + MINUTE_MS);
+    }
+  }
+
+  #arm(): void {
+    this.#alarm.set(this.#parts.questions.open()[0]?.expiresAt);
+  }
+}
+
+/** The task that goes on from a parked one. It has the same rights, and is still a run of the same schedule. */
+function sequelTo(parked: Task, questionId: number): NewTask {
+  const { groupId, conversationId, chat, principal, byEmail, tainted, scheduleId } = parked;
+  return { kind: 'resume', groupId, conversationId, chat, principal, byEmail, tainted, scheduleId, questionId };
+}

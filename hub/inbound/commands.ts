@@ -1,0 +1,92 @@
+// Chat commands. Code answers them at once, through the gateway and with the sender's own rights.
+import { OWNER_PRINCIPAL, type Caller } from '../access/caller.ts';
+import type { Rights } from '../access/rights.ts';
+import type { InboundMessage } from '../channels/channel.ts';
+import { MAIN_GROUP } from '../directory/groups.ts';
+import type { Gateway } from '../gateway/gateway.ts';
+import { textOf, type Arguments } from '../gateway/upstream.ts';
+import { splitThread } from '../runtime/address.ts';
+import { verdictOf } from '../approvals/answer-matching.ts';
+
+export const COMMANDS = [
+  { name: 'new', description: 'Start a new conversation' },
+  { name: 'stop', description: 'Stop what I am doing' },
+  { name: 'status', description: 'How the hub is doing' },
+  { name: 'tasks', description: 'What is scheduled' },
+  { name: 'usage', description: 'Tokens used' },
+  { name: 'model', description: 'Show the model, or change it with /model provider/model' },
+  { name: 'chatid', description: "This chat's address and your account" },
+  { name: 'pair', description: 'Link this account with /pair CODE' },
+  { name: 'help', description: 'These commands' },
+] as const;
+
+/** Commands that are one tool call with no arguments. */
+const TOOLS = new Map([
+  ['new', 'admin_new'],
+  ['stop', 'admin_stop'],
+  ['status', 'status_overview'],
+  ['tasks', 'tasks_list'],
+  ['usage', 'status_usage'],
+]);
+
+interface Command {
+  name: string;
+  argument: string;
+}
+
+/** A path such as /etc/hosts is no command, and neither is /yes. */
+export function parseCommand(text: string): Command | undefined {
+  const [, name, argument = ''] = /^\/([a-z][a-z0-9_]{0,31})(?:\s+(.*))?$/is.exec(text.trim()) ?? [];
+  return name && !verdictOf(name) ? { name: name.toLowerCase(), argument } : undefined;
+}
+
+interface CommandParts {
+  gateway: Gateway;
+  rights: Rights;
+}
+
+export class Commands {
+  readonly #parts: CommandParts;
+
+  constructor(parts: CommandParts) {
+    this.#parts = parts;
+  }
+
+  /** The answer, or `undefined` if the text is not for the hub. Without a `caller` the sender has no group here. */
+  async run(
+    { name, argument }: Command,
+    message: InboundMessage,
+    caller: Caller | undefined,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const { gateway, rights } = this.#parts;
+    const { chat, account } = message;
+    const call = async (as: Caller, tool: string, args: Arguments = {}): Promise<string> =>
+      textOf(await gateway.call({ caller: as, tool, args, signal }));
+    // What the owner types in person, outside email, manages the hub from wherever they type it.
+    const isOwner = rights.principalOf(account) === OWNER_PRINCIPAL && !caller?.byEmail;
+    const owner = isOwner
+      ? rights.caller({ via: 'command', principal: OWNER_PRINCIPAL, groupId: MAIN_GROUP })
+      : undefined;
+
+    if (name === 'chatid') return `Chat: ${chat}\nYour account: ${account}`;
+    if (name === 'register' && owner && !message.private) {
+      return call(owner, 'groups_register', { chat: splitThread(chat).base, name: argument || 'room' });
+    }
+    if (!caller) return undefined;
+    const tool = TOOLS.get(name);
+    if (tool) return call(caller, tool);
+    if (name === 'model')
+      return argument
+        ? call(owner ?? caller, 'groups_update', { group: caller.groupId, model: argument })
+        : call(caller, 'admin_model');
+    const list = COMMANDS.map((command) => `/${command.name} - ${command.description}`).join('\n');
+    if (name === 'help' || name === 'start')
+      return `Write to me in your own words. These commands work at any time:\n${list}`;
+    // In a room it may be meant for another bot.
+    if (!message.private && !message.addressed) return undefined;
+    return name === 'register'
+      ? 'The owner sends /register NAME in the room that is to be registered.'
+      : `/${name} is not a command. /help lists them.`;
+  }
+}

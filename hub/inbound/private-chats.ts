@@ -1,0 +1,72 @@
+// Keeps track of which chats are private, and takes a person's work out of one that others have joined.
+import type { Person } from '../directory/people.ts';
+import type { Post } from '../outbound/messenger.ts';
+import { LOCAL_CHAT, splitThread } from '../runtime/address.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { Store } from '../store/store.ts';
+import { moveChats, type MoveParts } from './moves.ts';
+import type { Worker } from '../turns/worker.ts';
+
+interface PrivateChatParts extends MoveParts {
+  store: Store;
+  post: Post;
+  worker: Worker;
+  clock: Clock;
+}
+
+/** Stands in for a private chat while a person has none. No channel serves it, so its messages wait. */
+const heldChatOf = (person: Person): string => `held:${person.id}`;
+
+export class PrivateChats {
+  readonly #parts: PrivateChatParts;
+
+  constructor(parts: PrivateChatParts) {
+    this.#parts = parts;
+  }
+
+  /** The person has just written here, so whatever was held for them follows. */
+  used(person: Person, account: string, chat: string): void {
+    const { store, directory, clock } = this.#parts;
+    store.unflushed(() => directory.people.usedChat(account, chat, clock.now()));
+    const held = heldChatOf(person);
+    if (!directory.people.withPrivateChat(held)) return;
+    store.transaction(() => {
+      directory.people.forgetChat(held);
+      this.#move(person, held, splitThread(chat).base);
+    });
+  }
+
+  /** Others are in this chat. If it was private, all that is bound for it goes to another chat of its person. */
+  shared(chat: string): void {
+    const { store, directory, tasks, outbox, questions, post } = this.#parts;
+    const from = splitThread(chat).base;
+    const person = directory.people.withPrivateChat(from);
+    if (!person) return;
+    store.transaction(() => {
+      directory.people.forgetChat(from);
+      const unfinished = [...tasks.open(), ...questions.open()].some((each) => splitThread(each.chat).base === from);
+      const affected = unfinished || outbox.first(from) !== undefined;
+      this.#move(person, from, this.#refuge(person));
+      if (affected)
+        post.notify(from, 'This chat is no longer private. What I had not yet sent here goes to a private chat.');
+    });
+  }
+
+  /** Few owners watch the terminal, so it does not count as another chat. */
+  #refuge(person: Person): string {
+    const { directory } = this.#parts;
+    const home = directory.homeOf(person.groupId);
+    if (home && home !== LOCAL_CHAT) return home;
+    const [account = ''] = directory.people.accountsOf(person.id);
+    directory.people.usedChat(account, heldChatOf(person), 0);
+    return heldChatOf(person);
+  }
+
+  #move({ groupId }: Person, from: string, to: string): void {
+    const { store, tasks, worker } = this.#parts;
+    // A running turn would go on sending its drafts and messages to the old address.
+    for (const task of tasks.open(groupId))
+      if (splitThread(task.chat).base === from) store.afterCommit(() => worker.restartTask(task));
+    moveChats(this.#parts, (chat) => (splitThread(chat).base === from ? to : undefined));
+  }
+}

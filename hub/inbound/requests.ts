@@ -1,0 +1,97 @@
+// A person's message becomes a line of the transcript and, if it is meant for the agent, a task.
+import type { Caller } from '../access/caller.ts';
+import type { Group } from '../directory/groups.ts';
+import type { Caps } from '../access/caps.ts';
+import type { Post } from '../outbound/messenger.ts';
+import type { Task, Tasks } from '../queue/tasks.ts';
+import type { Transcript } from '../queue/transcript.ts';
+import { MINUTE_MS } from '../runtime/clock.ts';
+import type { Log } from '../runtime/log.ts';
+import { oneLine, shorten } from '../runtime/text.ts';
+import type { OpenedMessage } from './attachments.ts';
+
+const QUOTE_CHARS = 1000;
+
+/** What came of an event. */
+export interface Routed {
+  /** The task that will answer it. */
+  taskId?: number;
+}
+
+interface RequestParts {
+  transcript: Transcript;
+  tasks: Tasks;
+  caps: Caps;
+  post: Post;
+  log: Log;
+}
+
+export class Requests {
+  readonly #parts: RequestParts;
+
+  constructor(parts: RequestParts) {
+    this.#parts = parts;
+  }
+
+  /** What one person sends before their task has started joins that task. */
+  add(message: OpenedMessage, group: Group, caller: Caller): Routed {
+    const { transcript, tasks, caps, post, log } = this.#parts;
+    if (this.#changesNothing(message, group)) return {};
+    const { chat } = message;
+    const { principal, byEmail } = caller;
+    const conversationId = transcript.conversationOf(group, chat);
+    const joins = (task: Task): boolean =>
+      task.kind === 'message' &&
+      task.runs === 0 &&
+      task.chat === chat &&
+      task.principal === principal &&
+      task.conversationId === conversationId;
+    const waiting = tasks.open(group.id).find(joins);
+    const full = waiting ? undefined : caps.refuseTask(group.id, { unattended: false });
+    if (full) {
+      post.notifyOnce(`full:${chat}`, MINUTE_MS, chat, `${full} Send your message again when I have caught up.`);
+      return this.overhear(message, group, caller);
+    }
+    const taskId =
+      waiting?.id ?? tasks.add({ kind: 'message', groupId: group.id, conversationId, chat, principal, byEmail });
+    if (message.forwarded || message.replyTo?.forwarded) tasks.taint(taskId);
+    this.#record(message, group, caller, taskId);
+    log.info('input', `From ${message.account} in ${group.name}`, { task: taskId, content: message.text });
+    return { taskId };
+  }
+
+  /** Keeps what was not meant for the agent, as context for its next turn. */
+  overhear(message: OpenedMessage, group: Group, caller: Caller): Routed {
+    if (!this.#changesNothing(message, group)) this.#record(message, group, caller, undefined);
+    return {};
+  }
+
+  /** Platforms also report an edit when only a reaction or a link's preview has changed. */
+  #changesNothing({ edited, chat, messageId, text, attachments }: OpenedMessage, group: Group): boolean {
+    if (!edited || messageId === undefined || attachments?.length) return false;
+    const before = this.#parts.transcript.lastVersion(group.id, chat, messageId);
+    return before?.text.replace(/^\(edited\) |\n\[file[^\n]*]$/gm, '') === text;
+  }
+
+  #record(message: OpenedMessage, group: Group, { tier }: Caller, taskId: number | undefined): void {
+    const { transcript } = this.#parts;
+    const { chat, account, original, replyTo, files, labels } = message;
+    const text = [message.text, ...labels].filter(Boolean).join('\n');
+    transcript.add({
+      conversationId: transcript.conversationOf(group, chat),
+      groupId: group.id,
+      chat,
+      role: 'person',
+      name: oneLine(message.name, 64),
+      account,
+      tier,
+      text: message.edited ? `(edited) ${text}` : text,
+      files: files.length > 0 ? files : undefined,
+      original,
+      quote: replyTo?.text && shorten(replyTo.name ? `${replyTo.name}: ${replyTo.text}` : replyTo.text, QUOTE_CHARS),
+      outside: message.forwarded,
+      platformId: message.messageId,
+      taskId,
+    });
+  }
+}

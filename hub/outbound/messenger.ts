@@ -1,0 +1,71 @@
+// The one way in which anything is said to a chat.
+import { plainText, type Outgoing } from '../channels/channel.ts';
+import type { Directory } from '../directory/directory.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { Migration } from '../store/open.ts';
+import type { Store } from '../store/store.ts';
+import type { LetterLinks, Outbox } from './outbox.ts';
+import type { Transcript } from '../queue/transcript.ts';
+
+export const postTables: Migration[] = [
+  {
+    version: 1,
+    sql: 'CREATE TABLE notices (key TEXT PRIMARY KEY, quiet_until INTEGER NOT NULL) STRICT, WITHOUT ROWID',
+  },
+];
+
+interface PostParts {
+  store: Store;
+  outbox: Outbox;
+  transcript: Transcript;
+  directory: Directory;
+  clock: Clock;
+}
+
+export class Post {
+  readonly #parts: PostParts;
+
+  constructor(parts: PostParts) {
+    this.#parts = parts;
+  }
+
+  /** Queues a message and enters it in that chat's conversation, so that the agent there knows of it. */
+  send(chat: string, message: Outgoing, links: LetterLinks = {}): number {
+    const { store, outbox, transcript, directory } = this.#parts;
+    return store.transaction(() => {
+      const group = directory.groupOf(chat);
+      if (group) {
+        const conversationId = transcript.conversationOf(group, chat);
+        const role = message.text || (message.file && !message.note) ? 'agent' : 'hub';
+        transcript.add({
+          conversationId,
+          groupId: group.id,
+          chat,
+          role,
+          text: plainText(message),
+          taskId: links.taskId,
+        });
+      }
+      return outbox.add(chat, message, links);
+    });
+  }
+
+  /** Queues a note that is no part of the conversation, such as a command's answer. No model ever sees it. */
+  notify(chat: string, note: string): number {
+    return this.#parts.outbox.add(chat, { note });
+  }
+
+  /** Like `notify`, but silent if a note with this key went out in the last `quietMs`. */
+  notifyOnce(key: string, quietMs: number, chat: string, note: string): void {
+    const { store, clock } = this.#parts;
+    const sql =
+      'INSERT INTO notices VALUES (?1, ?2) ON CONFLICT DO UPDATE SET quiet_until = ?2 WHERE quiet_until <= ?3';
+    store.transaction(() => {
+      if (store.run(sql, key, clock.now() + quietMs, clock.now()) > 0) this.notify(chat, note);
+    });
+  }
+
+  *prune(beforeMs: number): Generator<number> {
+    yield this.#parts.store.run('DELETE FROM notices WHERE quiet_until < ?', beforeMs);
+  }
+}

@@ -1,0 +1,170 @@
+// Messages on their way out. Each chat is a lane whose messages leave in order, one part at a time.
+import { randomUUID } from 'node:crypto';
+import { EventEmitter } from 'node:events';
+import { z } from 'zod';
+import { outgoing, type Outgoing } from '../channels/channel.ts';
+import { LOCAL_CHAT, platformOf, splitThread } from '../runtime/address.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { Migration } from '../store/open.ts';
+import { boolColumn, jsonColumn, type Fields, type Store } from '../store/store.ts';
+import { sweep } from '../store/sweep.ts';
+import { moveChatsIn, type Readdress } from '../queue/moved-chat.ts';
+import { TASK_IS_GONE } from '../queue/tasks.ts';
+
+export const outboxTables: Migration[] = [
+  {
+    version: 1,
+    sql: `CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, lane TEXT NOT NULL, chat TEXT NOT NULL, message TEXT NOT NULL,
+        task_id INTEGER, question_id INTEGER, state TEXT NOT NULL DEFAULT 'waiting', parts INTEGER,
+        sent_parts INTEGER NOT NULL DEFAULT 0, in_doubt INTEGER NOT NULL DEFAULT 0, error TEXT,
+        unread INTEGER NOT NULL DEFAULT 0, created_at INTEGER NOT NULL
+      ) STRICT;
+      CREATE INDEX unread ON outbox (id) WHERE unread;
+      CREATE INDEX unsent ON outbox (state, lane, id) WHERE state != 'sent';
+      CREATE INDEX outbox_of_task ON outbox (task_id) WHERE task_id IS NOT NULL;
+      CREATE TABLE asked_parts (
+        lane TEXT NOT NULL, platform_id TEXT NOT NULL, question_id INTEGER NOT NULL, PRIMARY KEY (lane, platform_id)
+      ) STRICT, WITHOUT ROWID`,
+  },
+];
+
+const letterRow = z.object({
+  id: z.number(),
+  /** Unique beyond this database, so that a platform never mistakes a new message for a resend. */
+  key: z.string(),
+  lane: z.string(),
+  chat: z.string(),
+  message: jsonColumn(outgoing),
+  taskId: z.number().optional(),
+  questionId: z.number().optional(),
+  state: z.enum(['waiting', 'sent', 'failed']),
+  /** Into how many parts the channel split it. */
+  parts: z.number().optional(),
+  sentParts: z.number(),
+  /** The next part was being sent, and may have arrived. */
+  inDoubt: boolColumn,
+  error: z.string().optional(),
+  createdAt: z.number(),
+});
+/** A message in the outbox, with how far it has come. */
+export type Letter = z.infer<typeof letterRow>;
+export type LetterLinks = Pick<Letter, 'taskId' | 'questionId'>;
+
+export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
+  readonly #store: Store;
+  readonly #clock: Clock;
+
+  constructor(store: Store, clock: Clock) {
+    super();
+    this.setMaxListeners(0);
+    this.#store = store;
+    this.#clock = clock;
+  }
+
+  add(chat: string, message: Outgoing, links: LetterLinks = {}): number {
+    const lane = splitThread(chat).base;
+    const id = this.#store.insert('outbox', {
+      key: randomUUID(),
+      lane,
+      chat,
+      message,
+      ...links,
+      unread: lane === LOCAL_CHAT,
+      createdAt: this.#clock.now(),
+    });
+    this.#wake(lane);
+    return id;
+  }
+
+  get(id: number): Letter | undefined {
+    return this.#store.get(letterRow, 'SELECT * FROM outbox WHERE id = ?', id);
+  }
+
+  /** The lanes in which something waits. */
+  lanes(): string[] {
+    const sql = `SELECT DISTINCT lane FROM outbox WHERE state != 'sent' AND state = 'waiting'`;
+    return this.#store.all(z.object({ lane: z.string() }), sql).map(({ lane }) => lane);
+  }
+
+  first(lane: string): Letter | undefined {
+    const sql = `SELECT * FROM outbox WHERE state != 'sent' AND state = 'waiting' AND lane = ? ORDER BY id LIMIT 1`;
+    return this.#store.get(letterRow, sql, lane);
+  }
+
+  /** The newest messages that wait or were given up on. */
+  unsent(limit: number): Letter[] {
+    return this.#store.all(
+      letterRow,
+      `SELECT * FROM outbox INDEXED BY unsent WHERE state != 'sent' ORDER BY id DESC LIMIT ?`,
+      limit,
+    );
+  }
+
+  ofTask(taskId: number): Letter[] {
+    return this.#store.all(letterRow, 'SELECT * FROM outbox WHERE task_id = ? ORDER BY id', taskId);
+  }
+
+  /** The terminal's messages that no terminal has shown yet. */
+  unread(): Letter[] {
+    return this.#store.all(letterRow, 'SELECT * FROM outbox WHERE unread ORDER BY id');
+  }
+
+  markRead(letters: Letter[]): void {
+    this.#store.transaction(() => letters.forEach(({ id }) => this.#store.update('outbox', id, { unread: false })));
+  }
+
+  update(id: number, progress: Partial<Pick<Letter, 'state' | 'parts' | 'sentParts' | 'inDoubt' | 'error'>>): void {
+    this.#store.update('outbox', id, progress);
+  }
+
+  /** Notes that the platform has taken the next part, under this id. */
+  partSent({ id, lane, questionId }: Letter, sentParts: number, parts: number, platformId: string): void {
+    this.#store.transaction(() => {
+      this.update(id, { sentParts, inDoubt: false, error: undefined, state: sentParts < parts ? 'waiting' : 'sent' });
+      if (questionId)
+        this.#store.run('INSERT OR REPLACE INTO asked_parts VALUES (?, ?, ?)', lane, platformId, questionId);
+    });
+  }
+
+  /** The question that the hub asked in the platform's message with this id. */
+  questionIn(chat: string, platformId: string): number | undefined {
+    const sql = 'SELECT question_id FROM asked_parts WHERE lane = ? AND platform_id = ?';
+    return this.#store.number(sql, splitThread(chat).base, platformId);
+  }
+
+  *prune(beforeMs: number): Iterable<number> {
+    const where = `state = 'sent' AND NOT unread AND ${TASK_IS_GONE}`;
+    yield* sweep(this.#store, { table: 'outbox', madeAt: 'created_at', beforeMs, where });
+    // Questions are numbered in order, so those before the oldest one left have all gone.
+    const oldest = this.#store.number('SELECT min(question_id) FROM outbox') ?? Infinity;
+    yield this.#store.run('DELETE FROM asked_parts WHERE question_id < ?', oldest);
+  }
+
+  /** Whether the question's message waits or was refused, so that the whole of it cannot have been read. */
+  holdsQuestion(questionId: number): boolean {
+    const sql = `SELECT 1 FROM outbox WHERE state != 'sent' AND question_id = ?
+      AND sent_parts + in_doubt < coalesce(parts, 1)`;
+    return this.#store.number(sql, questionId) === 1;
+  }
+
+  retry(letter: Letter): void {
+    this.update(letter.id, { state: 'waiting' });
+    this.#wake(letter.lane);
+  }
+
+  /** What the old address refused gets another try at the new one. Another platform splits it anew. */
+  moveChats(readdress: Readdress): void {
+    const more = (from: string, to: string): Fields => {
+      const lane = splitThread(to).base;
+      const anew = platformOf(from) === platformOf(to) ? {} : { parts: undefined, sentParts: 0 };
+      this.#wake(lane);
+      return { lane, state: 'waiting', unread: lane === LOCAL_CHAT, ...anew };
+    };
+    moveChatsIn(this.#store, { table: 'outbox', where: `state != 'sent'`, more }, readdress);
+  }
+
+  #wake(lane: string): void {
+    this.#store.afterCommit(() => this.emit('waiting', lane));
+  }
+}

@@ -1,0 +1,117 @@
+// When a schedule runs. Values are read as people and models write them, and stored in one canonical form.
+import { Cron } from 'croner';
+import type { Schedule } from './schedules.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.ts';
+import { describeError, Refusal } from '../runtime/errors.ts';
+import { formatDuration, isoInZone, isTimeZone, localTime, parseDuration, zoneOffsetMs } from '../runtime/time.ts';
+
+export type Timing = Pick<Schedule, 'type' | 'value' | 'timeZone'>;
+
+const EVERY_HOUR = /^(\S+ \*( \S+){3}|@hourly)$/;
+const TOO_OFTEN = 'A schedule cannot recur more often than once a minute. Use 1m or longer.';
+
+/** The timing in its stored form, with its first run. Refuses one that cannot work, and names the cause. */
+export function planTiming({ type, value: written, timeZone }: Timing, nowMs: number): Timing & { nextRunAt: number } {
+  if (!isTimeZone(timeZone)) throw new Refusal(`"${timeZone}" is not a time zone. Use a name such as Europe/Berlin.`);
+  const text = written.trim().replace(/\s+/g, ' ');
+  const value =
+    type === 'cron'
+      ? readCron(text, nowMs)
+      : type === 'interval'
+        ? readInterval(text)
+        : readMoment(text, timeZone, nowMs);
+  const timing = { type, value, timeZone };
+  const nextRunAt = nextRun(timing, nowMs, nowMs);
+  if (nextRunAt !== undefined) return { ...timing, nextRunAt };
+  if (type === 'cron') throw new Refusal(`The cron expression "${text}" never fires. Check its day and month.`);
+  throw new Refusal(
+    `${localTime(Date.parse(value), timeZone)} is in the past: it is now ${localTime(nowMs, timeZone)}. Give a later time.`,
+  );
+}
+
+/** The first run after `nowMs`, however many were missed. An interval keeps the rhythm of `lastDueMs`. */
+export function nextRun({ type, value, timeZone }: Timing, lastDueMs: number, nowMs: number): number | undefined {
+  if (type === 'once') return Date.parse(value) > nowMs ? Date.parse(value) : undefined;
+  if (type === 'interval') {
+    const everyMs = durationOf(value);
+    return lastDueMs + (Math.floor((nowMs - lastDueMs) / everyMs) + 1) * everyMs;
+  }
+  // The expression is matched against the wall clock, written as if it were UTC. So a time that the clocks pass
+  // twice runs once, and one that they skip runs when they have moved on.
+  const cron = new Cron(value, { utcOffset: 0 });
+  const offsetMs = zoneOffsetMs(nowMs, timeZone);
+  for (let wall = cron.nextRun(new Date(nowMs + offsetMs)); wall; wall = cron.nextRun(wall)) {
+    const steady = wall.getTime() - offsetMs;
+    // What runs in every hour keeps its pace through a change of the clocks.
+    if (EVERY_HOUR.test(value) && steady - nowMs <= HOUR_MS) return steady;
+    const moment = momentOf(wall.getTime(), timeZone);
+    if (moment > nowMs) return moment;
+  }
+  return undefined;
+}
+
+export function describeTiming({ type, value }: Timing): string {
+  return type === 'once'
+    ? 'once'
+    : type === 'interval'
+      ? `every ${formatDuration(durationOf(value))}`
+      : `cron ${value}`;
+}
+
+/** When the zone's clocks show this time: the first time if they show it twice, and after the gap if they skip it. */
+function momentOf(wallMs: number, timeZone: string): number {
+  const early = wallMs - zoneOffsetMs(wallMs - DAY_MS, timeZone);
+  const late = wallMs - zoneOffsetMs(wallMs + DAY_MS, timeZone);
+  const shows = (moment: number): boolean => moment + zoneOffsetMs(moment, timeZone) === wallMs;
+  return early === late || shows(early) || !shows(late) ? early : late;
+}
+
+function durationOf(text: string): number {
+  const duration = parseDuration(text);
+  if ('problem' in duration) throw new Refusal(duration.problem);
+  return duration.ms;
+}
+
+function readInterval(text: string): string {
+  const value = text.replace(/^every /i, '').replace(/^(?=(minute|hour|day|week)$)/i, '1 ');
+  if (durationOf(value) < MINUTE_MS) throw new Refusal(TOO_OFTEN);
+  return value;
+}
+
+function readCron(text: string, nowMs: number): string {
+  let runs: Date[];
+  try {
+    // croner would take a date for a single run.
+    if (text.includes(':')) throw new Error('for one time, use schedule_type once');
+    runs = new Cron(text, { utcOffset: 0 }).nextRuns(3, new Date(nowMs));
+  } catch (error) {
+    throw new Refusal(
+      `"${text}" is not a cron expression (${describeError(error)}). Write five fields, as in "0 9 * * 1-5", or @daily.`,
+    );
+  }
+  if (runs.some((run, index) => index > 0 && run.getTime() - (runs[index - 1]?.getTime() ?? 0) < MINUTE_MS))
+    throw new Refusal(TOO_OFTEN);
+  return text;
+}
+
+const MOMENT =
+  /^(\d{4})-(\d\d?)-(\d\d?)[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,3})\d*)?)? ?(am|pm)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$/i;
+
+function readMoment(text: string, timeZone: string, nowMs: number): string {
+  const delay = parseDuration(text.replace(/^(in |\+)/i, ''));
+  if ('ms' in delay && !/^\d+$/.test(text)) return new Date(nowMs + delay.ms).toISOString();
+  const [, year, month = '', day = '', hour, minute, second = '00', ms = '0', half, offset] = MOMENT.exec(text) ?? [];
+  const hours = half && Number(hour) <= 12 ? (Number(hour) % 12) + (/pm/i.test(half) ? 12 : 0) : Number(hour);
+  const wall = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}T${String(hours).padStart(2, '0')}:${minute}:${second}`;
+  const wallMs = Date.parse(`${wall}.${ms.padEnd(3, '0')}Z`);
+  const zone = offset
+    ?.replace(/^(Z|UTC)$/i, '+00:00')
+    .replace(/^([+-]\d\d):?(\d\d)?$/, (_, h: string, m = '00') => `${h}:${m}`);
+  // Date.parse moves 30 February on into March, so the result is compared with what was written.
+  if (Number.isNaN(wallMs) || !isoInZone(wallMs, 'UTC').startsWith(wall) || (zone && !isTimeZone(zone))) {
+    throw new Refusal(
+      `"${text}" is not a date and time. Write it like 2027-03-01 09:00 (local time), or as a delay such as 90m.`,
+    );
+  }
+  return new Date(momentOf(wallMs, zone ?? timeZone)).toISOString();
+}

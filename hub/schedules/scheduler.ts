@@ -1,0 +1,161 @@
+// One timer, set for the next schedule that is due. A run becomes a task in the transaction that moves its schedule on.
+import { OWNER_PRINCIPAL } from '../access/caller.ts';
+import { withoutForgedChanges } from '../access/journal.ts';
+import type { Questions } from '../approvals/questions.ts';
+import type { Rights } from '../access/rights.ts';
+import { defused, type Prompts } from '../config/prompts.ts';
+import type { Directory } from '../directory/directory.ts';
+import type { Caps } from '../access/caps.ts';
+import type { Post } from '../outbound/messenger.ts';
+import type { Schedule, Schedules } from './schedules.ts';
+import type { Task, Tasks } from '../queue/tasks.ts';
+import type { Transcript } from '../queue/transcript.ts';
+import { Alarm, SECOND_MS, type Clock } from '../runtime/clock.ts';
+import { describeError } from '../runtime/errors.ts';
+import type { Log } from '../runtime/log.ts';
+import { shorten } from '../runtime/text.ts';
+import { localTime } from '../runtime/time.ts';
+import type { Store } from '../store/store.ts';
+import { nextRun } from './recurrence.ts';
+import { lateNote } from '../turns/reply.ts';
+
+const MAX_FAILED_RUNS = 3;
+/** How many runs are started before other work gets a turn. */
+const BATCH = 100;
+
+interface SchedulerParts {
+  store: Store;
+  schedules: Schedules;
+  tasks: Tasks;
+  transcript: Transcript;
+  questions: Questions;
+  rights: Rights;
+  directory: Directory;
+  caps: Caps;
+  post: Post;
+  prompts: Prompts;
+  clock: Clock;
+  log: Log;
+}
+
+export class Scheduler {
+  readonly #parts: SchedulerParts;
+  readonly #alarm: Alarm;
+  readonly #arm = (): void => this.#alarm.set(this.#parts.schedules.nextDueAt());
+
+  constructor(parts: SchedulerParts) {
+    this.#parts = parts;
+    this.#alarm = new Alarm(parts.clock, () => this.#runDue());
+  }
+
+  start(): void {
+    const { store, schedules, tasks } = this.#parts;
+    schedules.on('changed', this.#arm);
+    tasks.on('ended', (task) => task.scheduleId && store.transaction(() => this.#countFailure(task)));
+    this.#arm();
+  }
+
+  stop(): void {
+    this.#parts.schedules.off('changed', this.#arm);
+    this.#alarm.set(undefined);
+  }
+
+  #countFailure(task: Task): void {
+    const { schedules } = this.#parts;
+    const schedule = schedules.get(task.scheduleId ?? 0);
+    if (schedule?.state !== 'active' || task.state === 'stopped' || task.state === 'parked') return;
+    const failures = task.state === 'failed' ? schedule.failures + 1 : 0;
+    if (failures !== schedule.failures) schedules.update(schedule, { failures });
+    if (failures >= MAX_FAILED_RUNS) this.#pause(schedule, `It has failed ${failures} times in a row.`);
+  }
+
+  #runDue(): void {
+    const { store, schedules, clock, log } = this.#parts;
+    try {
+      store.transaction(() => schedules.due(clock.now(), BATCH).forEach((schedule) => this.#run(schedule)));
+      this.#arm();
+    } catch (error) {
+      log.error('system', `Schedules cannot be run now: ${describeError(error)}`);
+      this.#alarm.set(clock.now() + 5 * SECOND_MS);
+    }
+  }
+
+  #run(schedule: Schedule): void {
+    const { schedules, tasks, rights, directory, caps, clock } = this.#parts;
+    const { id, groupId, principal, chat } = schedule;
+    const dueAt = schedule.nextRunAt ?? clock.now();
+    const maker = rights.caller({ via: 'client', principal, groupId });
+    if (!maker || (maker.tier === 'guest' && principal !== OWNER_PRINCIPAL)) {
+      return this.#pause(schedule, 'Its maker no longer has the right to run it.');
+    }
+    // A chat that has changed hands must not get this group's messages.
+    const target = directory.groupOf(chat)?.id === groupId ? chat : directory.homeOf(groupId);
+    if (!target) return this.#pause(schedule, 'Its group has no chat.');
+    const [previous] = tasks.ofSchedule(id, 1);
+    // A single run has no later chance, so it queues behind one from before its time was changed.
+    if (!previous || schedule.type === 'once' || !this.#stillGoing(previous)) {
+      const full = schedule.fixedText ? undefined : caps.refuseTask(groupId, { unattended: true });
+      if (full) return this.#pause(schedule, full, { ownerKnows: true });
+      this.#start({ ...schedule, chat: target }, dueAt, previous);
+    }
+    const nextRunAt = nextRun(schedule, dueAt, clock.now());
+    schedules.update(schedule, { nextRunAt, state: nextRunAt === undefined ? 'finished' : 'active' });
+  }
+
+  /** Runs never pile up, and neither do their questions. */
+  #stillGoing({ id, endedAt, state }: Task): boolean {
+    return (
+      endedAt === undefined || (state === 'parked' && this.#parts.questions.open().some(({ taskId }) => taskId === id))
+    );
+  }
+
+  #start(schedule: Schedule, dueAt: number, previous: Task | undefined): void {
+    const { tasks, transcript, directory, post, prompts, clock } = this.#parts;
+    const { id, groupId, chat, principal, byEmail, tainted, fixedText, timeZone } = schedule;
+    const conversationId =
+      schedule.context === 'isolated' && !fixedText
+        ? transcript.isolatedConversation(groupId)
+        : transcript.conversationOf(directory.groups.named(groupId), chat);
+    const run = {
+      kind: 'schedule',
+      groupId,
+      conversationId,
+      chat,
+      principal,
+      byEmail,
+      tainted,
+      scheduleId: id,
+      dueAt,
+    } as const;
+    if (fixedText) {
+      const task = tasks.get(tasks.add(run));
+      post.send(
+        chat,
+        { text: withoutForgedChanges(schedule.prompt), note: lateNote(dueAt, clock.now(), timeZone) },
+        { taskId: task?.id },
+      );
+      return task && tasks.end(task, 'done', schedule.prompt);
+    }
+    const last = defused(shorten(previous?.result || (previous ? 'nothing' : 'nothing: this is the first run'), 4000));
+    const prompt = prompts.render('scheduled', {
+      id,
+      due: localTime(dueAt, timeZone),
+      previous: last,
+      prompt: defused(schedule.prompt),
+    });
+    // The previous result may hold what that run read outside.
+    tasks.add({ ...run, tainted: tainted || previous?.tainted, unattended: true, prompt });
+  }
+
+  #pause(schedule: Schedule, why: string, { ownerKnows = false } = {}): void {
+    const { schedules, directory, post } = this.#parts;
+    schedules.update(schedule, { state: 'paused', nextRunAt: undefined });
+    const maker = directory.people.get(schedule.principal.replace(/^person:/, ''));
+    const ownGroup = directory.groupOf(schedule.chat)?.id === schedule.groupId && maker?.groupId === schedule.groupId;
+    const chat = (ownGroup ? schedule.chat : maker && directory.homeOf(maker.groupId)) ?? directory.ownerChat();
+    if (ownerKnows && chat === directory.ownerChat()) return;
+    post.send(chat, {
+      note: `Schedule ${schedule.id} ("${shorten(schedule.prompt, 60)}") is paused. ${why} Ask me to resume it when that is mended.`,
+    });
+  }
+}

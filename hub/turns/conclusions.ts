@@ -1,0 +1,139 @@
+// A task's end, and all that is said about it, are stored in one transaction.
+import { OWNER_PRINCIPAL } from '../access/caller.ts';
+import { changeLines, verbatimTexts, withoutForgedChanges, type Journal } from '../access/journal.ts';
+import { questionMessage } from '../approvals/cards.ts';
+import type { Asking, Questions } from '../approvals/questions.ts';
+import type { Rights } from '../access/rights.ts';
+import type { Outcome } from './agents.ts';
+import type { Directory } from '../directory/directory.ts';
+import { OWNER_ID } from '../directory/people.ts';
+import type { Outbox } from '../outbound/outbox.ts';
+import type { Post } from '../outbound/messenger.ts';
+import type { Task, Tasks } from '../queue/tasks.ts';
+import { splitThread } from '../runtime/address.ts';
+import type { Log, Secrets } from '../runtime/log.ts';
+import type { Store } from '../store/store.ts';
+import { replyFor } from './reply.ts';
+
+const MAX_FAILURES = 3;
+
+interface ConclusionParts {
+  store: Store;
+  tasks: Tasks;
+  outbox: Outbox;
+  post: Post;
+  journal: Journal;
+  questions: Questions;
+  rights: Rights;
+  directory: Directory;
+  timeZone: string;
+  secrets: Secrets;
+  log: Log;
+}
+
+export class Conclusions {
+  readonly #parts: ConclusionParts;
+
+  constructor(parts: ConclusionParts) {
+    this.#parts = parts;
+  }
+
+  conclude(taskId: number, outcome: Outcome): void {
+    const { store, tasks, secrets } = this.#parts;
+    // Delivery waits for the disk before it sends anything.
+    store.unflushed(() => {
+      const task = tasks.get(taskId);
+      if (task?.state !== 'running') return;
+      switch (outcome.kind) {
+        case 'answered':
+          return this.#answer({ ...task, result: outcome.restarted ?? task.result }, outcome.text);
+        case 'parked':
+          return this.#park(task, outcome.asking);
+        case 'stopped':
+          this.#note(task, []);
+          return tasks.end(task, 'stopped');
+        case 'shutdown':
+          return tasks.requeue(task, task.failures);
+        case 'crashed':
+          return this.#retry(task, secrets.hide(outcome.reason));
+        case 'failed':
+        case 'provider-down':
+          return this.#fail(task, secrets.hide(outcome.reason));
+      }
+    });
+  }
+
+  /** It costs an attempt, since the task itself may be what brings the hub down. */
+  afterHubCrash(task: Task): void {
+    this.#parts.store.transaction(() => this.#retry(task, undefined));
+  }
+
+  #answer(task: Task, answer: string): void {
+    const { tasks, outbox, post, timeZone } = this.#parts;
+    const verbatim = this.#verbatim(task);
+    // An outside client reads the answer to its job from the task.
+    if (task.kind === 'run')
+      return tasks.end(task, 'done', [withoutForgedChanges(answer), ...verbatim].filter(Boolean).join('\n\n'));
+    const here = outbox.ofTask(task.id).filter(({ lane }) => lane === splitThread(task.chat).base);
+    const alreadySent = here.map(({ message }) => message.text ?? '');
+    const reply = replyFor({ task, answer, alreadySent, verbatim, changes: this.#changes(task), timeZone });
+    if (reply) post.send(task.chat, reply, { taskId: task.id });
+    tasks.end(task, 'done', answer);
+  }
+
+  #park(task: Task, asking: Asking): void {
+    const { tasks, questions, post, rights, directory } = this.#parts;
+    // The owner's schedule or job can run in another person's group, whose chat the owner does not read.
+    const { personId = OWNER_ID } = directory.groups.get(task.groupId) ?? {};
+    const ownerIsHere = task.principal === OWNER_PRINCIPAL && personId === OWNER_ID;
+    const chat = asking.decider === OWNER_PRINCIPAL && !ownerIsHere ? directory.ownerChat() : task.chat;
+    const question = questions.add(asking, { groupId: task.groupId, taskId: task.id, chat });
+    const name =
+      rights.caller({ via: 'agent', principal: task.principal, groupId: task.groupId })?.name ?? task.principal;
+    this.#note(
+      task,
+      chat === task.chat
+        ? []
+        : [`${asking.call?.tool ?? 'This'} needs the owner's approval. I have asked, and will go on when they answer.`],
+    );
+    const { text, ...message } = questionMessage(question, `${name} in ${task.groupId}`);
+    post.send(
+      chat,
+      { ...message, text: text && withoutForgedChanges(text) },
+      { taskId: task.id, questionId: question.id },
+    );
+    tasks.end(task, 'parked', `Waiting for the answer to #${question.id}.`);
+  }
+
+  #retry(task: Task, cause: string | undefined): void {
+    const failures = task.failures + 1;
+    const why = cause ?? 'the hub stopped during the turn';
+    this.#parts.log.warn('system', `Attempt ${failures} failed: ${why}`, { task: task.id });
+    if (failures < MAX_FAILURES) return this.#parts.tasks.requeue(task, failures, cause);
+    this.#fail(
+      task,
+      `I tried this ${failures} times and have set it aside as task ${task.id}: ${why}. Ask again, or the owner can retry it.`,
+    );
+  }
+
+  #fail(task: Task, reason: string): void {
+    this.#parts.log.error('system', reason, { task: task.id });
+    if (task.kind !== 'run')
+      this.#note(task, [task.scheduleId ? `Schedule ${task.scheduleId} failed. ${reason}` : reason]);
+    this.#parts.tasks.end(task, 'failed', reason);
+  }
+
+  /** However a task ends, its changes are listed. */
+  #note(task: Task, lines: string[]): void {
+    const note = [...this.#verbatim(task), ...lines, ...this.#changes(task)].join('\n');
+    if (note) this.#parts.post.send(task.chat, { note }, { taskId: task.id });
+  }
+
+  #verbatim(task: Task): string[] {
+    return verbatimTexts(this.#parts.journal.ofTask(task.id));
+  }
+
+  #changes(task: Task): string[] {
+    return changeLines(this.#parts.journal.ofTask(task.id));
+  }
+}
