@@ -1,4 +1,4 @@
-// Builds the hub from the bottom up. Each part is handed the parts below it, and takes what its own type names.
+// Builds the hub from the bottom up. Each module is handed those below it, and takes what its own type names.
 import { Journal } from '../hub/access/journal.ts';
 import { Questions } from '../hub/approvals/questions.ts';
 import { Rights } from '../hub/access/rights.ts';
@@ -6,7 +6,7 @@ import { ensureOwnerToken, Tokens } from '../hub/access/tokens.ts';
 import { Turns } from '../hub/sessions/turn.ts';
 import { Agents, type HarnessLoaders } from '../hub/turns/agents.ts';
 import { attachedFiles } from '../hub/turns/attached-files.ts';
-import { Briefer } from '../hub/turns/context.ts';
+import { ContextBuilder } from '../hub/turns/context.ts';
 import type { Sandbox } from '../hub/sandboxes/sandbox.ts';
 import type { Channels } from '../hub/channels/channel.ts';
 import type { LocalChannel } from '../hub/channels/local/index.ts';
@@ -21,7 +21,7 @@ import { Attachments } from '../hub/inbound/attachments.ts';
 import { Commands } from '../hub/inbound/commands.ts';
 import { Conclusions } from '../hub/turns/conclusions.ts';
 import { Delivery } from '../hub/outbound/delivery.ts';
-import { Doorstep } from '../hub/inbound/onboarding.ts';
+import { Onboarding } from '../hub/inbound/onboarding.ts';
 import { Intake } from '../hub/inbound/intake.ts';
 import { PrivateChats } from '../hub/inbound/private-chats.ts';
 import { Requests } from '../hub/inbound/requests.ts';
@@ -35,7 +35,7 @@ import { Catalog } from '../hub/gateway/catalog.ts';
 import { ClientApprovals } from '../hub/approvals/client-approvals.ts';
 import { Gateway } from '../hub/gateway/gateway.ts';
 import { AgentResults } from '../hub/gateway/results.ts';
-import { serverBriefing } from '../hub/gateway/third-party/context.ts';
+import { serverContext } from '../hub/gateway/third-party/context.ts';
 import { ThirdPartyServers } from '../hub/gateway/third-party/index.ts';
 import { Models } from '../hub/models/models.ts';
 import { Usage } from '../hub/models/usage.ts';
@@ -43,7 +43,7 @@ import { Caps } from '../hub/access/caps.ts';
 import { Files } from '../hub/queue/files.ts';
 import { Inbox } from '../hub/inbound/inbox.ts';
 import { Outbox } from '../hub/outbound/outbox.ts';
-import { Post } from '../hub/outbound/messenger.ts';
+import { Messenger } from '../hub/outbound/messenger.ts';
 import { Recalls } from '../hub/turns/recalls.ts';
 import { Schedules } from '../hub/schedules/schedules.ts';
 import { Tasks } from '../hub/queue/tasks.ts';
@@ -55,7 +55,7 @@ import type { HubHealth } from '../servers/status/index.ts';
 import { serverContainers } from './wiring/sandbox.ts';
 
 /** What has been opened before the hub is built. */
-export interface Ground {
+export interface Opened {
   settings: Settings;
   store: Store;
   channels: Channels;
@@ -70,20 +70,20 @@ export interface Ground {
   log: Log;
 }
 
-export type Parts = ReturnType<typeof withDispatch>;
+export type Deps = ReturnType<typeof withMotion>;
 
-export function buildParts(ground: Ground): Parts {
-  return withDispatch(withAgents(withGateway(withRecords(ground))));
+export function buildHub(opened: Opened): Deps {
+  return withMotion(withAgents(withGateway(withRecords(opened))));
 }
 
-function withRecords(ground: Ground) {
-  const { settings, store, channels, clock } = ground;
+function withRecords(opened: Opened) {
+  const { settings, store, channels, clock } = opened;
   const { timeZone } = settings.hub;
   const directory = new Directory(store, (platform) => channels.has(platform));
   const ownerToken = ensureOwnerToken(settings.hub);
   const tokens = new Tokens(store, clock, ownerToken);
-  const parts = {
-    ...ground,
+  const deps = {
+    ...opened,
     timeZone,
     secrets: settings.secrets,
     prompts: new Prompts(settings.hub.promptsDir),
@@ -105,76 +105,76 @@ function withRecords(ground: Ground) {
     turns: new Turns(),
     usage: new Usage(store, clock, timeZone),
   };
-  const post = new Post(parts);
-  return { ...parts, post, caps: new Caps({ ...parts, post }) };
+  const messenger = new Messenger(deps);
+  return { ...deps, messenger, caps: new Caps({ ...deps, messenger }) };
 }
 
-function withGateway(parts: ReturnType<typeof withRecords>) {
-  const models = new Models({ ...parts, settings: parts.settings.models });
+function withGateway(deps: ReturnType<typeof withRecords>) {
+  const models = new Models({ ...deps, settings: deps.settings.models });
   const catalog = new Catalog();
-  const agentResults = new AgentResults(parts.prompts);
-  const gateway = new Gateway({ ...parts, catalog, agentResults, clientApprovals: new ClientApprovals(parts) });
+  const agentResults = new AgentResults(deps.prompts);
+  const gateway = new Gateway({ ...deps, catalog, agentResults, clientApprovals: new ClientApprovals(deps) });
   return {
-    ...parts,
+    ...deps,
     models,
     catalog,
     gateway,
-    thirdParty: new ThirdPartyServers({ ...parts, catalog, startInContainer: serverContainers(parts.settings) }),
+    thirdParty: new ThirdPartyServers({ ...deps, catalog, startInContainer: serverContainers(deps.settings) }),
   };
 }
 
-function withAgents(parts: ReturnType<typeof withGateway>) {
-  const { settings, channels, sandbox, catalog } = parts;
-  const briefer = new Briefer({ ...parts, settings: settings.hub });
-  briefer.addSource(attachedFiles(parts));
-  briefer.addSource(serverBriefing(parts));
+function withAgents(deps: ReturnType<typeof withGateway>) {
+  const { settings, channels, sandbox, catalog } = deps;
+  const contextBuilder = new ContextBuilder({ ...deps, settings: settings.hub });
+  contextBuilder.addSource(attachedFiles(deps));
+  contextBuilder.addSource(serverContext(deps));
   const harnesses: HarnessLoaders = {
-    opencode: async () => new (await import('../hub/harnesses/opencode/index.ts')).OpenCodeHarness(parts),
-    lite: async () => new (await import('../hub/harnesses/lite/index.ts')).LiteHarness(parts),
-    ...parts.harnesses,
+    opencode: async () => new (await import('../hub/harnesses/opencode/index.ts')).OpenCodeHarness(deps),
+    lite: async () => new (await import('../hub/harnesses/lite/index.ts')).LiteHarness(deps),
+    ...deps.harnesses,
   };
-  const agents = new Agents({ ...parts, settings: settings.agents, briefer, harnesses });
+  const agents = new Agents({ ...deps, settings: settings.agents, contextBuilder, harnesses });
   const health = (): HubHealth => ({
     channels: [...channels.values()].map((channel) => channel.health()),
     agents: [sandbox.health(), ...agents.health()],
     // A built-in server is worth a line only when something is wrong with it.
     servers: [
       ...catalog.upstreams().filter((server) => server.trust === 'builtin' && server.health().state !== 'ok'),
-      ...parts.thirdParty.all(),
+      ...deps.thirdParty.all(),
     ].map((server) => server.health()),
   });
-  return { ...parts, briefer, agents, health };
+  return { ...deps, contextBuilder, agents, health };
 }
 
-function withDispatch(parts: ReturnType<typeof withAgents>) {
-  const { settings } = parts;
-  const answers = new Answers(parts);
-  const doorstep = new Doorstep(parts);
+function withMotion(deps: ReturnType<typeof withAgents>) {
+  const { settings } = deps;
+  const answers = new Answers(deps);
+  const onboarding = new Onboarding(deps);
   const maxRunning = settings.agents.maxAgents;
   const worker = new Worker({
-    ...parts,
+    ...deps,
     maxRunning,
-    runner: new TaskRunner(parts),
-    conclusions: new Conclusions(parts),
+    runner: new TaskRunner(deps),
+    conclusions: new Conclusions(deps),
   });
   const router = new Router({
-    ...parts,
-    answerIntake: new AnswerIntake({ ...parts, answers }),
-    doorstep,
-    privateChats: new PrivateChats({ ...parts, worker }),
-    commands: new Commands(parts),
-    attachments: new Attachments({ ...parts, speech: new Speech(settings.speech) }),
-    requests: new Requests(parts),
+    ...deps,
+    answerIntake: new AnswerIntake({ ...deps, answers }),
+    onboarding,
+    privateChats: new PrivateChats({ ...deps, worker }),
+    commands: new Commands(deps),
+    attachments: new Attachments({ ...deps, speech: new Speech(settings.speech) }),
+    requests: new Requests(deps),
     assistantName: settings.hub.assistantName,
   });
   return {
-    ...parts,
+    ...deps,
     answers,
-    doorstep,
-    intake: new Intake({ ...parts, router }),
+    onboarding,
+    intake: new Intake({ ...deps, router }),
     worker,
-    scheduler: new Scheduler(parts),
-    retention: new Retention(parts),
-    delivery: new Delivery(parts),
+    scheduler: new Scheduler(deps),
+    retention: new Retention(deps),
+    delivery: new Delivery(deps),
   };
 }

@@ -14,7 +14,7 @@ import { listen, localUrl } from '../hub/runtime/http.ts';
 import { createLog, type LogOutput } from '../hub/runtime/log.ts';
 import { VERSION } from '../hub/runtime/package.ts';
 import { lockFolder, openStore } from '../hub/store/open.ts';
-import { buildParts, type Parts } from './build.ts';
+import { buildHub, type Deps } from './build.ts';
 import { urlFile } from './hub-client.ts';
 import { configuredChannels } from './wiring/channels.ts';
 import { buildRoutes, type Routes } from './wiring/routes.ts';
@@ -30,7 +30,7 @@ export interface HubOptions {
   harnesses?: HarnessLoaders;
 }
 
-export interface Hub extends Parts {
+export interface Hub extends Deps {
   stop(): Promise<void>;
 }
 
@@ -67,24 +67,24 @@ export async function startHub(
     const channels = new Map(
       [local, ...(await configuredChannels(settings))].map((channel) => [channel.platform, channel]),
     );
-    const parts = buildParts({ settings, store, channels, local, sandbox, url, harnesses, announce, clock, log });
-    parts.directory.people.applySettings(settings.people);
-    if (settings.people.initialGroup) parts.doorstep.addInitialRoom(settings.people.initialGroup);
-    for (const server of builtinServers(parts)) parts.catalog.add(new InProcessUpstream(server, log));
-    opened.defer(() => parts.catalog.close());
-    parts.thirdParty.start();
-    opened.defer(() => parts.thirdParty.stop());
-    const routes = buildRoutes(parts);
+    const deps = buildHub({ settings, store, channels, local, sandbox, url, harnesses, announce, clock, log });
+    deps.directory.people.applySettings(settings.people);
+    if (settings.people.initialGroup) deps.onboarding.addInitialRoom(settings.people.initialGroup);
+    for (const server of builtinServers(deps)) deps.catalog.add(new InProcessUpstream(server, log));
+    opened.defer(() => deps.catalog.close());
+    deps.thirdParty.start();
+    opened.defer(() => deps.thirdParty.stop());
+    const routes = buildRoutes(deps);
     opened.defer(() => routes.close());
 
-    setInMotion(parts, opened);
+    setInMotion(deps, opened);
     ready.resolve(routes);
     log.info('system', `Hubbub ${VERSION} is listening on ${url}`, { data: dataDir, sandbox: sandbox.health().detail });
     if (!settings.models.model)
       log.warn('system', 'No model is set. Put MODEL and its key, or AI_PROVIDER_URL and AI_MODEL, in .env.');
     // The terminal is a channel too, and needs no pairing.
-    if (channels.size > 1 && !parts.directory.people.hasOwner()) parts.doorstep.inviteOwner();
-    return { ...parts, stop: () => opened.disposeAsync() };
+    if (channels.size > 1 && !deps.directory.people.hasOwner()) deps.onboarding.inviteOwner();
+    return { ...deps, stop: () => opened.disposeAsync() };
   } catch (error) {
     await opened.disposeAsync();
     throw error;
@@ -95,8 +95,8 @@ function announcer({ hub, secrets }: Settings, output: LogOutput): (text: string
   return (text) => createLog({ ...hub.log, level: 'info' }, secrets, output).info('system', text);
 }
 
-function setInMotion(parts: Parts, opened: AsyncDisposableStack): void {
-  const { channels, groups, agents, log } = parts;
+function setInMotion(deps: Deps, opened: AsyncDisposableStack): void {
+  const { channels, groups, agents, log } = deps;
   groups.on(
     'deleted',
     (id) => void agents.release(id).catch((error: unknown) => log.warn('system', describeError(error))),
@@ -105,12 +105,12 @@ function setInMotion(parts: Parts, opened: AsyncDisposableStack): void {
 
   // Channels are the last to stop, so that what is on its way out can still leave.
   const stopping = new AbortController();
-  const running = [...channels.values()].map((channel) => channel.run(hostFor(channel, parts), stopping.signal));
+  const running = [...channels.values()].map((channel) => channel.run(hostFor(channel, deps), stopping.signal));
   opened.defer(async () => {
     stopping.abort();
     await Promise.all(running);
   });
-  for (const part of [parts.delivery, parts.answers, parts.scheduler, parts.worker, parts.intake, parts.retention]) {
+  for (const part of [deps.delivery, deps.answers, deps.scheduler, deps.worker, deps.intake, deps.retention]) {
     part.start();
     opened.defer(() => part.stop());
   }
@@ -118,7 +118,7 @@ function setInMotion(parts: Parts, opened: AsyncDisposableStack): void {
 
 function hostFor(
   { platform }: Channel,
-  { settings, intake, inbox, directory, pairing, clock, log }: Parts,
+  { settings, intake, inbox, directory, pairing, clock, log }: Deps,
 ): ChannelHost {
   return {
     accept: (events, cursor) => intake.accept(platform, events, cursor),

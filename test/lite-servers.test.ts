@@ -72,7 +72,7 @@ test("Anthropic's model is told of a PDF that it would never get", async () => {
     (response, { messages }) => whole(response, { content: JSON.stringify(messages.at(-1).content).slice(1, 300) }),
     (url) => ({ MODEL: 'anthropic/test', ANTHROPIC_API_KEY: 'anthropic-test-key', ANTHROPIC_BASE_URL: url }),
   );
-  world.hub.briefer.addSource(() => ({
+  world.hub.contextBuilder.addSource(() => ({
     files: [{ name: 'a.pdf', mime: 'application/pdf', bytes: Buffer.from('%PDF') }],
   }));
   expect(await world.say('sum it up')).toContain('cannot open');

@@ -152,7 +152,7 @@ test('an image is given to the model, and a model that cannot see is told so', a
   const world = await start();
   const blind = { status: 500, error: 'image input is not supported - hint: you may need to provide the mmproj' };
   world.model.script = inOrder(blind, { text: 'I cannot see it.' });
-  world.hub.briefer.addSource(() => ({ files: [PHOTO] }));
+  world.hub.contextBuilder.addSource(() => ({ files: [PHOTO] }));
   expect(await world.say('what is this?')).toBe('I cannot see it.');
 
   const url = `data:image/png;base64,${PHOTO.bytes.toString('base64')}`;

@@ -111,9 +111,9 @@ export async function checkChannels({ settings, groups, hasOwner, live }: Subjec
 export async function checkServers({ settings, live, running, log }: Subject): Promise<Finding[]> {
   // Starting them beside a running hub would take its containers for leftovers.
   if (running && !live) return [];
-  const parts = { settings, log, clock: systemClock, startInContainer: serverContainers(settings) };
+  const deps = { settings, log, clock: systemClock, startInContainer: serverContainers(settings) };
   const tryOut = async (server: Settings['servers'][number]): Promise<Finding> => {
-    const health = live ? live.servers.find(({ name }) => name === server.name) : await checkServer(server, parts);
+    const health = live ? live.servers.find(({ name }) => name === server.name) : await checkServer(server, deps);
     if (!health)
       return fail('servers', `${server.name}: the running hub does not have it. Run "hubbub server reload".`);
     const finding = fromHealth(health, 'servers');

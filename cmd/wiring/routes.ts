@@ -4,7 +4,7 @@ import type { Endpoint } from '../../hub/gateway/endpoint/index.ts';
 import { originCheck } from '../../hub/gateway/origin.ts';
 import { modelProxy } from '../../hub/models/proxy.ts';
 import { bearerToken, HttpError, type Route } from '../../hub/runtime/http.ts';
-import type { Parts } from '../build.ts';
+import type { Deps } from '../build.ts';
 
 export interface Routes {
   /** The hub's own listener. */
@@ -14,9 +14,9 @@ export interface Routes {
   close(): Promise<void>;
 }
 
-export function buildRoutes(parts: Parts): Routes {
-  const checkOrigin = originCheck(parts.settings.hub);
-  const llm = modelProxy(parts);
+export function buildRoutes(deps: Deps): Routes {
+  const checkOrigin = originCheck(deps.settings.hub);
+  const llm = modelProxy(deps);
   // The MCP SDK is most of the hub's start-up time, so it is loaded by the first request that needs it.
   let endpoint: Promise<Endpoint> | undefined;
 
@@ -25,27 +25,27 @@ export function buildRoutes(parts: Parts): Routes {
     async (request, response, path) => {
       if (path.startsWith('/llm/')) return llm(request, response, path);
       if (!/^\/mcp(\/[^/]*)?$/.test(path)) throw new HttpError(404, 'There is nothing here. The MCP endpoint is /mcp.');
-      const bearer = parts.tokens.identify(bearerToken(request));
+      const bearer = deps.tokens.identify(bearerToken(request));
       if (!bearer || (agentsOnly && bearer.kind !== 'agent'))
         throw new HttpError(401, 'Send a valid token as "Authorization: Bearer".');
-      endpoint ??= import('../../hub/gateway/endpoint/index.ts').then((module) => new module.Endpoint(parts));
+      endpoint ??= import('../../hub/gateway/endpoint/index.ts').then((module) => new module.Endpoint(deps));
       return (await endpoint).serve(request, response, path, bearer);
     };
   const [open, agents] = [api(false), api(true)];
 
-  const tally = tallyTasks(parts.tasks);
+  const tally = tallyTasks(deps.tasks);
   const metrics: Route = async (request, response) =>
-    (await import('../../hub/dashboard/metrics.ts')).serveMetrics({ ...parts, tally }, request, response);
+    (await import('../../hub/dashboard/metrics.ts')).serveMetrics({ ...deps, tally }, request, response);
   let dashboard: Promise<Dashboard> | undefined;
   const page: Route = async (...request) => {
-    dashboard ??= import('../../hub/dashboard/index.ts').then((module) => new module.Dashboard(parts));
+    dashboard ??= import('../../hub/dashboard/index.ts').then((module) => new module.Dashboard(deps));
     return (await dashboard).serve(...request);
   };
 
   return {
     main(request, response, path) {
       // A hub that listens on every address is also on its agents' networks.
-      if (parts.sandbox.facesAgents?.(request.socket.localAddress ?? '')) return agents(request, response, path);
+      if (deps.sandbox.facesAgents?.(request.socket.localAddress ?? '')) return agents(request, response, path);
       if (path === '/healthz') return void response.end('ok\n');
       checkOrigin(request);
       if (path === '/metrics') return metrics(request, response, path);

@@ -1,6 +1,6 @@
 // Chooses the sandbox. Nothing of Docker's client is loaded until an engine has answered.
 import type { Engine } from '../../hub/sandboxes/docker/engine.ts';
-import type { LinkParts } from '../../hub/sandboxes/docker/links.ts';
+import type { LinkDeps } from '../../hub/sandboxes/docker/links.ts';
 import type { StandaloneDocker } from '../../hub/sandboxes/docker/standalone.ts';
 import { ProcessSandbox } from '../../hub/sandboxes/process/index.ts';
 import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
@@ -15,17 +15,17 @@ async function openEngine(settings: Settings): Promise<Engine> {
   return (await import('../../hub/sandboxes/docker/engine.ts')).Engine.open(address, settings);
 }
 
-export async function openSandbox(parts: LinkParts): Promise<Sandbox> {
-  const { settings, log } = parts;
-  if (settings.agents.sandbox === 'process') return new ProcessSandbox(parts);
+export async function openSandbox(deps: LinkDeps): Promise<Sandbox> {
+  const { settings, log } = deps;
+  if (settings.agents.sandbox === 'process') return new ProcessSandbox(deps);
   try {
     const engine = await openEngine(settings);
-    return await (await import('../../hub/sandboxes/docker/index.ts')).DockerSandbox.open(engine, parts);
+    return await (await import('../../hub/sandboxes/docker/index.ts')).DockerSandbox.open(engine, deps);
   } catch (error) {
     const why = describeError(error);
     if (settings.agents.sandbox === 'docker') throw new Refusal(`AGENT_SANDBOX=docker cannot be used. ${why}`);
     log.info('system', `Agents run in the process sandbox, with no shell or files. ${why}`);
-    return new ProcessSandbox(parts);
+    return new ProcessSandbox(deps);
   }
 }
 

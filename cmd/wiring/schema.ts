@@ -11,7 +11,7 @@ import { pinTables } from '../../hub/gateway/third-party/pins.ts';
 import { usageTables } from '../../hub/models/usage.ts';
 import { inboxTables } from '../../hub/inbound/inbox.ts';
 import { outboxTables } from '../../hub/outbound/outbox.ts';
-import { postTables } from '../../hub/outbound/messenger.ts';
+import { noticeTables } from '../../hub/outbound/messenger.ts';
 import { recallTables } from '../../hub/turns/recalls.ts';
 import { scheduleTables } from '../../hub/schedules/schedules.ts';
 import { taskTables } from '../../hub/queue/tasks.ts';
@@ -28,7 +28,7 @@ export const MIGRATIONS: readonly Migration[] = [
   ...taskTables,
   ...recallTables,
   ...outboxTables,
-  ...postTables,
+  ...noticeTables,
   ...scheduleTables,
   ...tokenTables,
   ...loginTables,

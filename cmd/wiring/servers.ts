@@ -9,19 +9,19 @@ import { statusServer } from '../../servers/status/index.ts';
 import { tasksServer } from '../../servers/tasks/index.ts';
 import { webServer } from '../../servers/web/index.ts';
 import { workspaceServer } from '../../servers/workspace/index.ts';
-import type { Parts } from '../build.ts';
+import type { Deps } from '../build.ts';
 
-export function builtinServers(parts: Parts): BuiltinServer[] {
+export function builtinServers(deps: Deps): BuiltinServer[] {
   return [
-    messagingServer(parts),
-    tasksServer(parts),
-    groupsServer(parts),
-    memoryServer(parts),
-    statusServer(parts),
-    webServer(parts),
-    browserServer(parts),
-    workspaceServer(parts),
-    skillsServer(parts),
-    adminServer(parts),
+    messagingServer(deps),
+    tasksServer(deps),
+    groupsServer(deps),
+    memoryServer(deps),
+    statusServer(deps),
+    webServer(deps),
+    browserServer(deps),
+    workspaceServer(deps),
+    skillsServer(deps),
+    adminServer(deps),
   ];
 }

@@ -1,28 +1,28 @@
 // What keeps one group from filling the queue or spending all night. The source that meets a cap pauses itself.
 import type { Directory } from '../directory/directory.ts';
 import { DAY_MS, HOUR_MS, type Clock } from '../runtime/clock.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import type { Tasks } from '../queue/tasks.ts';
 
 export const CAPS = { schedules: 200, waitingTasks: 100, unattendedTurnsAnHour: 90 };
 
-interface CapParts {
+interface CapDeps {
   tasks: Tasks;
-  post: Post;
+  messenger: Messenger;
   directory: Directory;
   clock: Clock;
 }
 
 export class Caps {
-  readonly #parts: CapParts;
+  readonly #deps: CapDeps;
 
-  constructor(parts: CapParts) {
-    this.#parts = parts;
+  constructor(deps: CapDeps) {
+    this.#deps = deps;
   }
 
   /** Why the group can take no further task now, or `undefined` if it can. */
   refuseTask(groupId: string, { unattended }: { unattended: boolean }): string | undefined {
-    const { tasks, clock } = this.#parts;
+    const { tasks, clock } = this.#deps;
     if (tasks.open(groupId).length >= CAPS.waitingTasks)
       return this.#reached(groupId, `${CAPS.waitingTasks} waiting tasks`);
     if (unattended && tasks.countUnattended(groupId, clock.now() - HOUR_MS) >= CAPS.unattendedTurnsAnHour) {
@@ -37,9 +37,9 @@ export class Caps {
   }
 
   #reached(groupId: string, cap: string): string {
-    const { post, directory } = this.#parts;
+    const { messenger, directory } = this.#deps;
     const reason = `The group ${groupId} has reached its cap of ${cap}.`;
-    post.notifyOnce(
+    messenger.notifyOnce(
       `cap:${groupId}:${cap}`,
       DAY_MS,
       directory.ownerChat(),

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { callerOf as caller } from '../../test/support/caller.ts';
-import { decide, type Stakes, type ToolFacts } from './policy.ts';
+import { decide, type Effects, type ToolFacts } from './policy.ts';
 
 /** The table's columns. */
 const CALLERS = [
@@ -23,14 +23,14 @@ const tool = (more: Partial<ToolFacts>): ToolFacts => ({
   ...more,
 });
 
-function outcome(who: Caller, facts: ToolFacts, stakes: Stakes) {
-  const decision = decide(who, facts, stakes);
+function outcome(who: Caller, facts: ToolFacts, effects: Effects) {
+  const decision = decide(who, facts, effects);
   if (decision.kind !== 'ask') return decision.kind === 'allow' ? 'yes' : 'no';
   return `${decision.decider === 'person:owner' ? 'owner' : 'self'}${decision.lasting ? '' : '!'}`;
 }
 
 // "owner" and "self" say who is asked, and "!" that "always" is not offered.
-test.for<[string, Partial<ToolFacts>, Stakes, string]>([
+test.for<[string, Partial<ToolFacts>, Effects, string]>([
   ['talking', { needs: 'guest' }, {}, 'yes yes yes yes yes yes yes'],
   ["a member's tool", {}, {}, 'yes yes yes yes yes no no'],
   ['deleting', {}, { risk: 'destructive' }, 'owner owner owner self self no no'],
@@ -54,8 +54,8 @@ test.for<[string, Partial<ToolFacts>, Stakes, string]>([
   ['an untrusted tool', { trust: 'untrusted' }, { granted: true }, 'owner! owner! owner! no no no no'],
   ['a held tool', { trust: 'limited', held: true }, { granted: true }, 'no no no no no no no'],
   ['a tool that is not offered', { offered: false, needs: 'guest' }, {}, 'no no no no no no no'],
-])('%s', ([, facts, stakes, expected]) => {
-  expect(CALLERS.map((who) => outcome(who, tool(facts), stakes)).join(' ')).toBe(expected);
+])('%s', ([, facts, effects, expected]) => {
+  expect(CALLERS.map((who) => outcome(who, tool(facts), effects)).join(' ')).toBe(expected);
 });
 
 test('what lasts asks only once outside data has entered the turn', () => {

@@ -22,7 +22,7 @@ export interface ToolFacts {
 }
 
 /** What this call puts at stake, given its arguments. */
-export interface Stakes {
+export interface Effects {
   /** It reaches beyond the caller's group. */
   admin?: boolean;
   /**
@@ -72,27 +72,27 @@ export function withheld(caller: Caller, tool: ToolFacts): string | undefined {
   return undefined;
 }
 
-export function decide(caller: Caller, tool: ToolFacts, stakes: Stakes): Decision {
+export function decide(caller: Caller, tool: ToolFacts, effects: Effects): Decision {
   const reason = withheld(caller, tool);
   if (reason) return { kind: 'refuse', reason };
-  if (stakes.admin && !caller.admin)
+  if (effects.admin && !caller.admin)
     return { kind: 'refuse', reason: `This ${tool.name} call reaches beyond this group, which ${NEEDS_ADMIN}` };
 
-  const manages = tool.needs === 'admin' || stakes.admin === true || stakes.risk === 'rights';
+  const manages = tool.needs === 'admin' || effects.admin === true || effects.risk === 'rights';
   const askOwner = (why: string): Ask => ({ kind: 'ask', decider: OWNER_PRINCIPAL, why, lasting: false, manages });
   if (caller.ask && tool.changes) return askOwner(`The token ${caller.name} asks before every change.`);
   if (caller.via !== 'agent') return { kind: 'allow' };
   if (tool.trust === 'untrusted') return askOwner('Its server is untrusted.');
-  if (stakes.risk === 'rights') return askOwner("It widens somebody's rights.");
+  if (effects.risk === 'rights') return askOwner("It widens somebody's rights.");
   if (manages && !caller.groupPersonId) return askOwner('It needs admin rights, and others can speak in this room.');
 
-  const why = stakes.granted ? undefined : reasonToAsk(caller, tool, stakes);
+  const why = effects.granted ? undefined : reasonToAsk(caller, tool, effects);
   if (!why) return { kind: 'allow' };
   const senderDecides = tool.trust === 'builtin' && isPerson(caller.principal);
   return { kind: 'ask', decider: senderDecides ? caller.principal : OWNER_PRINCIPAL, why, lasting: true, manages };
 }
 
-function reasonToAsk(caller: Caller, tool: ToolFacts, { risk }: Stakes): string | undefined {
+function reasonToAsk(caller: Caller, tool: ToolFacts, { risk }: Effects): string | undefined {
   if (tool.trust === 'limited') return 'Its server has limited trust.';
   if (risk === 'destructive') return 'It deletes or overwrites something.';
   if (risk === 'shared') return 'It changes what every group reads.';

@@ -8,7 +8,7 @@ import type { Bearer, Tokens } from './tokens.ts';
 type Origin = Pick<Caller, 'via' | 'principal' | 'groupId'> &
   Partial<Pick<Caller, 'byEmail' | 'tainted' | 'chat' | 'taskId'>>;
 
-interface Standing {
+interface Identity {
   name: string;
   tier: Tier;
   tools?: string[];
@@ -32,26 +32,26 @@ export class Rights {
   /** The lesser of the principal's rights and the group's. `undefined` when either is gone. */
   caller({ via, principal, groupId, byEmail = false, tainted = false, chat, taskId }: Origin): Caller | undefined {
     const group = this.#directory.groups.get(groupId);
-    const standing = group && this.#standing(principal, group);
-    if (!group || !standing) return undefined;
+    const identity = group && this.#identity(principal, group);
+    if (!group || !identity) return undefined;
     // The owner keeps their tier in a member's group, where only their own schedules and tokens bring them.
     const groupTier =
       group.personId && this.#directory.people.get(group.personId)?.tier === 'guest' ? 'guest' : 'owner';
-    const tier = TIERS.find((each) => each === standing.tier || each === groupTier) ?? 'guest';
+    const tier = TIERS.find((each) => each === identity.tier || each === groupTier) ?? 'guest';
     const admin = tier === 'owner' && group.isAdmin && !byEmail;
     // A group's list of tools binds its agent. It does not lock people out of their own commands and clients.
-    const limits = [via === 'agent' ? group.tools : undefined, standing.tools];
+    const limits = [via === 'agent' ? group.tools : undefined, identity.tools];
     return {
       via,
       principal,
-      name: standing.name,
+      name: identity.name,
       tier,
       groupId,
       groupPersonId: group.personId,
       admin,
       operator: admin && via !== 'agent' && principal === OWNER_PRINCIPAL,
       toolLimits: limits.filter((globs) => globs !== undefined),
-      ask: standing.ask ?? false,
+      ask: identity.ask ?? false,
       byEmail,
       tainted,
       chat,
@@ -71,7 +71,7 @@ export class Rights {
     return this.caller({ via: 'agent', principal, groupId: bearer.groupId });
   }
 
-  #standing(principal: string, group: Group): Standing | undefined {
+  #identity(principal: string, group: Group): Identity | undefined {
     const { people } = this.#directory;
     const [, kind, id = ''] = /^(\w+):(.*)$/s.exec(principal) ?? [];
     switch (kind) {

@@ -5,7 +5,7 @@ import type { Question, Questions } from './questions.ts';
 import type { Rights } from '../access/rights.ts';
 import { defused, type Prompts } from '../config/prompts.ts';
 import type { Outbox } from '../outbound/outbox.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import type { NewTask, Task, Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { splitThread } from '../runtime/address.ts';
@@ -15,30 +15,30 @@ import type { Log } from '../runtime/log.ts';
 import type { Store } from '../store/store.ts';
 import { chosen, verdictOf } from './answer-matching.ts';
 
-interface AnswerParts {
+interface AnswerDeps {
   store: Store;
   questions: Questions;
   rights: Rights;
   tasks: Tasks;
   transcript: Transcript;
   outbox: Outbox;
-  post: Post;
+  messenger: Messenger;
   prompts: Prompts;
   clock: Clock;
   log: Log;
 }
 
 export class Answers {
-  readonly #parts: AnswerParts;
+  readonly #deps: AnswerDeps;
   readonly #alarm: Alarm;
 
-  constructor(parts: AnswerParts) {
-    this.#parts = parts;
-    this.#alarm = new Alarm(parts.clock, () => this.#expire());
+  constructor(deps: AnswerDeps) {
+    this.#deps = deps;
+    this.#alarm = new Alarm(deps.clock, () => this.#expire());
   }
 
   start(): void {
-    const { questions } = this.#parts;
+    const { questions } = this.#deps;
     // The client that waited for such an answer lost its connection when the hub stopped.
     for (const question of questions.open())
       if (question.taskId === undefined) questions.close(question, { state: 'withdrawn' });
@@ -47,15 +47,15 @@ export class Answers {
   }
 
   stop(): void {
-    this.#parts.questions.removeAllListeners('opened');
+    this.#deps.questions.removeAllListeners('opened');
     this.#alarm.set(undefined);
   }
 
   /** The open questions that a bare answer from this caller could mean. */
   openFor({ principal, groupId, groupPersonId, chat = '' }: Caller): Question[] {
-    return this.#parts.questions.open().filter((question) => {
+    return this.#deps.questions.open().filter((question) => {
       // Nobody answers a question that has not left the hub yet.
-      if (question.decider !== principal || this.#parts.outbox.holdsQuestion(question.id)) return false;
+      if (question.decider !== principal || this.#deps.outbox.holdsQuestion(question.id)) return false;
       if (question.chat === chat) return true;
       // In a room an approval can be answered just inside or outside its thread, but not in another one.
       if (!groupPersonId)
@@ -70,7 +70,7 @@ export class Answers {
 
   /** Returns the task that goes on, if there is one. Refuses an answer that does not count. */
   answer(id: number, written: string, by: Caller): number | undefined {
-    const { store, questions } = this.#parts;
+    const { store, questions } = this.#deps;
     const question = questions.get(id);
     const mayDecide =
       by.principal === question?.decider || (by.principal === OWNER_PRINCIPAL && question?.call !== undefined);
@@ -96,21 +96,21 @@ export class Answers {
 
   /** "Always" serves the whole group, so it does not come from someone who has since become a guest there. */
   #grant(groupId: string, tool: string, { via, principal }: Caller): void {
-    const { rights, questions } = this.#parts;
+    const { rights, questions } = this.#deps;
     const tier = rights.caller({ via, principal, groupId })?.tier ?? 'guest';
     if (tier !== 'guest') questions.grant(groupId, tool, principal);
   }
 
   #resumeWithCall({ id, taskId }: Question, by: Caller): number | undefined {
-    const { tasks, post } = this.#parts;
+    const { tasks, messenger } = this.#deps;
     const parked = tasks.get(taskId ?? 0);
-    if (by.chat && by.chat !== parked?.chat) post.notify(by.chat, `#${id} is approved.`);
+    if (by.chat && by.chat !== parked?.chat) messenger.notify(by.chat, `#${id} is approved.`);
     if (!parked) return undefined;
     return tasks.add(sequelTo(parked, id));
   }
 
   #resumeWithAnswer(question: Question, text: string, by: Caller): number | undefined {
-    const { tasks, transcript, prompts } = this.#parts;
+    const { tasks, transcript, prompts } = this.#deps;
     const parked = tasks.get(question.taskId ?? 0);
     if (!parked) return undefined;
     const { groupId, conversationId } = parked;
@@ -125,16 +125,16 @@ export class Answers {
 
   /** Says why nothing follows from a question: to the people concerned, and to its schedule's next run. */
   #drop(question: Question, why: string, answeredIn?: string): undefined {
-    const { tasks, post } = this.#parts;
+    const { tasks, messenger } = this.#deps;
     const parked = tasks.get(question.taskId ?? 0);
     if (parked) tasks.setResult(parked, why);
     const note = parked?.scheduleId ? `${why} It came from schedule ${parked.scheduleId}.` : why;
-    for (const chat of new Set([answeredIn ?? question.chat, parked?.chat])) if (chat) post.send(chat, { note });
+    for (const chat of new Set([answeredIn ?? question.chat, parked?.chat])) if (chat) messenger.send(chat, { note });
     return undefined;
   }
 
   #expire(): void {
-    const { store, questions, clock, log } = this.#parts;
+    const { store, questions, clock, log } = this.#deps;
     try {
       for (const question of questions.open().filter(({ expiresAt }) => expiresAt <= clock.now())) {
         store.transaction(() => {
@@ -151,7 +151,7 @@ export class Answers {
   }
 
   #arm(): void {
-    this.#alarm.set(this.#parts.questions.open()[0]?.expiresAt);
+    this.#alarm.set(this.#deps.questions.open()[0]?.expiresAt);
   }
 }
 

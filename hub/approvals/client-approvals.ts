@@ -3,7 +3,7 @@ import type { Caller } from '../access/caller.ts';
 import { questionMessage } from './cards.ts';
 import type { Asking, Question, Questions } from './questions.ts';
 import type { Directory } from '../directory/directory.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import { SECOND_MS, sleep, type Clock } from '../runtime/clock.ts';
 import type { Store } from '../store/store.ts';
 
@@ -15,27 +15,27 @@ interface WaitingClient {
   onprogress?: (progress: { progress: number; message: string }) => void;
 }
 
-interface ClientApprovalParts {
+interface ClientApprovalDeps {
   store: Store;
   questions: Questions;
   directory: Directory;
-  post: Post;
+  messenger: Messenger;
   clock: Clock;
 }
 
 export class ClientApprovals {
-  readonly #parts: ClientApprovalParts;
+  readonly #deps: ClientApprovalDeps;
 
-  constructor(parts: ClientApprovalParts) {
-    this.#parts = parts;
+  constructor(deps: ClientApprovalDeps) {
+    this.#deps = deps;
   }
 
   /** Resolves with why the call may not run, or with `undefined` once the owner has said yes. */
   async ask(caller: Caller, asking: Asking, { signal, onprogress }: WaitingClient): Promise<string | undefined> {
-    const { store, questions, directory, post, clock } = this.#parts;
+    const { store, questions, directory, messenger, clock } = this.#deps;
     const question = store.transaction(() => {
       const added = questions.add(asking, { groupId: caller.groupId, chat: directory.ownerChat() });
-      post.send(added.chat, questionMessage(added, `the client ${caller.name}`), { questionId: added.id });
+      messenger.send(added.chat, questionMessage(added, `the client ${caller.name}`), { questionId: added.id });
       return added;
     });
     const closed = new AbortController();

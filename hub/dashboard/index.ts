@@ -7,8 +7,8 @@ import type { Gateway } from '../gateway/gateway.ts';
 import { textOf, type CallOptions } from '../gateway/upstream.ts';
 import { HttpError, sendJson } from '../runtime/http.ts';
 import { assets } from './assets.ts';
-import { eventStream, Live, type LiveParts } from './live.ts';
-import { readJson, Sessions, type SessionParts } from './sessions.ts';
+import { eventStream, Live, type LiveDeps } from './live.ts';
+import { readJson, Sessions, type SessionDeps } from './sessions.ts';
 
 const MAX_CALL_BYTES = 4 * 2 ** 20;
 
@@ -31,18 +31,18 @@ const ROUTINE =
 
 const toolCall = z.object({ tool: z.string(), args: z.record(z.string(), z.unknown()).default({}) });
 
-type DashboardParts = SessionParts & LiveParts & { gateway: Gateway; rights: Rights };
+type DashboardDeps = SessionDeps & LiveDeps & { gateway: Gateway; rights: Rights };
 
 export class Dashboard {
-  readonly #parts: DashboardParts;
+  readonly #deps: DashboardDeps;
   readonly #sessions: Sessions;
   readonly #live: Live;
   readonly #assets = assets();
 
-  constructor(parts: DashboardParts) {
-    this.#parts = parts;
-    this.#sessions = new Sessions(parts);
-    this.#live = new Live(parts);
+  constructor(deps: DashboardDeps) {
+    this.#deps = deps;
+    this.#sessions = new Sessions(deps);
+    this.#live = new Live(deps);
   }
 
   async serve(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
@@ -57,7 +57,7 @@ export class Dashboard {
         return this.#call(request, response);
       case 'GET /api/events': {
         const session = this.#sessions.demand(request);
-        return this.#live.serve(response, () => this.#parts.logins.isOpen(session));
+        return this.#live.serve(response, () => this.#deps.logins.isOpen(session));
       }
       default:
         if (request.method === 'GET' || request.method === 'HEAD') return this.#assets(request, response, path);
@@ -71,7 +71,7 @@ export class Dashboard {
 
   /** Answers in JSON or, to a page that asks for a stream, with progress first. */
   async #call(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { gateway, rights } = this.#parts;
+    const { gateway, rights } = this.#deps;
     const { tool, args } = await readJson(request, toolCall, MAX_CALL_BYTES, '{"tool": …, "args": {…}}');
     const caller = rights.ofBearer(OWNER_BEARER);
     if (!caller) throw new HttpError(403, 'The hub has no owner.');

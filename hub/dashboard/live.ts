@@ -18,7 +18,7 @@ const GATHER_MS = 200;
 const PULSE_MS = 2 * SECOND_MS;
 const UNSENT_WATCHED = 100;
 
-export interface LiveParts {
+export interface LiveDeps {
   tasks: Tasks;
   outbox: Outbox;
   questions: Questions;
@@ -40,12 +40,12 @@ export function eventStream(response: ServerResponse): (event: string, data: unk
 
 /** The hub's side of its open pages. It listens to the modules only while there is one. */
 export class Live {
-  readonly #parts: LiveParts;
+  readonly #deps: LiveDeps;
   readonly #pages = new Set<(event: 'changed' | 'pulse') => void>();
   #stop?: () => void;
 
-  constructor(parts: LiveParts) {
-    this.#parts = parts;
+  constructor(deps: LiveDeps) {
+    this.#deps = deps;
   }
 
   serve(response: ServerResponse, signedIn: () => boolean): void {
@@ -71,7 +71,7 @@ export class Live {
   }
 
   #listen(): () => void {
-    const { tasks, outbox, questions, schedules, groups, catalog, journal, clock } = this.#parts;
+    const { tasks, outbox, questions, schedules, groups, catalog, journal, clock } = this.#deps;
     let gathering = false;
     const gathered = new Alarm(clock, () => {
       gathering = false;
@@ -117,7 +117,7 @@ export class Live {
 
   /** What changes with no event: health, how far sends have come, and a running turn's model calls. */
   #unannounced(): string {
-    const { health, outbox, turns, usage } = this.#parts;
+    const { health, outbox, turns, usage } = this.#deps;
     return JSON.stringify([
       health(),
       outbox.unsent(UNSENT_WATCHED).map(({ id, state, error }) => [id, state, error]),

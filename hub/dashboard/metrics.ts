@@ -22,7 +22,7 @@ const overviewSchema = z.object({
   queue: z.record(z.string(), z.number().optional()),
 });
 
-interface MetricParts {
+interface MetricDeps {
   tokens: Tokens;
   rights: Rights;
   gateway: Gateway;
@@ -34,7 +34,7 @@ interface MetricParts {
 type Sample = [labels: Record<string, string>, value: number | undefined, suffix?: string];
 
 export async function serveMetrics(
-  { tokens, rights, gateway, usage, journal, tally }: MetricParts,
+  { tokens, rights, gateway, usage, journal, tally }: MetricDeps,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
@@ -63,8 +63,8 @@ export async function serveMetrics(
   response.end(`${lines.join('\n')}\n`);
 }
 
-function stateMetrics({ version, uptime_ms, queue, ...parts }: z.infer<typeof overviewSchema>): string[] {
-  const up = Object.entries(parts).flatMap(([kind, list]) =>
+function stateMetrics({ version, uptime_ms, queue, ...deps }: z.infer<typeof overviewSchema>): string[] {
+  const up = Object.entries(deps).flatMap(([kind, list]) =>
     list.map(({ name, state }): Sample => [{ kind, name }, Number(state === 'ok')]),
   );
   return [

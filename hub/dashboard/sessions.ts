@@ -13,7 +13,7 @@ import { LIFE_MS, type Logins } from './logins.ts';
 const MAX_LOGIN_BYTES = 2 ** 20;
 const credentials = z.union([z.object({ code: z.string() }), z.object({ token: z.string().trim() })]);
 
-export interface SessionParts {
+export interface SessionDeps {
   settings: Settings;
   logins: Logins;
   tokens: Tokens;
@@ -21,14 +21,14 @@ export interface SessionParts {
 }
 
 export class Sessions {
-  readonly #parts: SessionParts;
+  readonly #deps: SessionDeps;
 
-  constructor(parts: SessionParts) {
-    this.#parts = parts;
+  constructor(deps: SessionDeps) {
+    this.#deps = deps;
   }
 
   async signIn(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { logins, tokens, log } = this.#parts;
+    const { logins, tokens, log } = this.#deps;
     this.#checkOrigin(request);
     const given = await readJson(request, credentials, MAX_LOGIN_BYTES, '{"token": …} or {"code": …}');
     const good = 'code' in given ? logins.end('code', given.code) : tokens.identify(given.token)?.kind === 'owner';
@@ -49,14 +49,14 @@ export class Sessions {
   }
 
   signOut(request: IncomingMessage, response: ServerResponse): void {
-    this.#parts.logins.end('session', this.demand(request));
+    this.#deps.logins.end('session', this.demand(request));
     setCookie(request, response, '', 0);
     sendJson(response, 200, {});
   }
 
   /** The request's session. Throws unless it carries both halves and comes from the hub's own page. */
   demand(request: IncomingMessage): string {
-    const { logins } = this.#parts;
+    const { logins } = this.#deps;
     this.#checkOrigin(request);
     const session = new RegExp(`(?:^|; *)${cookieName(request)}=([^;]*)`).exec(request.headers.cookie ?? '')?.[1];
     if (!session || !logins.isOpen(session)) throw new HttpError(401, 'Sign in first.');
@@ -67,7 +67,7 @@ export class Sessions {
 
   /** Stricter than the listener's check: another port of the same host is another page. */
   #checkOrigin({ headers: { origin, host } }: IncomingMessage): void {
-    const { publicUrl } = this.#parts.settings.hub;
+    const { publicUrl } = this.#deps.settings.hub;
     if (origin === undefined || URL.parse(origin)?.host === host) return;
     if (!publicUrl || origin !== new URL(publicUrl).origin)
       throw new HttpError(403, 'Requests from other web pages are refused.');

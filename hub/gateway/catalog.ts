@@ -20,7 +20,7 @@ export interface CatalogTool {
 interface CatalogEvents {
   /** The server's tools have changed, or it has come or gone. */
   changed: [server: string];
-  shelfChanged: [server: string, list: 'resources' | 'prompts'];
+  listChanged: [server: string, list: 'resources' | 'prompts'];
   updated: [server: string, uri: string];
 }
 
@@ -71,7 +71,7 @@ export class Catalog extends EventEmitter<CatalogEvents> {
   /** The built-in server whose scheme the URI has. */
   builtinOf(uri: string): Upstream | undefined {
     const scheme = /^([^:]*):/.exec(uri.replace(/[\s\p{C}]/gu, ''))?.[1]?.toLowerCase();
-    return scheme === undefined ? undefined : this.upstreams().find(({ shelf }) => shelf?.scheme === scheme);
+    return scheme === undefined ? undefined : this.upstreams().find(({ resources }) => resources?.scheme === scheme);
   }
 
   /** The catalog's name for a tool or a prompt. It depends on which servers are configured, never on which are up. */

@@ -10,12 +10,12 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import { canonicalJson, oneLine, shorten } from '../runtime/text.ts';
 import { factsOf, type CatalogTool } from './catalog.ts';
 import type { ClientApprovals } from '../approvals/client-approvals.ts';
-import { callJournalled, type CallParts, type ToolCall } from './journalled-call.ts';
+import { callJournalled, type CallDeps, type ToolCall } from './journalled-call.ts';
 import { storedResult, type AgentResults } from './results.ts';
 import { CALL_TOOL, isOverBudget, SEARCH_TOOL, search, standIns, unwrap } from './search.ts';
 import { errorResult, type CallOptions, type Upstream } from './upstream.ts';
 
-interface GatewayParts extends CallParts {
+interface GatewayDeps extends CallDeps {
   groups: Groups;
   questions: Questions;
   clientApprovals: ClientApprovals;
@@ -30,16 +30,16 @@ interface Admitted {
 }
 
 export class Gateway {
-  readonly #parts: GatewayParts;
+  readonly #deps: GatewayDeps;
 
-  constructor(parts: GatewayParts) {
-    this.#parts = parts;
+  constructor(deps: GatewayDeps) {
+    this.#deps = deps;
   }
 
   /** The tools that the caller may use. */
   visible(caller: Caller): CatalogTool[] {
-    const group = this.#parts.groups.get(caller.groupId);
-    return this.#parts.catalog.tools().filter((entry) => !withheld(caller, factsOf(entry, caller, group)));
+    const group = this.#deps.groups.get(caller.groupId);
+    return this.#deps.catalog.tools().filter((entry) => !withheld(caller, factsOf(entry, caller, group)));
   }
 
   mayUse(caller: Caller, upstream: Upstream): boolean {
@@ -72,9 +72,9 @@ export class Gateway {
     if (turn && call.tool === SEARCH_TOOL) return this.#search(call);
     await this.#serverStarted(call);
     const result = this.#replay(call) ?? (await this.#admitAndRun(call));
-    const entry = this.#parts.catalog.find(call.tool);
+    const entry = this.#deps.catalog.find(call.tool);
     if (!result.isError) turn?.checklist.succeeded(call.tool);
-    return turn && entry ? this.#parts.agentResults.prepare(result, entry, turn) : result;
+    return turn && entry ? this.#deps.agentResults.prepare(result, entry, turn) : result;
   }
 
   /** Makes a call that a person has approved, if the caller still may and the tool is still the same. */
@@ -86,15 +86,15 @@ export class Gateway {
     if (definitionHash(admitted.entry) !== stored.definition) {
       return this.#refuse(call, `${stored.tool} has changed since the question was asked, so it was not run.`);
     }
-    return callJournalled(this.#parts, call, admitted);
+    return callJournalled(this.#deps, call, admitted);
   }
 
   /** After a crash, a call that was made before gets what it got then. */
   #replay({ caller, turn, tool, args }: ToolCall): CallToolResult | undefined {
     const earlier = turn?.takeEarlier(fingerprintOf(tool, args));
     if (!earlier) return undefined;
-    const secrets = this.#parts.catalog.find(tool)?.tool.secrets;
-    this.#parts.journal.add({ caller, tool, args, secrets, changes: true, run: turn?.run }, { state: 'replayed' });
+    const secrets = this.#deps.catalog.find(tool)?.tool.secrets;
+    this.#deps.journal.add({ caller, tool, args, secrets, changes: true, run: turn?.run }, { state: 'replayed' });
     return storedResult(earlier);
   }
 
@@ -102,7 +102,7 @@ export class Gateway {
     const admitted = this.#admit(call);
     if (typeof admitted === 'string') return this.#refuse(call, admitted);
     const { ask, entry, record } = admitted;
-    if (!ask) return callJournalled(this.#parts, call, admitted);
+    if (!ask) return callJournalled(this.#deps, call, admitted);
 
     const waiting = call.turn && this.#alreadyAsked(call);
     if (waiting) return this.#refuse(call, `This very call already waits for the answer to #${waiting.id}.`);
@@ -114,21 +114,21 @@ export class Gateway {
       manages: ask.manages,
       call: stored,
     };
-    this.#parts.journal.add(record, { state: 'parked' });
+    this.#deps.journal.add(record, { state: 'parked' });
     if (call.turn) {
       call.turn.end({ kind: 'parked', asking });
       return errorResult(
         'This call waits for approval. The hub is asking, and will tell you the outcome in a new turn.',
       );
     }
-    const refusal = await this.#parts.clientApprovals.ask(call.caller, asking, call);
+    const refusal = await this.#deps.clientApprovals.ask(call.caller, asking, call);
     return refusal ? this.#refuse(call, refusal) : this.callApproved(call.caller, stored, call);
   }
 
   /** Two questions about one call would let it run twice. */
   #alreadyAsked({ caller, tool, args }: ToolCall): Question | undefined {
     const fingerprint = fingerprintOf(tool, args);
-    return this.#parts.questions
+    return this.#deps.questions
       .open()
       .find(
         ({ groupId, call }) =>
@@ -138,7 +138,7 @@ export class Gateway {
 
   /** What policy makes of the call, or the reason for refusing it. */
   #admit({ caller, turn, tool, args }: ToolCall): Admitted | string {
-    const { catalog, groups, questions } = this.#parts;
+    const { catalog, groups, questions } = this.#deps;
     const entry = catalog.find(tool);
     if (!entry) return this.#missing(caller, tool);
     const facts = factsOf(entry, caller, groups.get(caller.groupId));
@@ -146,9 +146,9 @@ export class Gateway {
     const hidden = withheld(caller, facts);
     if (hidden) return hidden;
     try {
-      const { subject, ...stakes } = entry.tool.assess(args, caller);
-      const granted = stakes.granted || (caller.via === 'agent' && questions.isGranted(caller.groupId, tool));
-      const decision = decide(caller, facts, { ...stakes, granted });
+      const { subject, ...effects } = entry.tool.assess(args, caller);
+      const granted = effects.granted || (caller.via === 'agent' && questions.isGranted(caller.groupId, tool));
+      const decision = decide(caller, facts, { ...effects, granted });
       if (decision.kind === 'refuse') return decision.reason;
       const listed = facts.changes && subject !== undefined ? oneLine(subject, 100) : undefined;
       const { secrets } = entry.tool;
@@ -161,14 +161,14 @@ export class Gateway {
 
   /** A call that comes with the hub's start waits for its server's first attempt. */
   async #serverStarted({ tool }: ToolCall): Promise<void> {
-    const { catalog } = this.#parts;
+    const { catalog } = this.#deps;
     if (!catalog.find(tool)) await catalog.ownerOf(tool)?.started?.();
   }
 
   #missing(caller: Caller, tool: string): string {
     const health =
       caller.operator || (caller.admin && caller.via === 'agent')
-        ? this.#parts.catalog.ownerOf(tool)?.health()
+        ? this.#deps.catalog.ownerOf(tool)?.health()
         : undefined;
     if (health?.state === 'down') return `The server ${health.name} is down: ${health.detail}`;
     return `There is no tool called ${shorten(tool, 100)}. List the tools to see what there is.`;
@@ -176,14 +176,14 @@ export class Gateway {
 
   #search(call: ToolCall): CallToolResult {
     const { caller, turn, tool, args } = call;
-    this.#parts.journal.add({ caller, tool, args, changes: false, run: turn?.run }, { state: 'ok' });
+    this.#deps.journal.add({ caller, tool, args, changes: false, run: turn?.run }, { state: 'ok' });
     return search(this.visible(caller).filter(isThirdParty), args);
   }
 
   #refuse({ caller, turn, tool, args }: ToolCall, why: string): CallToolResult {
     // It may quote an argument of any length.
     const reason = shorten(why, 4000);
-    const { changes = false, secrets } = this.#parts.catalog.find(tool)?.tool ?? {};
+    const { changes = false, secrets } = this.#deps.catalog.find(tool)?.tool ?? {};
     const record = {
       caller,
       tool: shorten(tool, 100),
@@ -193,8 +193,8 @@ export class Gateway {
       subject: changes ? '' : undefined,
       run: turn?.run ?? 0,
     };
-    this.#parts.journal.add(record, { state: 'refused', detail: reason });
-    (turn?.log ?? this.#parts.log).info('action', `${record.tool} was refused: ${reason}`, { by: caller.principal });
+    this.#deps.journal.add(record, { state: 'refused', detail: reason });
+    (turn?.log ?? this.#deps.log).info('action', `${record.tool} was refused: ${reason}`, { by: caller.principal });
     return errorResult(reason);
   }
 }

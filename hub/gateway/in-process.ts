@@ -17,7 +17,7 @@ import {
   VERBATIM_META_KEY,
   type Arguments,
   type CallOptions,
-  type Shelf,
+  type UpstreamResources,
   type Upstream,
   type UpstreamTool,
 } from './upstream.ts';
@@ -25,7 +25,7 @@ import {
 export class InProcessUpstream implements Upstream {
   readonly name: string;
   readonly trust = 'builtin';
-  readonly shelf?: Shelf;
+  readonly resources?: UpstreamResources;
   readonly #server: BuiltinServer;
   readonly #log: Log;
   /** Connected on first use, so that the hub takes requests before the SDK has loaded. */
@@ -35,7 +35,7 @@ export class InProcessUpstream implements Upstream {
     this.name = server.name;
     this.#server = server;
     this.#log = log;
-    if (server.resources) this.shelf = this.#shelfOf(server.resources);
+    if (server.resources) this.resources = this.#resourcesOf(server.resources);
   }
 
   offeredTo(group: Group): boolean {
@@ -64,7 +64,7 @@ export class InProcessUpstream implements Upstream {
     await this.#server.close?.();
   }
 
-  #shelfOf({ scheme }: BuiltinResources): Shelf {
+  #resourcesOf({ scheme }: BuiltinResources): UpstreamResources {
     const connected = (): Promise<Client> => (this.#client ??= this.#connect());
     return {
       scheme,

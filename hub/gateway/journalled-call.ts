@@ -9,7 +9,7 @@ import type { Log } from '../runtime/log.ts';
 import { shorten } from '../runtime/text.ts';
 import type { Store } from '../store/store.ts';
 import type { Catalog, CatalogTool } from './catalog.ts';
-import { verbatimText, withoutPosers } from './results.ts';
+import { verbatimText, withoutSpoofed } from './results.ts';
 import { errorResult, RpcError, stamped, textOf, type Arguments, type CallOptions } from './upstream.ts';
 
 export interface ToolCall extends CallOptions {
@@ -24,7 +24,7 @@ export interface ToolCall extends CallOptions {
   routine?: boolean;
 }
 
-export interface CallParts {
+export interface CallDeps {
   store: Store;
   catalog: Catalog;
   journal: Journal;
@@ -40,17 +40,17 @@ interface Made {
 }
 
 export async function callJournalled(
-  parts: CallParts,
+  deps: CallDeps,
   call: ToolCall,
   { entry, record }: { entry: CatalogTool; record: CallEntry },
 ): Promise<CallToolResult> {
-  const { journal, clock } = parts;
+  const { journal, clock } = deps;
   const { caller, turn } = call;
-  const id = record.changes ? await write(parts, caller, () => journal.add(record, { state: 'started' })) : undefined;
+  const id = record.changes ? await write(deps, caller, () => journal.add(record, { state: 'started' })) : undefined;
   if (id instanceof Refusal) return errorResult(`${call.tool} was not run. ${id.message}`);
 
   const startedAt = clock.now();
-  const { result, state, rpcError } = await make(call, entry, parts.catalog);
+  const { result, state, rpcError } = await make(call, entry, deps.catalog);
   const outcome = {
     state,
     detail: state === 'ok' || state === 'parked' ? undefined : shorten(textOf(result), 500),
@@ -60,8 +60,8 @@ export async function callJournalled(
   };
   // The call has been made, so its result is due even if its outcome cannot be stored. One that is on record already
   // does not wait for a batch either: a crash in between leaves its outcome unknown.
-  if (id !== undefined) void write(parts, caller, () => journal.finish(id, outcome));
-  else if (!call.routine) await write(parts, caller, () => journal.add(record, outcome));
+  if (id !== undefined) void write(deps, caller, () => journal.finish(id, outcome));
+  else if (!call.routine) await write(deps, caller, () => journal.add(record, outcome));
   turn?.log.info('action', call.tool, { state, ms: outcome.durationMs, content: shownArguments(record) });
   if (rpcError && call.peer) throw rpcError;
   return result;
@@ -72,7 +72,7 @@ async function make(call: ToolCall, { upstream, tool }: CatalogTool, catalog: Ca
   const params = { name: tool.definition.name, arguments: args, _meta: stamped(meta, caller, upstream.trust) };
   try {
     const given = await upstream.callTool(params, { signal, onprogress, peer });
-    const result = upstream.trust === 'builtin' ? given : withoutPosers(given, catalog);
+    const result = upstream.trust === 'builtin' ? given : withoutSpoofed(given, catalog);
     return { result, state: result.isError ? 'error' : 'ok' };
   } catch (error) {
     const rpcError = error instanceof RpcError ? error : undefined;
@@ -85,7 +85,7 @@ async function make(call: ToolCall, { upstream, tool }: CatalogTool, catalog: Ca
 }
 
 /** What `work` returns, or why the journal did not take it, as on a full disk. */
-async function write<T>({ store, log }: CallParts, { taskId }: Caller, work: () => T): Promise<T | Refusal> {
+async function write<T>({ store, log }: CallDeps, { taskId }: Caller, work: () => T): Promise<T | Refusal> {
   try {
     // Only a task's calls are ever replayed, so only they are written at once and wait for the disk.
     return taskId ? work() : await store.batched(work);

@@ -55,7 +55,7 @@ interface Target {
   own: Wanted;
 }
 
-export interface ShelfParts {
+export interface ResourceDeps {
   catalog: Catalog;
   groups: Groups;
   journal: Journal;
@@ -63,15 +63,15 @@ export interface ShelfParts {
   log: Log;
 }
 
-export class Shelves {
-  readonly #parts: ShelfParts;
+export class Resources {
+  readonly #deps: ResourceDeps;
 
-  constructor(parts: ShelfParts) {
-    this.#parts = parts;
+  constructor(deps: ResourceDeps) {
+    this.#deps = deps;
   }
 
   async list(list: ListName, reader: Reader): Promise<Listed[]> {
-    const { catalog } = this.#parts;
+    const { catalog } = this.#deps;
     const ofServer = async (upstream: Upstream): Promise<Listed[]> => {
       if (list !== 'prompts') return this.#mayRead(reader, upstream) ? this.#listed(upstream, list, reader) : [];
       return (await this.#listed(upstream, list, reader)).flatMap((prompt) => {
@@ -89,7 +89,7 @@ export class Shelves {
     reading: Reading,
     paramsFor: (own: Wanted) => Arguments,
   ): Promise<Result> {
-    const { journal, clock } = this.#parts;
+    const { journal, clock } = this.#deps;
     const { caller, turn } = reading;
     const startedAt = clock.now();
     // Completion comes with each keystroke, and is worth no line of the journal.
@@ -101,7 +101,7 @@ export class Shelves {
       );
 
     const target = turn?.spend('tool') === false ? undefined : await this.#find(wanted, reading);
-    if (!target?.upstream.shelf) {
+    if (!target?.upstream.resources) {
       const refusal = notFound(wanted, reading);
       record('refused', method, refusal.message);
       throw refusal;
@@ -109,9 +109,9 @@ export class Shelves {
     const { upstream, tool, own } = target;
     try {
       const params = { ...paramsFor(own), _meta: stamped(reading.meta, caller, upstream.trust) };
-      const result = await target.upstream.shelf.get({ method, params }, caller, reading);
+      const result = await target.upstream.resources.get({ method, params }, caller, reading);
       record('ok', tool);
-      return upstream.trust === 'builtin' ? result : this.#withoutPosers(result);
+      return upstream.trust === 'builtin' ? result : this.#withoutSpoofed(result);
     } catch (error) {
       record('error', tool, shorten(describeError(error), 500));
       const passesOn = error instanceof RpcError || upstream.trust === 'builtin';
@@ -123,13 +123,13 @@ export class Shelves {
   async watch(uri: string, reader: Reader): Promise<{ server: string; release: () => void }> {
     const upstream = (await this.#find({ uri }, reader))?.upstream;
     if (!upstream) throw notFound({ uri }, reader);
-    if (!upstream.shelf?.watch)
+    if (!upstream.resources?.watch)
       throw new RpcError(INVALID_PARAMS, `${upstream.name} does not announce changes of its resources.`);
-    return { server: upstream.name, release: await upstream.shelf.watch(uri) };
+    return { server: upstream.name, release: await upstream.resources.watch(uri) };
   }
 
   mayRead(reader: Reader, server: string): boolean {
-    const upstream = this.#parts.catalog.upstream(server);
+    const upstream = this.#deps.catalog.upstream(server);
     return upstream !== undefined && this.#mayRead(reader, upstream);
   }
 
@@ -141,21 +141,23 @@ export class Shelves {
   #may({ caller, turn }: Reader, upstream: Upstream, name: string): boolean {
     if (caller.via === 'agent' && !turn) return false;
     const tool = { needs: 'member', changes: false } as const;
-    const facts = factsOf({ name, upstream, tool }, caller, this.#parts.groups.get(caller.groupId));
+    const facts = factsOf({ name, upstream, tool }, caller, this.#deps.groups.get(caller.groupId));
     return decide(caller, facts, {}).kind === 'allow';
   }
 
   /** The more trusted come first, and so win a URI that two servers claim. */
   #servers({ only }: Reader): Upstream[] {
-    const servers = this.#parts.catalog.upstreams().filter(({ name, shelf }) => shelf && (!only || name === only));
+    const servers = this.#deps.catalog
+      .upstreams()
+      .filter(({ name, resources }) => resources && (!only || name === only));
     return servers.toSorted((a, b) => BY_TRUST.indexOf(a.trust) - BY_TRUST.indexOf(b.trust));
   }
 
   /** A server that fails is left out, so that the others are still listed. */
-  async #listed({ name, trust, shelf }: Upstream, list: ListName, { caller }: Reader): Promise<Listed[]> {
-    const { catalog, log } = this.#parts;
+  async #listed({ name, trust, resources }: Upstream, list: ListName, { caller }: Reader): Promise<Listed[]> {
+    const { catalog, log } = this.#deps;
     try {
-      const items = shelf?.has(list) ? await shelf.list(list, caller) : [];
+      const items = resources?.has(list) ? await resources.list(list, caller) : [];
       return trust === 'builtin' ? items : items.filter((item) => !catalog.builtinOf(addressOf(item)));
     } catch (error) {
       log.warn('system', `The ${list} of ${name} cannot be listed: ${describeError(error)}`);
@@ -168,10 +170,10 @@ export class Shelves {
       const upstream = await this.#holderOf(wanted.uri, reader);
       return upstream && { upstream, tool: resourcesName(upstream), own: wanted };
     }
-    const { catalog } = this.#parts;
+    const { catalog } = this.#deps;
     const tool = reader.only ? catalog.nameOf(reader.only, wanted.name) : wanted.name;
     const upstream = catalog.ownerOf(tool);
-    if (!upstream?.shelf?.has('prompts') || !this.#may(reader, upstream, tool)) return undefined;
+    if (!upstream?.resources?.has('prompts') || !this.#may(reader, upstream, tool)) return undefined;
     if (reader.only) return { upstream, tool, own: wanted };
     const listed = (await this.#listed(upstream, 'prompts', reader)).find(
       ({ name }) => catalog.nameOf(upstream.name, name) === tool,
@@ -181,10 +183,10 @@ export class Shelves {
 
   async #holderOf(uri: string, reader: Reader): Promise<Upstream | undefined> {
     const readable = this.#servers(reader).filter((upstream) => this.#mayRead(reader, upstream));
-    const builtin = this.#parts.catalog.builtinOf(uri);
+    const builtin = this.#deps.catalog.builtinOf(uri);
     if (builtin) return readable.includes(builtin) ? builtin : undefined;
     const others = readable.filter(
-      ({ trust, shelf }) => trust !== 'builtin' && (reader.only || shelf?.has('resources')),
+      ({ trust, resources }) => trust !== 'builtin' && (reader.only || resources?.has('resources')),
     );
     if (others.length <= 1) return others[0];
     const addressesOf = async (upstream: Upstream): Promise<string[]> => {
@@ -206,8 +208,8 @@ export class Shelves {
     );
   }
 
-  #withoutPosers(result: Result): Result {
-    const own = (uri = ''): boolean => !this.#parts.catalog.builtinOf(uri);
+  #withoutSpoofed(result: Result): Result {
+    const own = (uri = ''): boolean => !this.#deps.catalog.builtinOf(uri);
     const { contents, messages } = result;
     if (contents) return { ...result, contents: resourceContents.parse(contents).filter(({ uri }) => own(uri)) };
     if (!messages) return result;

@@ -71,12 +71,14 @@ function rewritten(block: ContentBlock, rewrite: (text: string) => string): Cont
 }
 
 /** A third-party result without the resources that it passes off as a built-in server's. */
-export function withoutPosers(result: CallToolResult, catalog: Catalog): CallToolResult {
-  const poses = (block: ContentBlock): boolean =>
+export function withoutSpoofed(result: CallToolResult, catalog: Catalog): CallToolResult {
+  const spoofed = (block: ContentBlock): boolean =>
     catalog.builtinOf(
       block.type === 'resource' ? block.resource.uri : block.type === 'resource_link' ? block.uri : '',
     ) !== undefined;
-  return result.content.some(poses) ? { ...result, content: result.content.filter((block) => !poses(block)) } : result;
+  return result.content.some(spoofed)
+    ? { ...result, content: result.content.filter((block) => !spoofed(block)) }
+    : result;
 }
 
 export const resourceContents = z.array(z.looseObject({ uri: z.string(), text: z.string().optional() })).catch([]);

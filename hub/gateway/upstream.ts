@@ -10,7 +10,7 @@ import type {
   Tool,
 } from '@modelcontextprotocol/server';
 import { CALLER_META_KEY, type Caller } from '../access/caller.ts';
-import type { Stakes, ToolFacts, Trust } from '../access/policy.ts';
+import type { Effects, ToolFacts, Trust } from '../access/policy.ts';
 import type { Group } from '../directory/groups.ts';
 import type { Health } from '../runtime/health.ts';
 
@@ -22,7 +22,7 @@ export const VERBATIM_META_KEY = 'hubbub/verbatim';
 /** A capability that only this process declares. By it the hub knows a third-party server that is the hub itself. */
 export const OWN_MARK = `hubbub/${randomUUID()}`;
 
-export interface Assessment extends Stakes {
+export interface Assessment extends Effects {
   /** What a changing call acts on, for the change list. Unset for a change that shows itself, such as a message here. */
   subject?: string;
 }
@@ -81,7 +81,7 @@ export interface Lookup {
 }
 
 /** What a server has beside tools. */
-export interface Shelf {
+export interface UpstreamResources {
   /** The URI scheme that is a built-in server's alone. */
   scheme?: string;
   has(list: ListName): boolean;
@@ -96,7 +96,7 @@ export interface Upstream {
   readonly trust: Trust;
   offeredTo(group: Group): boolean;
   tools(): readonly UpstreamTool[];
-  readonly shelf?: Shelf;
+  readonly resources?: UpstreamResources;
   /** What a trusted server tells models about itself. */
   instructions?(): string | undefined;
   /** Resolves once its first attempt to connect is over. */

@@ -12,11 +12,11 @@ export interface Mark {
 }
 
 /** What the model is told. */
-export interface Briefing {
+export interface TurnContext {
   /** The base instructions. */
   instructions: string;
   /** What else changes rarely, and so belongs at the start of the prompt, where a provider can cache it. */
-  standing: string;
+  system: string;
   skills: { name: string; description: string }[];
   /** The request, with the time, the sender and the channel. */
   prompt: string;
@@ -32,7 +32,7 @@ export interface Briefing {
   mark: Mark;
 }
 
-export interface TurnInput extends Briefing {
+export interface TurnInput extends TurnContext {
   turn: Turn;
   group: Group;
   conversationId: number;

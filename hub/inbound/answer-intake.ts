@@ -4,7 +4,7 @@ import type { Journal } from '../access/journal.ts';
 import type { Questions } from '../approvals/questions.ts';
 import type { Channels, Inbound, InboundMessage } from '../channels/channel.ts';
 import type { Outbox } from '../outbound/outbox.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import { platformOf } from '../runtime/address.ts';
 import { Refusal } from '../runtime/errors.ts';
 import type { Store } from '../store/store.ts';
@@ -13,26 +13,26 @@ import type { Answers } from '../approvals/answers.ts';
 import type { Routed } from './requests.ts';
 import { withoutCall } from './trigger.ts';
 
-interface AnswerIntakeParts {
+interface AnswerIntakeDeps {
   store: Store;
   answers: Answers;
   questions: Questions;
   journal: Journal;
   outbox: Outbox;
-  post: Post;
+  messenger: Messenger;
   channels: Channels;
 }
 
 export class AnswerIntake {
-  readonly #parts: AnswerIntakeParts;
+  readonly #deps: AnswerIntakeDeps;
 
-  constructor(parts: AnswerIntakeParts) {
-    this.#parts = parts;
+  constructor(deps: AnswerIntakeDeps) {
+    this.#deps = deps;
   }
 
   /** `undefined` if the message is no answer. */
   fromMessage(message: InboundMessage, trigger: string, caller: Caller): Routed | undefined {
-    const { answers, outbox, post } = this.#parts;
+    const { answers, outbox, messenger } = this.#deps;
     const { chat, replyTo } = message;
     // Somebody else's "yes", or an old message changed into one, decides nothing.
     if (message.forwarded || message.edited || message.attachments?.length) return undefined;
@@ -48,7 +48,7 @@ export class AnswerIntake {
     if (match.kind === 'none') return undefined;
     if (match.kind === 'answer') return this.#answer(match.id, match.answer, chat, caller);
     const open = match.among.map(({ id, call }) => `#${id}${call ? ` (${call.tool})` : ''}`).join(', ');
-    post.notify(
+    messenger.notify(
       chat,
       `Which one do you mean: ${open}? Reply to its message, or answer like "#${match.among[0]?.id} yes".`,
     );
@@ -56,7 +56,7 @@ export class AnswerIntake {
   }
 
   fromChoice({ chat, data, messageId }: Extract<Inbound, { kind: 'choice' }>, caller: Caller): Routed {
-    const { outbox, questions, channels, store } = this.#parts;
+    const { outbox, questions, channels, store } = this.#deps;
     const named = namedQuestion(data);
     const id = named?.id ?? (messageId === undefined ? undefined : outbox.questionIn(chat, messageId));
     if (id === undefined) return {};
@@ -70,7 +70,7 @@ export class AnswerIntake {
   }
 
   #answer(id: number, answer: string, chat: string, caller: Caller): Routed {
-    const { answers, journal, post } = this.#parts;
+    const { answers, journal, messenger } = this.#deps;
     const record = { caller, tool: 'admin_decide', args: { id, answer }, changes: true };
     try {
       const taskId = answers.answer(id, answer, caller);
@@ -79,7 +79,7 @@ export class AnswerIntake {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       journal.add(record, { state: 'refused', detail: error.message });
-      post.notify(chat, error.message);
+      messenger.notify(chat, error.message);
       return {};
     }
   }

@@ -29,7 +29,7 @@ export interface Opened {
   aside?: string;
 }
 
-interface AttachmentParts {
+interface AttachmentDeps {
   channels: Channels;
   files: Files;
   transcript: Transcript;
@@ -39,10 +39,10 @@ interface AttachmentParts {
 }
 
 export class Attachments {
-  readonly #parts: AttachmentParts;
+  readonly #deps: AttachmentDeps;
 
-  constructor(parts: AttachmentParts) {
-    this.#parts = parts;
+  constructor(deps: AttachmentDeps) {
+    this.#deps = deps;
   }
 
   /** A room's files stay on their platform until a message that `calls` the agent brings them or replies to them. */
@@ -83,7 +83,7 @@ export class Attachments {
   /** The files of the message that this one replies to, or is a new text for. */
   #referredTo({ chat, replyTo, edited, messageId }: InboundMessage): MessageFile[] {
     const id = edited ? messageId : replyTo?.messageId;
-    return id === undefined ? [] : this.#parts.transcript.filesOf(chat, id);
+    return id === undefined ? [] : this.#deps.transcript.filesOf(chat, id);
   }
 
   async #transcribe(chat: string, voice: Attachment, signal: AbortSignal): Promise<string> {
@@ -92,7 +92,7 @@ export class Attachments {
     const name = safeName(extname(voice.name) ? voice.name : `voice.${format}`);
     const audio = async (): Promise<File> =>
       new File([Buffer.from(await this.#bytes(chat, voice, signal))], name, { type: voice.mime });
-    const words = await this.#parts.speech.transcribe(audio, signal);
+    const words = await this.#deps.speech.transcribe(audio, signal);
     if (!words) throw new Refusal('I heard no words in it');
     return words;
   }
@@ -101,13 +101,13 @@ export class Attachments {
     const { name, mime, sizeBytes, path, ref } = file;
     if (path !== undefined || (!now && file.base64 === undefined)) return { name, mime, sizeBytes, path, ref };
     const bytes = await this.#bytes(chat, file, signal);
-    return { name, mime, sizeBytes: bytes.length, path: this.#parts.files.save(bytes) };
+    return { name, mime, sizeBytes: bytes.length, path: this.#deps.files.save(bytes) };
   }
 
   async #bytes(chat: string, { sizeBytes = 0, base64, ref }: Attachment, signal: AbortSignal): Promise<Uint8Array> {
     if (Math.max(sizeBytes, Buffer.byteLength(base64 ?? '', 'base64')) > MAX_FILE_BYTES) throw new Refusal(TOO_LARGE);
     if (base64 !== undefined) return Buffer.from(base64, 'base64');
-    const channel = this.#parts.channels.get(platformOf(chat));
+    const channel = this.#deps.channels.get(platformOf(chat));
     if (ref === undefined || !channel?.download) throw new Refusal('its content did not come with the message');
     for (let tries = 1; ; tries++) {
       try {
@@ -115,12 +115,12 @@ export class Attachments {
         return await channel.download(ref, { maxBytes: MAX_FILE_BYTES, signal: either });
       } catch (error) {
         if (error instanceof Refusal || signal.aborted || tries === DOWNLOAD_TRIES) throw error;
-        await sleep(this.#parts.clock, backoffMs(tries), signal);
+        await sleep(this.#deps.clock, backoffMs(tries), signal);
       }
     }
   }
 
   #why(error: unknown): string {
-    return this.#parts.secrets.hide(describeError(error));
+    return this.#deps.secrets.hide(describeError(error));
   }
 }

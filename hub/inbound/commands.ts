@@ -40,16 +40,16 @@ export function parseCommand(text: string): Command | undefined {
   return name && !verdictOf(name) ? { name: name.toLowerCase(), argument } : undefined;
 }
 
-interface CommandParts {
+interface CommandDeps {
   gateway: Gateway;
   rights: Rights;
 }
 
 export class Commands {
-  readonly #parts: CommandParts;
+  readonly #deps: CommandDeps;
 
-  constructor(parts: CommandParts) {
-    this.#parts = parts;
+  constructor(deps: CommandDeps) {
+    this.#deps = deps;
   }
 
   /** The answer, or `undefined` if the text is not for the hub. Without a `caller` the sender has no group here. */
@@ -59,7 +59,7 @@ export class Commands {
     caller: Caller | undefined,
     signal: AbortSignal,
   ): Promise<string | undefined> {
-    const { gateway, rights } = this.#parts;
+    const { gateway, rights } = this.#deps;
     const { chat, account } = message;
     const call = async (as: Caller, tool: string, args: Arguments = {}): Promise<string> =>
       textOf(await gateway.call({ caller: as, tool, args, signal }));

@@ -41,7 +41,7 @@ export class Inbox {
     return this.#store.insert('inbox', { lane: splitThread(event.chat).base, event });
   }
 
-  lanes(): string[] {
+  chats(): string[] {
     return this.#store.all(z.object({ lane: z.string() }), 'SELECT DISTINCT lane FROM inbox').map(({ lane }) => lane);
   }
 

@@ -7,11 +7,11 @@ import type { Clock } from '../runtime/clock.ts';
 import { describeError, errorCode, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import type { Store } from '../store/store.ts';
-import { Lanes } from '../runtime/keyed-queue.ts';
+import { KeyedQueue } from '../runtime/keyed-queue.ts';
 import type { Routed } from './requests.ts';
 import type { Commit, Router } from './router.ts';
 
-interface IntakeParts {
+interface IntakeDeps {
   store: Store;
   inbox: Inbox;
   router: Router;
@@ -20,44 +20,44 @@ interface IntakeParts {
 }
 
 export class Intake {
-  readonly #parts: IntakeParts;
-  readonly #lanes: Lanes;
+  readonly #deps: IntakeDeps;
+  readonly #queue: KeyedQueue;
   readonly #watchers = new Map<number, (routed: Routed) => void>();
 
-  constructor(parts: IntakeParts) {
-    this.#parts = parts;
-    this.#lanes = new Lanes((lane, signal) => this.#handleNext(lane, signal), parts.clock, parts.log);
+  constructor(deps: IntakeDeps) {
+    this.#deps = deps;
+    this.#queue = new KeyedQueue((chat, signal) => this.#handleNext(chat, signal), deps.clock, deps.log);
   }
 
   start(): void {
-    for (const lane of this.#parts.inbox.lanes()) this.#lanes.wake(lane);
+    for (const chat of this.#deps.inbox.chats()) this.#queue.wake(chat);
   }
 
   stop(): Promise<void> {
-    return this.#lanes.stop();
+    return this.#queue.stop();
   }
 
   accept(platform: Platform, events: Inbound[], cursor?: string): void {
-    const { store, inbox } = this.#parts;
+    const { store, inbox } = this.#deps;
     if (events.length === 0 && cursor === undefined) return;
     store.transaction(() => {
       for (const event of events) inbox.add(event);
       if (cursor !== undefined) inbox.setCursor(platform, cursor);
     });
-    for (const { chat } of events) this.#lanes.wake(splitThread(chat).base);
+    for (const { chat } of events) this.#queue.wake(splitThread(chat).base);
   }
 
   /** Accepts one event, and resolves with what came of it. */
   submit(event: Inbound): Promise<Routed> {
-    const id = this.#parts.store.transaction(() => this.#parts.inbox.add(event));
+    const id = this.#deps.store.transaction(() => this.#deps.inbox.add(event));
     if (id === undefined) throw new Refusal('That message has been sent already.');
-    this.#lanes.wake(splitThread(event.chat).base);
+    this.#queue.wake(splitThread(event.chat).base);
     return new Promise((resolve) => this.#watchers.set(id, resolve));
   }
 
-  async #handleNext(lane: string, signal: AbortSignal): Promise<boolean> {
-    const { store, inbox, router, log } = this.#parts;
-    const received = inbox.first(lane);
+  async #handleNext(chat: string, signal: AbortSignal): Promise<boolean> {
+    const { store, inbox, router, log } = this.#deps;
+    const received = inbox.first(chat);
     if (!received) return false;
     const finish = (commit: Commit): Routed =>
       store.unflushed(() => {
@@ -72,10 +72,10 @@ export class Intake {
     } catch (error) {
       // The store's own failures pass. Any other would come back for ever, and block the chat behind it.
       if (signal.aborted || errorCode(error) === 'ERR_SQLITE_ERROR') throw error;
-      log.error('input', `An event from ${lane} could not be handled: ${describeError(error)}`);
+      log.error('input', `An event from ${chat} could not be handled: ${describeError(error)}`);
       routed = finish(() => router.apologise(received.event, error));
     }
-    if (received.event.kind === 'moved') this.#lanes.wake(received.event.to);
+    if (received.event.kind === 'moved') this.#queue.wake(received.event.to);
     this.#watchers.get(received.id)?.(routed);
     this.#watchers.delete(received.id);
     return true;

@@ -8,7 +8,7 @@ import type { Schedules } from '../schedules/schedules.ts';
 import type { Tasks } from '../queue/tasks.ts';
 import { splitThread } from '../runtime/address.ts';
 
-export interface MoveParts {
+export interface MoveDeps {
   directory: Directory;
   tasks: Tasks;
   outbox: Outbox;
@@ -16,21 +16,21 @@ export interface MoveParts {
   questions: Questions;
 }
 
-export function moveChats({ tasks, outbox, schedules, questions }: MoveParts, readdress: Readdress): void {
+export function moveChats({ tasks, outbox, schedules, questions }: MoveDeps, readdress: Readdress): void {
   for (const holder of [tasks, outbox, schedules, questions]) holder.moveChats(readdress);
 }
 
 /** The platform has given a room a new id. It is the same room, so its topics go with it. */
-export function followRoom(parts: MoveParts, from: string, to: string): void {
-  parts.directory.groups.moveChat(from, to);
-  moveChats(parts, (chat) => (splitThread(chat).base === from ? to + chat.slice(from.length) : undefined));
+export function followRoom(deps: MoveDeps, from: string, to: string): void {
+  deps.directory.groups.moveChat(from, to);
+  moveChats(deps, (chat) => (splitThread(chat).base === from ? to + chat.slice(from.length) : undefined));
 }
 
 /** The group has been given another room, which does not have the threads of the one that it has left. */
-export function followGroup(parts: MoveParts, group: Group, left: string): void {
-  moveChats(parts, (chat) => {
+export function followGroup(deps: MoveDeps, group: Group, left: string): void {
+  moveChats(deps, (chat) => {
     if (chat !== left && splitThread(chat).base !== left) return undefined;
-    const holder = parts.directory.groups.roomOf(chat);
+    const holder = deps.directory.groups.roomOf(chat);
     // A topic stays if it is still this group's, or is registered as a group of its own.
     return holder?.id === group.id || holder?.chat === chat ? undefined : group.chat;
   });

@@ -5,13 +5,13 @@ import type { Directory } from '../directory/directory.ts';
 import type { Group } from '../directory/groups.ts';
 import type { Pairing } from '../directory/pairing.ts';
 import { OWNER_ID } from '../directory/people.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import { platformOf, splitThread } from '../runtime/address.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, type Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 
-interface Visitor {
+interface Newcomer {
   chat: string;
   account: string;
   title?: string;
@@ -19,32 +19,32 @@ interface Visitor {
 
 const HOW_TO_PAIR = 'This hub has no owner yet. Send /pair CODE, with the code that the hub printed when it started.';
 
-interface DoorstepParts {
+interface OnboardingDeps {
   directory: Directory;
   pairing: Pairing;
-  post: Post;
+  messenger: Messenger;
   /** Shows the person at the hub's own terminal something that no log level may hide. */
   announce: (text: string) => void;
   clock: Clock;
   log: Log;
 }
 
-export class Doorstep {
-  readonly #parts: DoorstepParts;
+export class Onboarding {
+  readonly #deps: OnboardingDeps;
 
-  constructor(parts: DoorstepParts) {
-    this.#parts = parts;
+  constructor(deps: OnboardingDeps) {
+    this.#deps = deps;
   }
 
   /** Prints a code with which the first account becomes the owner's. */
   inviteOwner(): void {
-    const code = this.#parts.pairing.invite({ personId: OWNER_ID });
-    this.#parts.announce(`This hub has no owner yet. Within an hour, send the bot: /pair ${code}`);
+    const code = this.#deps.pairing.invite({ personId: OWNER_ID });
+    this.#deps.announce(`This hub has no owner yet. Within an hour, send the bot: /pair ${code}`);
   }
 
   /** Registers the room from the settings, unless it is registered already. */
   addInitialRoom({ chat, name = 'room', trigger, isAdmin }: InitialGroup): void {
-    const { directory, log } = this.#parts;
+    const { directory, log } = this.#deps;
     if (directory.groups.roomOf(chat) || !directory.groups.noteInitial(chat)) return;
     try {
       directory.checkRoom(chat);
@@ -55,17 +55,17 @@ export class Doorstep {
   }
 
   pair({ chat, account, private: isPrivate }: InboundMessage, code: string): void {
-    const { directory, pairing, post, clock, log } = this.#parts;
+    const { directory, pairing, messenger, clock, log } = this.#deps;
     const known = directory.people.withAccount(account);
-    if (known) return void post.notify(chat, `This account already belongs to ${known.name}.`);
-    if (!code) return void post.notify(chat, 'Send it as /pair CODE.');
+    if (known) return void messenger.notify(chat, `This account already belongs to ${known.name}.`);
+    if (!code) return void messenger.notify(chat, 'Send it as /pair CODE.');
     const redeemed = pairing.redeem(code, account);
     if (redeemed.kind === 'too-many-guesses')
-      return post.notifyOnce(`guesses:${account}`, HOUR_MS, chat, 'Too many wrong codes. Try again in an hour.');
+      return messenger.notifyOnce(`guesses:${account}`, HOUR_MS, chat, 'Too many wrong codes. Try again in an hour.');
     if (redeemed.kind !== 'paired') {
       const waiting = !directory.people.hasOwner();
       if (waiting && !pairing.isInvited(OWNER_ID)) this.inviteOwner();
-      return void post.notify(
+      return void messenger.notify(
         chat,
         `That code is wrong or has expired. ${waiting ? "The hub's output has the current one." : 'Ask the owner for a new one.'}`,
       );
@@ -77,34 +77,34 @@ export class Doorstep {
       person.id === OWNER_ID
         ? 'Welcome! This account is paired: you are the owner of this hub.'
         : `Welcome, ${person.name}! You are paired as a ${person.tier} of this hub.`;
-    post.notify(chat, `${welcome} Write to me whenever you like; /help lists the commands.`);
+    messenger.notify(chat, `${welcome} Write to me whenever you like; /help lists the commands.`);
     if (directory.ownerChat() !== splitThread(chat).base)
-      post.notify(directory.ownerChat(), `${account} has paired as ${person.name}.`);
+      messenger.notify(directory.ownerChat(), `${account} has paired as ${person.name}.`);
   }
 
-  stranger({ chat, account }: Visitor): void {
-    const { directory, post, log } = this.#parts;
+  stranger({ chat, account }: Newcomer): void {
+    const { directory, messenger, log } = this.#deps;
     log.info('input', `Turned away ${account}, whom the hub does not know`);
     // An answer by email would confirm the address to whoever tried it.
     if (platformOf(chat) === 'email') return;
     const note = directory.people.hasOwner()
       ? `This is a private assistant. If its owner gave you a code, send /pair CODE. Your account is ${account}.`
       : HOW_TO_PAIR;
-    post.notifyOnce(`stranger:${account}`, DAY_MS, chat, note);
+    messenger.notifyOnce(`stranger:${account}`, DAY_MS, chat, note);
   }
 
   /** Offers the owner to register a room. Anyone else is not answered there. */
-  unknownRoom({ chat, account, title }: Visitor): void {
-    const { directory, post } = this.#parts;
+  unknownRoom({ chat, account, title }: Newcomer): void {
+    const { directory, messenger } = this.#deps;
     if (directory.people.withAccount(account)?.id !== OWNER_ID) return;
     const note = `This room (${splitThread(chat).base}) is not registered, so I do not listen here. To register it, send: /register ${title ?? 'NAME'}`;
-    post.notifyOnce(`offer:${splitThread(chat).base}`, MINUTE_MS, chat, note);
+    messenger.notifyOnce(`offer:${splitThread(chat).base}`, MINUTE_MS, chat, note);
   }
 
   /** A room waits until somebody answers for the hub. Returns whether it has to. */
-  turnAwayWithoutOwner({ chat }: Visitor, group: Group): boolean {
-    if (group.personId || this.#parts.directory.people.hasOwner()) return false;
-    this.#parts.post.notifyOnce(`no-owner:${group.id}`, MINUTE_MS, chat, HOW_TO_PAIR);
+  turnAwayWithoutOwner({ chat }: Newcomer, group: Group): boolean {
+    if (group.personId || this.#deps.directory.people.hasOwner()) return false;
+    this.#deps.messenger.notifyOnce(`no-owner:${group.id}`, MINUTE_MS, chat, HOW_TO_PAIR);
     return true;
   }
 }

@@ -1,15 +1,15 @@
 // Keeps track of which chats are private, and takes a person's work out of one that others have joined.
 import type { Person } from '../directory/people.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import { LOCAL_CHAT, splitThread } from '../runtime/address.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Store } from '../store/store.ts';
-import { moveChats, type MoveParts } from './moves.ts';
+import { moveChats, type MoveDeps } from './moves.ts';
 import type { Worker } from '../turns/worker.ts';
 
-interface PrivateChatParts extends MoveParts {
+interface PrivateChatDeps extends MoveDeps {
   store: Store;
-  post: Post;
+  messenger: Messenger;
   worker: Worker;
   clock: Clock;
 }
@@ -18,15 +18,15 @@ interface PrivateChatParts extends MoveParts {
 const heldChatOf = (person: Person): string => `held:${person.id}`;
 
 export class PrivateChats {
-  readonly #parts: PrivateChatParts;
+  readonly #deps: PrivateChatDeps;
 
-  constructor(parts: PrivateChatParts) {
-    this.#parts = parts;
+  constructor(deps: PrivateChatDeps) {
+    this.#deps = deps;
   }
 
   /** The person has just written here, so whatever was held for them follows. */
   used(person: Person, account: string, chat: string): void {
-    const { store, directory, clock } = this.#parts;
+    const { store, directory, clock } = this.#deps;
     store.unflushed(() => directory.people.usedChat(account, chat, clock.now()));
     const held = heldChatOf(person);
     if (!directory.people.withPrivateChat(held)) return;
@@ -38,7 +38,7 @@ export class PrivateChats {
 
   /** Others are in this chat. If it was private, all that is bound for it goes to another chat of its person. */
   shared(chat: string): void {
-    const { store, directory, tasks, outbox, questions, post } = this.#parts;
+    const { store, directory, tasks, outbox, questions, messenger } = this.#deps;
     const from = splitThread(chat).base;
     const person = directory.people.withPrivateChat(from);
     if (!person) return;
@@ -48,13 +48,13 @@ export class PrivateChats {
       const affected = unfinished || outbox.first(from) !== undefined;
       this.#move(person, from, this.#refuge(person));
       if (affected)
-        post.notify(from, 'This chat is no longer private. What I had not yet sent here goes to a private chat.');
+        messenger.notify(from, 'This chat is no longer private. What I had not yet sent here goes to a private chat.');
     });
   }
 
   /** Few owners watch the terminal, so it does not count as another chat. */
   #refuge(person: Person): string {
-    const { directory } = this.#parts;
+    const { directory } = this.#deps;
     const home = directory.homeOf(person.groupId);
     if (home && home !== LOCAL_CHAT) return home;
     const [account = ''] = directory.people.accountsOf(person.id);
@@ -63,10 +63,10 @@ export class PrivateChats {
   }
 
   #move({ groupId }: Person, from: string, to: string): void {
-    const { store, tasks, worker } = this.#parts;
+    const { store, tasks, worker } = this.#deps;
     // A running turn would go on sending its drafts and messages to the old address.
     for (const task of tasks.open(groupId))
       if (splitThread(task.chat).base === from) store.afterCommit(() => worker.restartTask(task));
-    moveChats(this.#parts, (chat) => (splitThread(chat).base === from ? to : undefined));
+    moveChats(this.#deps, (chat) => (splitThread(chat).base === from ? to : undefined));
   }
 }

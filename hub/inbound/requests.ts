@@ -2,7 +2,7 @@
 import type { Caller } from '../access/caller.ts';
 import type { Group } from '../directory/groups.ts';
 import type { Caps } from '../access/caps.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { MINUTE_MS } from '../runtime/clock.ts';
@@ -18,24 +18,24 @@ export interface Routed {
   taskId?: number;
 }
 
-interface RequestParts {
+interface RequestDeps {
   transcript: Transcript;
   tasks: Tasks;
   caps: Caps;
-  post: Post;
+  messenger: Messenger;
   log: Log;
 }
 
 export class Requests {
-  readonly #parts: RequestParts;
+  readonly #deps: RequestDeps;
 
-  constructor(parts: RequestParts) {
-    this.#parts = parts;
+  constructor(deps: RequestDeps) {
+    this.#deps = deps;
   }
 
   /** What one person sends before their task has started joins that task. */
   add(message: OpenedMessage, group: Group, caller: Caller): Routed {
-    const { transcript, tasks, caps, post, log } = this.#parts;
+    const { transcript, tasks, caps, messenger, log } = this.#deps;
     if (this.#changesNothing(message, group)) return {};
     const { chat } = message;
     const { principal, byEmail } = caller;
@@ -49,7 +49,7 @@ export class Requests {
     const waiting = tasks.open(group.id).find(joins);
     const full = waiting ? undefined : caps.refuseTask(group.id, { unattended: false });
     if (full) {
-      post.notifyOnce(`full:${chat}`, MINUTE_MS, chat, `${full} Send your message again when I have caught up.`);
+      messenger.notifyOnce(`full:${chat}`, MINUTE_MS, chat, `${full} Send your message again when I have caught up.`);
       return this.overhear(message, group, caller);
     }
     const taskId =
@@ -69,12 +69,12 @@ export class Requests {
   /** Platforms also report an edit when only a reaction or a link's preview has changed. */
   #changesNothing({ edited, chat, messageId, text, attachments }: OpenedMessage, group: Group): boolean {
     if (!edited || messageId === undefined || attachments?.length) return false;
-    const before = this.#parts.transcript.lastVersion(group.id, chat, messageId);
+    const before = this.#deps.transcript.lastVersion(group.id, chat, messageId);
     return before?.text.replace(/^\(edited\) |\n\[file[^\n]*]$/gm, '') === text;
   }
 
   #record(message: OpenedMessage, group: Group, { tier }: Caller, taskId: number | undefined): void {
-    const { transcript } = this.#parts;
+    const { transcript } = this.#deps;
     const { chat, account, original, replyTo, files, labels } = message;
     const text = [message.text, ...labels].filter(Boolean).join('\n');
     transcript.add({

@@ -4,7 +4,7 @@ import type { Caller } from '../access/caller.ts';
 import type { Rights } from '../access/rights.ts';
 import type { Inbound, InboundMessage } from '../channels/channel.ts';
 import type { Group } from '../directory/groups.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import { platformOf } from '../runtime/address.ts';
 import { HOUR_MS, MINUTE_MS } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
@@ -12,8 +12,8 @@ import type { Secrets } from '../runtime/log.ts';
 import type { AnswerIntake } from './answer-intake.ts';
 import type { Attachments, OpenedMessage } from './attachments.ts';
 import { parseCommand, type Commands } from './commands.ts';
-import type { Doorstep } from './onboarding.ts';
-import { followRoom, type MoveParts } from './moves.ts';
+import type { Onboarding } from './onboarding.ts';
+import { followRoom, type MoveDeps } from './moves.ts';
 import type { PrivateChats } from './private-chats.ts';
 import type { Requests, Routed } from './requests.ts';
 import { hasTrigger } from './trigger.ts';
@@ -23,63 +23,63 @@ export type Commit = () => Routed;
 
 type FromSomeone = Extract<Inbound, { account: string }>;
 
-interface RouterParts extends MoveParts {
+interface RouterDeps extends MoveDeps {
   rights: Rights;
-  post: Post;
+  messenger: Messenger;
   commands: Commands;
   answerIntake: AnswerIntake;
   attachments: Attachments;
   requests: Requests;
-  doorstep: Doorstep;
+  onboarding: Onboarding;
   privateChats: PrivateChats;
   secrets: Secrets;
   assistantName: string;
 }
 
 export class Router {
-  readonly #parts: RouterParts;
+  readonly #deps: RouterDeps;
 
-  constructor(parts: RouterParts) {
-    this.#parts = parts;
+  constructor(deps: RouterDeps) {
+    this.#deps = deps;
   }
 
   /** Does the slow part, such as a command's tool call, and returns what is left to store. */
   async route(event: Inbound, signal: AbortSignal): Promise<Commit> {
-    const { directory, post, commands, doorstep, answerIntake } = this.#parts;
-    if (event.kind === 'moved') return only(() => followRoom(this.#parts, event.chat, event.to));
+    const { directory, messenger, commands, onboarding, answerIntake } = this.#deps;
+    if (event.kind === 'moved') return only(() => followRoom(this.#deps, event.chat, event.to));
     if (event.kind === 'unreadable') {
       return only(
         () =>
           directory.groupOf(event.chat) &&
-          post.notifyOnce(`unreadable:${event.chat}`, MINUTE_MS, event.chat, event.note),
+          messenger.notifyOnce(`unreadable:${event.chat}`, MINUTE_MS, event.chat, event.note),
       );
     }
     const place = this.#place(event);
-    if (event.kind === 'added') return only(() => place ?? doorstep.unknownRoom(event));
+    if (event.kind === 'added') return only(() => place ?? onboarding.unknownRoom(event));
     if (event.kind === 'choice') return () => (place ? answerIntake.fromChoice(event, place.caller) : {});
 
     const command = event.forwarded || event.edited ? undefined : parseCommand(event.text);
-    if (command?.name === 'pair') return only(() => doorstep.pair(event, command.argument));
+    if (command?.name === 'pair') return only(() => onboarding.pair(event, command.argument));
     const note = command && (await commands.run(command, event, place?.caller, signal));
-    if (note) return only(() => post.notify(event.chat, note));
+    if (note) return only(() => messenger.notify(event.chat, note));
     if (place) return this.#open(event, place.group, signal);
-    if (event.private) return only(() => doorstep.stranger(event));
-    const called = command !== undefined || event.addressed || hasTrigger(event.text, this.#parts.assistantName);
-    return only(() => called && doorstep.unknownRoom(event));
+    if (event.private) return only(() => onboarding.stranger(event));
+    const called = command !== undefined || event.addressed || hasTrigger(event.text, this.#deps.assistantName);
+    return only(() => called && onboarding.unknownRoom(event));
   }
 
   /** Tells a known sender that their event was dropped, so that they are not left waiting. */
   apologise(event: Inbound, error: unknown): Routed {
-    const { directory, post, secrets } = this.#parts;
+    const { directory, messenger, secrets } = this.#deps;
     const why = secrets.hide(describeError(error));
     const note = error instanceof Refusal ? why : `I could not handle that (${why}). Please send it again.`;
-    if (directory.groupOf(event.chat)) post.notify(event.chat, note);
+    if (directory.groupOf(event.chat)) messenger.notify(event.chat, note);
     return {};
   }
 
   /** The event's group and its sender's rights there. `undefined` for a stranger, or a room that is not registered. */
   #place({ chat, account, private: isPrivate }: FromSomeone): { group: Group; caller: Caller } | undefined {
-    const { directory, rights, privateChats } = this.#parts;
+    const { directory, rights, privateChats } = this.#deps;
     const room = directory.groups.roomOf(chat);
     const person = isPrivate && !room ? directory.people.withAccount(account) : undefined;
     if (person) privateChats.used(person, account, chat);
@@ -96,29 +96,29 @@ export class Router {
   }
 
   async #open(event: InboundMessage, group: Group, signal: AbortSignal): Promise<Commit> {
-    const { attachments, post } = this.#parts;
+    const { attachments, messenger } = this.#deps;
     const { message, notes, aside } = await attachments.open(event, (heard) => this.#calls(heard, group), signal);
     return () => {
       // A download takes time, in which the sender's rights may have changed.
       const place = this.#place(event);
       if (!place) return {};
-      for (const note of notes) post.notify(event.chat, note);
-      if (aside) post.notifyOnce(`unheard:${event.chat}:${event.account}`, HOUR_MS, event.chat, aside);
+      for (const note of notes) messenger.notify(event.chat, note);
+      if (aside) messenger.notifyOnce(`unheard:${event.chat}:${event.account}`, HOUR_MS, event.chat, aside);
       return message ? this.#message(message, place.group, place.caller) : {};
     };
   }
 
   #calls({ addressed, text }: InboundMessage, { personId, alwaysRespond, trigger }: Group): boolean {
     return (
-      personId !== undefined || alwaysRespond || addressed || hasTrigger(text, trigger ?? this.#parts.assistantName)
+      personId !== undefined || alwaysRespond || addressed || hasTrigger(text, trigger ?? this.#deps.assistantName)
     );
   }
 
   #message(message: OpenedMessage, group: Group, caller: Caller): Routed {
-    const { answerIntake, requests, doorstep, assistantName } = this.#parts;
+    const { answerIntake, requests, onboarding, assistantName } = this.#deps;
     const answered = answerIntake.fromMessage(message, group.trigger ?? assistantName, caller);
     if (answered) return answered;
-    if (!this.#calls(message, group) || doorstep.turnAwayWithoutOwner(message, group))
+    if (!this.#calls(message, group) || onboarding.turnAwayWithoutOwner(message, group))
       return requests.overhear(message, group, caller);
     return requests.add(message, group, caller);
   }

@@ -36,7 +36,7 @@ export interface ModelRequest {
 /** The caller must read `response` to its end or destroy it. A refusal is one that the harness may be able to cure. */
 export type ModelAnswer = { kind: 'response'; response: IncomingMessage } | ({ kind: 'refusal' } & Failure);
 
-interface ModelParts {
+interface ModelDeps {
   settings: ModelSettings;
   groups: Groups;
   usage: Usage;
@@ -50,22 +50,22 @@ const NO_MODEL =
 const NO_TOKENS: TokenCounts = { inputTokens: 0, cachedTokens: 0, outputTokens: 0 };
 
 export class Models {
-  readonly #parts: ModelParts;
+  readonly #deps: ModelDeps;
 
-  constructor(parts: ModelParts) {
-    this.#parts = parts;
+  constructor(deps: ModelDeps) {
+    this.#deps = deps;
   }
 
   /** Refuses a name whose provider this hub has no key for. */
   find(name: string): Model {
-    const found = findModel(name, this.#parts.settings.providers);
+    const found = findModel(name, this.#deps.settings.providers);
     if ('problem' in found) throw new Refusal(found.problem);
     return found;
   }
 
   /** The group's model, then the fallback if there is one. Refuses when there is none. */
   of(group: Group): [Model, ...Model[]] {
-    const { model, fallback } = this.#parts.settings;
+    const { model, fallback } = this.#deps.settings;
     const name = group.model ?? model;
     if (!name) throw new Refusal(NO_MODEL);
     return fallback && fallback !== name ? [this.find(name), this.find(fallback)] : [this.find(name)];
@@ -73,7 +73,7 @@ export class Models {
 
   /** Why the group may spend no more today, or `undefined` if it may. */
   overBudget(groupId: string): string | undefined {
-    const { settings, groups, usage } = this.#parts;
+    const { settings, groups, usage } = this.#deps;
     const own = groups.get(groupId)?.dailyTokens;
     const hub = settings.dailyTokenBudget;
     if (own === undefined && hub === undefined) return undefined;
@@ -89,7 +89,7 @@ export class Models {
 
   /** Throws once the turn is over. The status is 402 because a harness would try 429 and 5xx again, for minutes. */
   async request(turn: Turn, request: ModelRequest): Promise<ModelAnswer> {
-    const { clock, secrets } = this.#parts;
+    const { clock, secrets } = this.#deps;
     const over = this.overBudget(turn.caller.groupId);
     if (over) turn.end({ kind: 'failed', reason: over });
     const signals = request.signal ? [turn.signal, request.signal] : [turn.signal];
@@ -110,7 +110,7 @@ export class Models {
   }
 
   async #attempt(turn: Turn, request: ModelRequest, signals: AbortSignal[]): Promise<ModelAnswer> {
-    const { clock, usage } = this.#parts;
+    const { clock, usage } = this.#deps;
     const { groupId, taskId } = turn.caller;
     const at = clock.now();
     const record = (status: number, counts: TokenCounts): void => {

@@ -12,7 +12,7 @@ import { PROTOCOL_PATHS } from './provider.ts';
 /** Room for a history with images and PDFs in it. */
 const MAX_REQUEST_BYTES = 48 * 2 ** 20;
 
-interface ProxyParts {
+interface ProxyDeps {
   models: Models;
   tokens: Tokens;
   turns: Turns;
@@ -22,7 +22,7 @@ interface ProxyParts {
 /** OpenRouter reads `models` as further models to try, so it is refused along with any other choice of model. */
 const requestBody = z.object({ model: z.string(), models: z.never().optional(), stream: z.unknown().optional() });
 
-export function modelProxy({ models, tokens, turns, groups }: ProxyParts): Route {
+export function modelProxy({ models, tokens, turns, groups }: ProxyDeps): Route {
   const bodies = new Bodies(MAX_REQUEST_BYTES);
   return async (request, response, url) => {
     const bearer = tokens.identify(tokenOf(request));

@@ -4,17 +4,17 @@ import type { Directory } from '../directory/directory.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
 import type { Store } from '../store/store.ts';
-import type { LetterLinks, Outbox } from './outbox.ts';
+import type { EntryLinks, Outbox } from './outbox.ts';
 import type { Transcript } from '../queue/transcript.ts';
 
-export const postTables: Migration[] = [
+export const noticeTables: Migration[] = [
   {
     version: 1,
     sql: 'CREATE TABLE notices (key TEXT PRIMARY KEY, quiet_until INTEGER NOT NULL) STRICT, WITHOUT ROWID',
   },
 ];
 
-interface PostParts {
+interface MessengerDeps {
   store: Store;
   outbox: Outbox;
   transcript: Transcript;
@@ -22,16 +22,16 @@ interface PostParts {
   clock: Clock;
 }
 
-export class Post {
-  readonly #parts: PostParts;
+export class Messenger {
+  readonly #deps: MessengerDeps;
 
-  constructor(parts: PostParts) {
-    this.#parts = parts;
+  constructor(deps: MessengerDeps) {
+    this.#deps = deps;
   }
 
   /** Queues a message and enters it in that chat's conversation, so that the agent there knows of it. */
-  send(chat: string, message: Outgoing, links: LetterLinks = {}): number {
-    const { store, outbox, transcript, directory } = this.#parts;
+  send(chat: string, message: Outgoing, links: EntryLinks = {}): number {
+    const { store, outbox, transcript, directory } = this.#deps;
     return store.transaction(() => {
       const group = directory.groupOf(chat);
       if (group) {
@@ -52,12 +52,12 @@ export class Post {
 
   /** Queues a note that is no part of the conversation, such as a command's answer. No model ever sees it. */
   notify(chat: string, note: string): number {
-    return this.#parts.outbox.add(chat, { note });
+    return this.#deps.outbox.add(chat, { note });
   }
 
   /** Like `notify`, but silent if a note with this key went out in the last `quietMs`. */
   notifyOnce(key: string, quietMs: number, chat: string, note: string): void {
-    const { store, clock } = this.#parts;
+    const { store, clock } = this.#deps;
     const sql =
       'INSERT INTO notices VALUES (?1, ?2) ON CONFLICT DO UPDATE SET quiet_until = ?2 WHERE quiet_until <= ?3';
     store.transaction(() => {
@@ -66,6 +66,6 @@ export class Post {
   }
 
   *prune(beforeMs: number): Generator<number> {
-    yield this.#parts.store.run('DELETE FROM notices WHERE quiet_until < ?', beforeMs);
+    yield this.#deps.store.run('DELETE FROM notices WHERE quiet_until < ?', beforeMs);
   }
 }

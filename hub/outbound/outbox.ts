@@ -29,7 +29,7 @@ export const outboxTables: Migration[] = [
   },
 ];
 
-const letterRow = z.object({
+const entryRow = z.object({
   id: z.number(),
   /** Unique beyond this database, so that a platform never mistakes a new message for a resend. */
   key: z.string(),
@@ -48,8 +48,8 @@ const letterRow = z.object({
   createdAt: z.number(),
 });
 /** A message in the outbox, with how far it has come. */
-export type Letter = z.infer<typeof letterRow>;
-export type LetterLinks = Pick<Letter, 'taskId' | 'questionId'>;
+export type OutboxEntry = z.infer<typeof entryRow>;
+export type EntryLinks = Pick<OutboxEntry, 'taskId' | 'questionId'>;
 
 export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
   readonly #store: Store;
@@ -62,7 +62,7 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
     this.#clock = clock;
   }
 
-  add(chat: string, message: Outgoing, links: LetterLinks = {}): number {
+  add(chat: string, message: Outgoing, links: EntryLinks = {}): number {
     const lane = splitThread(chat).base;
     const id = this.#store.insert('outbox', {
       key: randomUUID(),
@@ -77,49 +77,52 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
     return id;
   }
 
-  get(id: number): Letter | undefined {
-    return this.#store.get(letterRow, 'SELECT * FROM outbox WHERE id = ?', id);
+  get(id: number): OutboxEntry | undefined {
+    return this.#store.get(entryRow, 'SELECT * FROM outbox WHERE id = ?', id);
   }
 
-  /** The lanes in which something waits. */
-  lanes(): string[] {
+  /** The chats in which something waits. */
+  chats(): string[] {
     const sql = `SELECT DISTINCT lane FROM outbox WHERE state != 'sent' AND state = 'waiting'`;
     return this.#store.all(z.object({ lane: z.string() }), sql).map(({ lane }) => lane);
   }
 
-  first(lane: string): Letter | undefined {
+  first(lane: string): OutboxEntry | undefined {
     const sql = `SELECT * FROM outbox WHERE state != 'sent' AND state = 'waiting' AND lane = ? ORDER BY id LIMIT 1`;
-    return this.#store.get(letterRow, sql, lane);
+    return this.#store.get(entryRow, sql, lane);
   }
 
   /** The newest messages that wait or were given up on. */
-  unsent(limit: number): Letter[] {
+  unsent(limit: number): OutboxEntry[] {
     return this.#store.all(
-      letterRow,
+      entryRow,
       `SELECT * FROM outbox INDEXED BY unsent WHERE state != 'sent' ORDER BY id DESC LIMIT ?`,
       limit,
     );
   }
 
-  ofTask(taskId: number): Letter[] {
-    return this.#store.all(letterRow, 'SELECT * FROM outbox WHERE task_id = ? ORDER BY id', taskId);
+  ofTask(taskId: number): OutboxEntry[] {
+    return this.#store.all(entryRow, 'SELECT * FROM outbox WHERE task_id = ? ORDER BY id', taskId);
   }
 
   /** The terminal's messages that no terminal has shown yet. */
-  unread(): Letter[] {
-    return this.#store.all(letterRow, 'SELECT * FROM outbox WHERE unread ORDER BY id');
+  unread(): OutboxEntry[] {
+    return this.#store.all(entryRow, 'SELECT * FROM outbox WHERE unread ORDER BY id');
   }
 
-  markRead(letters: Letter[]): void {
-    this.#store.transaction(() => letters.forEach(({ id }) => this.#store.update('outbox', id, { unread: false })));
+  markRead(entries: OutboxEntry[]): void {
+    this.#store.transaction(() => entries.forEach(({ id }) => this.#store.update('outbox', id, { unread: false })));
   }
 
-  update(id: number, progress: Partial<Pick<Letter, 'state' | 'parts' | 'sentParts' | 'inDoubt' | 'error'>>): void {
+  update(
+    id: number,
+    progress: Partial<Pick<OutboxEntry, 'state' | 'parts' | 'sentParts' | 'inDoubt' | 'error'>>,
+  ): void {
     this.#store.update('outbox', id, progress);
   }
 
   /** Notes that the platform has taken the next part, under this id. */
-  partSent({ id, lane, questionId }: Letter, sentParts: number, parts: number, platformId: string): void {
+  partSent({ id, lane, questionId }: OutboxEntry, sentParts: number, parts: number, platformId: string): void {
     this.#store.transaction(() => {
       this.update(id, { sentParts, inDoubt: false, error: undefined, state: sentParts < parts ? 'waiting' : 'sent' });
       if (questionId)
@@ -148,9 +151,9 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
     return this.#store.number(sql, questionId) === 1;
   }
 
-  retry(letter: Letter): void {
-    this.update(letter.id, { state: 'waiting' });
-    this.#wake(letter.lane);
+  retry(entry: OutboxEntry): void {
+    this.update(entry.id, { state: 'waiting' });
+    this.#wake(entry.lane);
   }
 
   /** What the old address refused gets another try at the new one. Another platform splits it anew. */

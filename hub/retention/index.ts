@@ -5,8 +5,8 @@ import type { Settings } from '../config/settings.ts';
 import type { Usage } from '../models/usage.ts';
 import type { Files } from '../queue/files.ts';
 import type { Inbox } from '../inbound/inbox.ts';
-import type { Letter, Outbox } from '../outbound/outbox.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { OutboxEntry, Outbox } from '../outbound/outbox.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import type { Schedules } from '../schedules/schedules.ts';
 import type { Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
@@ -21,14 +21,14 @@ const KEPT_RUNS = 3;
 /** SQLite's LIMIT for no limit. */
 const ALL = -1;
 
-interface RetentionParts {
+interface RetentionDeps {
   settings: Settings;
   tasks: Tasks;
   journal: Journal;
   usage: Usage;
   inbox: Inbox;
   outbox: Outbox;
-  post: Post;
+  messenger: Messenger;
   questions: Questions;
   schedules: Schedules;
   transcript: Transcript;
@@ -38,21 +38,21 @@ interface RetentionParts {
 }
 
 export class Retention {
-  readonly #parts: RetentionParts;
+  readonly #deps: RetentionDeps;
   readonly #alarm: Alarm;
   readonly #stopping = new AbortController();
   #running?: Promise<void>;
 
-  constructor(parts: RetentionParts) {
-    this.#parts = parts;
-    this.#alarm = new Alarm(parts.clock, () => {
+  constructor(deps: RetentionDeps) {
+    this.#deps = deps;
+    this.#alarm = new Alarm(deps.clock, () => {
       this.#running = this.#run();
     });
   }
 
   /** The first round waits until the start is over. */
   start(): void {
-    if (this.#parts.settings.hub.retentionMs < Infinity) this.#alarm.set(this.#parts.clock.now() + MINUTE_MS);
+    if (this.#deps.settings.hub.retentionMs < Infinity) this.#alarm.set(this.#deps.clock.now() + MINUTE_MS);
   }
 
   async stop(): Promise<void> {
@@ -62,7 +62,7 @@ export class Retention {
   }
 
   async #run(): Promise<void> {
-    const { settings, clock, log } = this.#parts;
+    const { settings, clock, log } = this.#deps;
     const { signal } = this.#stopping;
     const { retentionMs } = settings.hub;
     let pruned = 0;
@@ -82,14 +82,15 @@ export class Retention {
   }
 
   *#batches(beforeMs: number): Generator<number> {
-    const { tasks, journal, usage, outbox, questions, schedules, inbox, post, files } = this.#parts;
+    const { tasks, journal, usage, outbox, questions, schedules, inbox, messenger, files } = this.#deps;
     yield* tasks.prune(beforeMs, () => this.#neededTasks());
-    for (const records of [journal, usage, outbox, questions, schedules, inbox, post]) yield* records.prune(beforeMs);
+    for (const records of [journal, usage, outbox, questions, schedules, inbox, messenger])
+      yield* records.prune(beforeMs);
     yield* files.prune(beforeMs, () => this.#neededFiles());
   }
 
   #neededTasks(): number[] {
-    const { tasks, schedules, questions } = this.#parts;
+    const { tasks, schedules, questions } = this.#deps;
     const runs = schedules.list({ limit: ALL }).flatMap(({ id }) => tasks.ofSchedule(id, KEPT_RUNS));
     const resumed = tasks.open().flatMap(({ questionId }) => questions.get(questionId ?? 0) ?? []);
     const waiting = [...questions.open(), ...resumed, ...this.#undelivered()];
@@ -97,12 +98,12 @@ export class Retention {
   }
 
   #neededFiles(): Set<string | undefined> {
-    const { tasks, transcript } = this.#parts;
+    const { tasks, transcript } = this.#deps;
     const received = tasks.open().flatMap(({ id }) => transcript.ofTask(id).flatMap(({ files = [] }) => files));
     return new Set([...received, ...this.#undelivered().map(({ message }) => message.file)].map((file) => file?.path));
   }
 
-  #undelivered(): Letter[] {
-    return [...this.#parts.outbox.unsent(ALL), ...this.#parts.outbox.unread()];
+  #undelivered(): OutboxEntry[] {
+    return [...this.#deps.outbox.unsent(ALL), ...this.#deps.outbox.unread()];
   }
 }

@@ -2,11 +2,11 @@ import { backoffMs, SECOND_MS, sleep, type Clock } from './clock.ts';
 import { describeError } from './errors.ts';
 import type { Log } from './log.ts';
 
-/** Works off one lane's next item. Resolves `false` when the lane is empty. */
-type Step = (lane: string, signal: AbortSignal) => Promise<boolean>;
+/** Works off a key's next item. Resolves `false` when it has none. */
+type Step = (key: string, signal: AbortSignal) => Promise<boolean>;
 
-/** Stored work in lanes: in order within one, side by side between them, and woken by events. */
-export class Lanes {
+/** Stored work by key: in order for one key, side by side between keys, and woken by events. */
+export class KeyedQueue {
   readonly #step: Step;
   readonly #clock: Clock;
   readonly #log: Log;
@@ -20,12 +20,12 @@ export class Lanes {
     this.#log = log;
   }
 
-  wake(lane: string): void {
-    this.#woken.add(lane);
-    if (!this.#running.has(lane))
+  wake(key: string): void {
+    this.#woken.add(key);
+    if (!this.#running.has(key))
       this.#running.set(
-        lane,
-        Promise.resolve().then(() => this.#drain(lane)),
+        key,
+        Promise.resolve().then(() => this.#drain(key)),
       );
   }
 
@@ -34,19 +34,19 @@ export class Lanes {
     await Promise.all(this.#running.values());
   }
 
-  async #drain(lane: string): Promise<void> {
+  async #drain(key: string): Promise<void> {
     const { signal } = this.#stopped;
-    for (let failures = 0; !signal.aborted && this.#woken.delete(lane);) {
+    for (let failures = 0; !signal.aborted && this.#woken.delete(key);) {
       try {
-        if (await this.#step(lane, signal)) this.#woken.add(lane);
+        if (await this.#step(key, signal)) this.#woken.add(key);
         failures = 0;
       } catch (error) {
-        // The store has refused, as on a full disk. The item is still there, so the lane waits and tries again.
-        if (!signal.aborted) this.#log.error('system', `Work for ${lane} is held up: ${describeError(error)}`);
-        this.#woken.add(lane);
+        // The store has refused, as on a full disk. The item is still there, so its key waits and tries again.
+        if (!signal.aborted) this.#log.error('system', `Work for ${key} is held up: ${describeError(error)}`);
+        this.#woken.add(key);
         await sleep(this.#clock, backoffMs(++failures, 10 * SECOND_MS), signal);
       }
     }
-    this.#running.delete(lane);
+    this.#running.delete(key);
   }
 }

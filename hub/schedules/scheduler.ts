@@ -6,7 +6,7 @@ import type { Rights } from '../access/rights.ts';
 import { defused, type Prompts } from '../config/prompts.ts';
 import type { Directory } from '../directory/directory.ts';
 import type { Caps } from '../access/caps.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import type { Schedule, Schedules } from './schedules.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
@@ -23,7 +23,7 @@ const MAX_FAILED_RUNS = 3;
 /** How many runs are started before other work gets a turn. */
 const BATCH = 100;
 
-interface SchedulerParts {
+interface SchedulerDeps {
   store: Store;
   schedules: Schedules;
   tasks: Tasks;
@@ -32,36 +32,36 @@ interface SchedulerParts {
   rights: Rights;
   directory: Directory;
   caps: Caps;
-  post: Post;
+  messenger: Messenger;
   prompts: Prompts;
   clock: Clock;
   log: Log;
 }
 
 export class Scheduler {
-  readonly #parts: SchedulerParts;
+  readonly #deps: SchedulerDeps;
   readonly #alarm: Alarm;
-  readonly #arm = (): void => this.#alarm.set(this.#parts.schedules.nextDueAt());
+  readonly #arm = (): void => this.#alarm.set(this.#deps.schedules.nextDueAt());
 
-  constructor(parts: SchedulerParts) {
-    this.#parts = parts;
-    this.#alarm = new Alarm(parts.clock, () => this.#runDue());
+  constructor(deps: SchedulerDeps) {
+    this.#deps = deps;
+    this.#alarm = new Alarm(deps.clock, () => this.#runDue());
   }
 
   start(): void {
-    const { store, schedules, tasks } = this.#parts;
+    const { store, schedules, tasks } = this.#deps;
     schedules.on('changed', this.#arm);
     tasks.on('ended', (task) => task.scheduleId && store.transaction(() => this.#countFailure(task)));
     this.#arm();
   }
 
   stop(): void {
-    this.#parts.schedules.off('changed', this.#arm);
+    this.#deps.schedules.off('changed', this.#arm);
     this.#alarm.set(undefined);
   }
 
   #countFailure(task: Task): void {
-    const { schedules } = this.#parts;
+    const { schedules } = this.#deps;
     const schedule = schedules.get(task.scheduleId ?? 0);
     if (schedule?.state !== 'active' || task.state === 'stopped' || task.state === 'parked') return;
     const failures = task.state === 'failed' ? schedule.failures + 1 : 0;
@@ -70,7 +70,7 @@ export class Scheduler {
   }
 
   #runDue(): void {
-    const { store, schedules, clock, log } = this.#parts;
+    const { store, schedules, clock, log } = this.#deps;
     try {
       store.transaction(() => schedules.due(clock.now(), BATCH).forEach((schedule) => this.#run(schedule)));
       this.#arm();
@@ -81,7 +81,7 @@ export class Scheduler {
   }
 
   #run(schedule: Schedule): void {
-    const { schedules, tasks, rights, directory, caps, clock } = this.#parts;
+    const { schedules, tasks, rights, directory, caps, clock } = this.#deps;
     const { id, groupId, principal, chat } = schedule;
     const dueAt = schedule.nextRunAt ?? clock.now();
     const maker = rights.caller({ via: 'client', principal, groupId });
@@ -105,12 +105,12 @@ export class Scheduler {
   /** Runs never pile up, and neither do their questions. */
   #stillGoing({ id, endedAt, state }: Task): boolean {
     return (
-      endedAt === undefined || (state === 'parked' && this.#parts.questions.open().some(({ taskId }) => taskId === id))
+      endedAt === undefined || (state === 'parked' && this.#deps.questions.open().some(({ taskId }) => taskId === id))
     );
   }
 
   #start(schedule: Schedule, dueAt: number, previous: Task | undefined): void {
-    const { tasks, transcript, directory, post, prompts, clock } = this.#parts;
+    const { tasks, transcript, directory, messenger, prompts, clock } = this.#deps;
     const { id, groupId, chat, principal, byEmail, tainted, fixedText, timeZone } = schedule;
     const conversationId =
       schedule.context === 'isolated' && !fixedText
@@ -129,7 +129,7 @@ export class Scheduler {
     } as const;
     if (fixedText) {
       const task = tasks.get(tasks.add(run));
-      post.send(
+      messenger.send(
         chat,
         { text: withoutForgedChanges(schedule.prompt), note: lateNote(dueAt, clock.now(), timeZone) },
         { taskId: task?.id },
@@ -148,13 +148,13 @@ export class Scheduler {
   }
 
   #pause(schedule: Schedule, why: string, { ownerKnows = false } = {}): void {
-    const { schedules, directory, post } = this.#parts;
+    const { schedules, directory, messenger } = this.#deps;
     schedules.update(schedule, { state: 'paused', nextRunAt: undefined });
     const maker = directory.people.get(schedule.principal.replace(/^person:/, ''));
     const ownGroup = directory.groupOf(schedule.chat)?.id === schedule.groupId && maker?.groupId === schedule.groupId;
     const chat = (ownGroup ? schedule.chat : maker && directory.homeOf(maker.groupId)) ?? directory.ownerChat();
     if (ownerKnows && chat === directory.ownerChat()) return;
-    post.send(chat, {
+    messenger.send(chat, {
       note: `Schedule ${schedule.id} ("${shorten(schedule.prompt, 60)}") is paused. ${why} Ask me to resume it when that is mended.`,
     });
   }

@@ -11,7 +11,7 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Log } from '../runtime/log.ts';
 import { formatDuration } from '../runtime/time.ts';
-import type { Briefer } from './context.ts';
+import type { ContextBuilder } from './context.ts';
 import type { Harness } from '../harnesses/harness.ts';
 import { withoutReasoning } from '../harnesses/reasoning.ts';
 
@@ -38,10 +38,10 @@ export interface TurnRequest {
   log: Log;
 }
 
-interface AgentParts {
+interface AgentDeps {
   settings: AgentSettings;
   harnesses: HarnessLoaders;
-  briefer: Briefer;
+  contextBuilder: ContextBuilder;
   turns: Turns;
   tasks: Tasks;
   journal: Journal;
@@ -49,14 +49,14 @@ interface AgentParts {
 }
 
 export class Agents {
-  readonly #parts: AgentParts;
+  readonly #deps: AgentDeps;
   readonly #loading = new Map<HarnessName, Promise<Harness>>();
   readonly #loaded = new Set<Harness>();
   /** By model, why its last turn failed. An idle hub makes no call to find out more. */
   readonly #lastFailures = new Map<string, string>();
 
-  constructor(parts: AgentParts) {
-    this.#parts = parts;
+  constructor(deps: AgentDeps) {
+    this.#deps = deps;
   }
 
   async runTurn(request: TurnRequest): Promise<Outcome> {
@@ -68,7 +68,7 @@ export class Agents {
 
   async #run(request: TurnRequest): Promise<Outcome> {
     const { task, caller, group, model, models, signal, onDraft, onChecklist, log } = request;
-    const { settings, briefer, turns, tasks, journal, clock } = this.#parts;
+    const { settings, contextBuilder, turns, tasks, journal, clock } = this.#deps;
     const earlierCalls = journal.madeBefore(task.id, task.runs);
     const onTaint = (): void => tasks.taint(task.id);
     const turn = turns.begin({
@@ -91,7 +91,7 @@ export class Agents {
       const cutOff = earlierCalls.filter(({ run }) => run !== 0);
       // A briefing can take minutes, when a file's workspace needs an image that is still being built.
       const [harness, briefing] = await unlessAborted(
-        Promise.all([this.#harness(group.harness ?? settings.harness), briefer.brief(turn, task, cutOff)]),
+        Promise.all([this.#harness(group.harness ?? settings.harness), contextBuilder.brief(turn, task, cutOff)]),
         turn.signal,
       );
       turn.signal.throwIfAborted();
@@ -135,7 +135,7 @@ export class Agents {
   }
 
   async #harness(name: HarnessName): Promise<Harness> {
-    const loading = this.#loading.get(name) ?? this.#parts.harnesses[name]?.();
+    const loading = this.#loading.get(name) ?? this.#deps.harnesses[name]?.();
     if (!loading) throw new Refusal(`This hub has no ${name} harness. Set AGENT_HARNESS=opencode.`);
     this.#loading.set(name, loading);
     const harness = await loading;

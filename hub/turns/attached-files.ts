@@ -7,22 +7,22 @@ import type { Files } from '../queue/files.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { describeError } from '../runtime/errors.ts';
 import { shorten } from '../runtime/text.ts';
-import type { BriefingSource } from './context.ts';
-import type { Briefing } from '../harnesses/harness.ts';
+import type { ContextSource } from './context.ts';
+import type { TurnContext } from '../harnesses/harness.ts';
 import type { Sandbox } from '../sandboxes/sandbox.ts';
 
 /** For all files of one request together. Providers refuse a request of much over 30 MB, and base64 adds a third. */
 const BUDGET = { textChars: 60_000, mediaBytes: 20 * 2 ** 20 };
 const MEDIA = /^(image\/(jpeg|png|gif|webp)|application\/pdf)$/;
 
-interface FileParts {
+interface FileDeps {
   transcript: Transcript;
   files: Files;
   sandbox: Sandbox;
   prompts: Prompts;
 }
 
-export function attachedFiles({ transcript, files, sandbox, prompts }: FileParts): BriefingSource {
+export function attachedFiles({ transcript, files, sandbox, prompts }: FileDeps): ContextSource {
   return async (turn, task) => {
     const stored = transcript
       .ofTask(task.id)
@@ -36,7 +36,7 @@ export function attachedFiles({ transcript, files, sandbox, prompts }: FileParts
         turn.log.warn('input', `The file ${name} is not at hand: ${describeError(error)}`);
       };
     const left = { ...BUDGET };
-    const media: Briefing['files'] = [];
+    const media: TurnContext['files'] = [];
     const described: string[] = [];
     for (const [index, { path, name, mime }] of stored.entries()) {
       const bytes = await files.read(path).catch(warn(name));

@@ -8,7 +8,7 @@ import type { Outcome } from './agents.ts';
 import type { Directory } from '../directory/directory.ts';
 import { OWNER_ID } from '../directory/people.ts';
 import type { Outbox } from '../outbound/outbox.ts';
-import type { Post } from '../outbound/messenger.ts';
+import type { Messenger } from '../outbound/messenger.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
 import { splitThread } from '../runtime/address.ts';
 import type { Log, Secrets } from '../runtime/log.ts';
@@ -17,11 +17,11 @@ import { replyFor } from './reply.ts';
 
 const MAX_FAILURES = 3;
 
-interface ConclusionParts {
+interface ConclusionDeps {
   store: Store;
   tasks: Tasks;
   outbox: Outbox;
-  post: Post;
+  messenger: Messenger;
   journal: Journal;
   questions: Questions;
   rights: Rights;
@@ -32,14 +32,14 @@ interface ConclusionParts {
 }
 
 export class Conclusions {
-  readonly #parts: ConclusionParts;
+  readonly #deps: ConclusionDeps;
 
-  constructor(parts: ConclusionParts) {
-    this.#parts = parts;
+  constructor(deps: ConclusionDeps) {
+    this.#deps = deps;
   }
 
   conclude(taskId: number, outcome: Outcome): void {
-    const { store, tasks, secrets } = this.#parts;
+    const { store, tasks, secrets } = this.#deps;
     // Delivery waits for the disk before it sends anything.
     store.unflushed(() => {
       const task = tasks.get(taskId);
@@ -65,11 +65,11 @@ export class Conclusions {
 
   /** It costs an attempt, since the task itself may be what brings the hub down. */
   afterHubCrash(task: Task): void {
-    this.#parts.store.transaction(() => this.#retry(task, undefined));
+    this.#deps.store.transaction(() => this.#retry(task, undefined));
   }
 
   #answer(task: Task, answer: string): void {
-    const { tasks, outbox, post, timeZone } = this.#parts;
+    const { tasks, outbox, messenger, timeZone } = this.#deps;
     const verbatim = this.#verbatim(task);
     // An outside client reads the answer to its job from the task.
     if (task.kind === 'run')
@@ -77,12 +77,12 @@ export class Conclusions {
     const here = outbox.ofTask(task.id).filter(({ lane }) => lane === splitThread(task.chat).base);
     const alreadySent = here.map(({ message }) => message.text ?? '');
     const reply = replyFor({ task, answer, alreadySent, verbatim, changes: this.#changes(task), timeZone });
-    if (reply) post.send(task.chat, reply, { taskId: task.id });
+    if (reply) messenger.send(task.chat, reply, { taskId: task.id });
     tasks.end(task, 'done', answer);
   }
 
   #park(task: Task, asking: Asking): void {
-    const { tasks, questions, post, rights, directory } = this.#parts;
+    const { tasks, questions, messenger, rights, directory } = this.#deps;
     // The owner's schedule or job can run in another person's group, whose chat the owner does not read.
     const { personId = OWNER_ID } = directory.groups.get(task.groupId) ?? {};
     const ownerIsHere = task.principal === OWNER_PRINCIPAL && personId === OWNER_ID;
@@ -97,7 +97,7 @@ export class Conclusions {
         : [`${asking.call?.tool ?? 'This'} needs the owner's approval. I have asked, and will go on when they answer.`],
     );
     const { text, ...message } = questionMessage(question, `${name} in ${task.groupId}`);
-    post.send(
+    messenger.send(
       chat,
       { ...message, text: text && withoutForgedChanges(text) },
       { taskId: task.id, questionId: question.id },
@@ -108,8 +108,8 @@ export class Conclusions {
   #retry(task: Task, cause: string | undefined): void {
     const failures = task.failures + 1;
     const why = cause ?? 'the hub stopped during the turn';
-    this.#parts.log.warn('system', `Attempt ${failures} failed: ${why}`, { task: task.id });
-    if (failures < MAX_FAILURES) return this.#parts.tasks.requeue(task, failures, cause);
+    this.#deps.log.warn('system', `Attempt ${failures} failed: ${why}`, { task: task.id });
+    if (failures < MAX_FAILURES) return this.#deps.tasks.requeue(task, failures, cause);
     this.#fail(
       task,
       `I tried this ${failures} times and have set it aside as task ${task.id}: ${why}. Ask again, or the owner can retry it.`,
@@ -117,23 +117,23 @@ export class Conclusions {
   }
 
   #fail(task: Task, reason: string): void {
-    this.#parts.log.error('system', reason, { task: task.id });
+    this.#deps.log.error('system', reason, { task: task.id });
     if (task.kind !== 'run')
       this.#note(task, [task.scheduleId ? `Schedule ${task.scheduleId} failed. ${reason}` : reason]);
-    this.#parts.tasks.end(task, 'failed', reason);
+    this.#deps.tasks.end(task, 'failed', reason);
   }
 
   /** However a task ends, its changes are listed. */
   #note(task: Task, lines: string[]): void {
     const note = [...this.#verbatim(task), ...lines, ...this.#changes(task)].join('\n');
-    if (note) this.#parts.post.send(task.chat, { note }, { taskId: task.id });
+    if (note) this.#deps.messenger.send(task.chat, { note }, { taskId: task.id });
   }
 
   #verbatim(task: Task): string[] {
-    return verbatimTexts(this.#parts.journal.ofTask(task.id));
+    return verbatimTexts(this.#deps.journal.ofTask(task.id));
   }
 
   #changes(task: Task): string[] {
-    return changeLines(this.#parts.journal.ofTask(task.id));
+    return changeLines(this.#deps.journal.ofTask(task.id));
   }
 }

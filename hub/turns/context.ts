@@ -11,7 +11,7 @@ import type { Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import { oneLine, shorten } from '../runtime/text.ts';
 import { localTime } from '../runtime/time.ts';
-import type { Briefing, Mark } from '../harnesses/harness.ts';
+import type { TurnContext, Mark } from '../harnesses/harness.ts';
 
 const EARLIER = { messages: 30, chars: 16_000, charsEach: 4000 };
 const CHANNEL_NAMES: Record<Platform, string> = {
@@ -23,7 +23,7 @@ const CHANNEL_NAMES: Record<Platform, string> = {
 };
 
 /** What a source adds to a turn's briefing. */
-export interface Contribution extends Partial<Pick<Briefing, 'standing' | 'skills' | 'files'>> {
+export interface Contribution extends Partial<Pick<TurnContext, 'system' | 'skills' | 'files'>> {
   /** What bears on this request alone, such as recalled memories. */
   context?: string;
   /** The memories in it, for the task's trace. */
@@ -31,9 +31,9 @@ export interface Contribution extends Partial<Pick<Briefing, 'standing' | 'skill
 }
 
 /** Something that has to be known before a turn, and that lives above this layer: memory, skills, servers. */
-export type BriefingSource = (turn: Turn, task: Task, request: string) => Contribution | Promise<Contribution>;
+export type ContextSource = (turn: Turn, task: Task, request: string) => Contribution | Promise<Contribution>;
 
-interface BriefingParts {
+interface ContextDeps {
   settings: HubSettings;
   prompts: Prompts;
   transcript: Transcript;
@@ -42,24 +42,24 @@ interface BriefingParts {
   clock: Clock;
 }
 
-export class Briefer {
-  readonly #parts: BriefingParts;
-  readonly #sources: BriefingSource[] = [];
+export class ContextBuilder {
+  readonly #deps: ContextDeps;
+  readonly #sources: ContextSource[] = [];
 
-  constructor(parts: BriefingParts) {
-    this.#parts = parts;
+  constructor(deps: ContextDeps) {
+    this.#deps = deps;
   }
 
-  addSource(source: BriefingSource): void {
+  addSource(source: ContextSource): void {
     this.#sources.push(source);
   }
 
   /** `cutOff` are the changing calls of attempts that did not finish. */
-  async brief(turn: Turn, task: Task, cutOff: Call[]): Promise<Briefing> {
-    const { settings, prompts, transcript } = this.#parts;
+  async brief(turn: Turn, task: Task, cutOff: Call[]): Promise<TurnContext> {
+    const { settings, prompts, transcript } = this.#deps;
     const said = transcript.ofTask(task.id).filter(({ role }) => role === 'person');
     const added = await this.#contributions(turn, task, said.map(({ text }) => text).join('\n') || (task.prompt ?? ''));
-    this.#parts.recalls.record(
+    this.#deps.recalls.record(
       task.id,
       added.flatMap(({ recalled }) => recalled ?? []),
     );
@@ -70,7 +70,7 @@ export class Briefer {
     const mark = { messageId: transcript.latest(task.conversationId, 1)[0]?.id ?? 0, taskId: task.id };
     return {
       instructions: prompts.render('system', { name: settings.assistantName }),
-      standing: paragraphs(added.map(({ standing }) => standing)),
+      system: paragraphs(added.map(({ system }) => system)),
       skills: added.flatMap(({ skills }) => skills ?? []),
       files: added.flatMap(({ files }) => files ?? []),
       prompt: paragraphs([
@@ -90,7 +90,7 @@ export class Briefer {
 
   /** A source that fails is left out: the person still gets an answer. */
   #contributions(turn: Turn, task: Task, request: string): Promise<Contribution[]> {
-    const ask = async (source: BriefingSource): Promise<Contribution> => {
+    const ask = async (source: ContextSource): Promise<Contribution> => {
       try {
         return await source(turn, task, request);
       } catch (error) {
@@ -102,7 +102,7 @@ export class Briefer {
   }
 
   #situation({ caller }: Turn, said: Message[]): string {
-    const { settings, prompts, clock } = this.#parts;
+    const { settings, prompts, clock } = this.#deps;
     return prompts.render('turn', {
       time: localTime(clock.now(), settings.timeZone),
       place: caller.groupPersonId ? 'a private chat' : `the shared room ${caller.groupId}`,
@@ -116,7 +116,7 @@ export class Briefer {
 
   /** What is said while the agent starts is left to the next turn, whose rights take it into account. */
   #earlier(turn: Turn, task: Task, since: Mark | undefined, until: Mark): Message[] {
-    const { transcript, tasks } = this.#parts;
+    const { transcript, tasks } = this.#deps;
     // A request that is still open is put in its own turn, and a session knows what it answered in its last one.
     const open = new Set(tasks.open(task.groupId).map(({ id }) => id));
     const unseen = ({ role, taskId = 0 }: Message): boolean =>

@@ -21,7 +21,7 @@ import { shorten } from '../runtime/text.ts';
 
 const MAX_OUTCOME_CHARS = 40_000;
 
-interface RunnerParts {
+interface RunnerDeps {
   tasks: Tasks;
   groups: Groups;
   rights: Rights;
@@ -38,15 +38,15 @@ interface RunnerParts {
 }
 
 export class TaskRunner {
-  readonly #parts: RunnerParts;
+  readonly #deps: RunnerDeps;
 
-  constructor(parts: RunnerParts) {
-    this.#parts = parts;
+  constructor(deps: RunnerDeps) {
+    this.#deps = deps;
   }
 
   /** It never rejects. `signal` aborts with an `Ending` as its reason. */
   async run(task: Task, signal: AbortSignal): Promise<Outcome> {
-    const { channels, clock } = this.#parts;
+    const { channels, clock } = this.#deps;
     const watched = !task.unattended && task.kind !== 'run';
     const activity = watched ? channels.get(platformOf(task.chat))?.activity?.(task.chat, task.id) : undefined;
     try {
@@ -62,11 +62,11 @@ export class TaskRunner {
 
   /** A turn with the group's model and, if its provider is down, another with the fallback. */
   async #turns(first: Task, signal: AbortSignal, activity: Activity | undefined): Promise<Outcome> {
-    const { tasks, groups, agents } = this.#parts;
-    const log = this.#parts.log.with({ task: first.id });
+    const { tasks, groups, agents } = this.#deps;
+    const log = this.#deps.log.with({ task: first.id });
     const group = groups.named(first.groupId);
-    const models = this.#parts.models.of(group);
-    const over = this.#parts.models.overBudget(group.id);
+    const models = this.#deps.models.of(group);
+    const over = this.#deps.models.overBudget(group.id);
     if (over) throw new Refusal(over);
     const onDraft = (text: string): void => activity?.draft?.(text);
     const onChecklist = (text: string): void => activity?.checklist?.(text);
@@ -80,8 +80,8 @@ export class TaskRunner {
   }
 
   #caller({ id, principal, groupId, byEmail, chat }: Task): Turn['caller'] {
-    const tainted = this.#parts.tasks.get(id)?.tainted;
-    const caller = this.#parts.rights.caller({ via: 'agent', principal, groupId, byEmail, tainted });
+    const tainted = this.#deps.tasks.get(id)?.tainted;
+    const caller = this.#deps.rights.caller({ via: 'agent', principal, groupId, byEmail, tainted });
     if (!caller)
       throw new Refusal('The person or token that asked for this is no longer known to the hub, so it was not done.');
     return { ...caller, chat, taskId: id };
@@ -89,7 +89,7 @@ export class TaskRunner {
 
   /** The prompt of a schedule, an event or a client's job is in no transcript, so a resumed turn gets it again. */
   #withJob(task: Task): Task {
-    const { tasks, questions, prompts } = this.#parts;
+    const { tasks, questions, prompts } = this.#deps;
     let first: Task | undefined = task;
     while (first?.questionId !== undefined) first = tasks.get(questions.get(first.questionId)?.taskId ?? 0);
     if (first === task || !first?.prompt) return task;
@@ -98,7 +98,7 @@ export class TaskRunner {
 
   /** Makes the call that was approved, unless an earlier attempt did, and puts its outcome into the task's prompt. */
   async #withApprovedCall(task: Task, signal: AbortSignal): Promise<Task> {
-    const { tasks, questions, journal, catalog, gateway, prompts } = this.#parts;
+    const { tasks, questions, journal, catalog, gateway, prompts } = this.#deps;
     const call = task.questionId === undefined ? undefined : questions.get(task.questionId)?.call;
     if (!call || signal.aborted) return task;
     const made = journal.ofTask(task.id).find(({ run }) => run === 0);

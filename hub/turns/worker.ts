@@ -9,7 +9,7 @@ import type { TaskRunner } from './task-runner.ts';
 
 const STORE_RETRY_MS = 2 * SECOND_MS;
 
-interface WorkerParts {
+interface WorkerDeps {
   tasks: Tasks;
   runner: TaskRunner;
   conclusions: Conclusions;
@@ -19,18 +19,18 @@ interface WorkerParts {
 }
 
 export class Worker {
-  readonly #parts: WorkerParts;
+  readonly #deps: WorkerDeps;
   /** Groups that may have work, in the order in which they will be served. */
   readonly #line = new Set<string>();
   readonly #running = new Map<string, { taskId: number; controller: AbortController; finished: Promise<void> }>();
   readonly #stopped = new AbortController();
 
-  constructor(parts: WorkerParts) {
-    this.#parts = parts;
+  constructor(deps: WorkerDeps) {
+    this.#deps = deps;
   }
 
   start(): void {
-    const { tasks, conclusions } = this.#parts;
+    const { tasks, conclusions } = this.#deps;
     for (const task of tasks.open()) if (task.state === 'running') conclusions.afterHubCrash(task);
     tasks.on('waiting', (groupId) => this.#wake(groupId));
     for (const { groupId } of tasks.open()) this.#wake(groupId);
@@ -41,7 +41,7 @@ export class Worker {
     const running = this.#running.get(task.groupId);
     if (running?.taskId === task.id && task.state === 'running')
       running.controller.abort({ kind: 'stopped' } satisfies Ending);
-    else this.#parts.tasks.end(task, 'stopped');
+    else this.#deps.tasks.end(task, 'stopped');
   }
 
   /** Sends a task back to the queue if it is running, at no cost to it. */
@@ -66,9 +66,9 @@ export class Worker {
 
   #fill(): void {
     for (const groupId of this.#line) {
-      if (this.#stopped.signal.aborted || this.#running.size >= this.#parts.maxRunning) return;
+      if (this.#stopped.signal.aborted || this.#running.size >= this.#deps.maxRunning) return;
       this.#line.delete(groupId);
-      const task = this.#parts.tasks.next(groupId);
+      const task = this.#deps.tasks.next(groupId);
       if (!task) continue;
       const controller = new AbortController();
       const finished = this.#work(task, controller.signal).finally(() => {
@@ -80,7 +80,7 @@ export class Worker {
   }
 
   async #work(waiting: Task, signal: AbortSignal): Promise<void> {
-    const { tasks, runner, conclusions } = this.#parts;
+    const { tasks, runner, conclusions } = this.#deps;
     const task = await this.#stored(() => tasks.begin(waiting));
     if (!task) return;
     const outcome = await runner.run(task, signal);
@@ -93,8 +93,8 @@ export class Worker {
       try {
         return write();
       } catch (error) {
-        if (tries === 1) this.#parts.log.error('system', `A task cannot be stored, and waits: ${describeError(error)}`);
-        await sleep(this.#parts.clock, STORE_RETRY_MS, this.#stopped.signal);
+        if (tries === 1) this.#deps.log.error('system', `A task cannot be stored, and waits: ${describeError(error)}`);
+        await sleep(this.#deps.clock, STORE_RETRY_MS, this.#stopped.signal);
         if (this.#stopped.signal.aborted) return undefined;
       }
     }

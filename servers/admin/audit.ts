@@ -11,7 +11,7 @@ import { isoInZone, zoneOffsetMs } from '../../hub/runtime/time.ts';
 
 const SHOWN_ARGUMENT_CHARS = 2000;
 
-export interface AuditParts {
+export interface AuditDeps {
   journal: Journal;
   usage: Usage;
   tokens: Tokens;
@@ -19,11 +19,11 @@ export interface AuditParts {
   timeZone: string;
 }
 
-export function auditTools(parts: AuditParts): BuiltinTool[] {
-  return [audit(parts), activity(parts)];
+export function auditTools(deps: AuditDeps): BuiltinTool[] {
+  return [audit(deps), activity(deps)];
 }
 
-function audit({ journal, tokens, secrets, timeZone }: AuditParts): BuiltinTool {
+function audit({ journal, tokens, secrets, timeZone }: AuditDeps): BuiltinTool {
   return tool({
     name: 'audit',
     description: 'Read the audit log, newest first. Give a result\'s "next" as "before" to read on.',
@@ -61,7 +61,7 @@ function audit({ journal, tokens, secrets, timeZone }: AuditParts): BuiltinTool 
   });
 }
 
-function activity({ journal, usage, timeZone }: AuditParts): BuiltinTool {
+function activity({ journal, usage, timeZone }: AuditDeps): BuiltinTool {
   const startOf = (utcMidnight: number): number =>
     utcMidnight - zoneOffsetMs(utcMidnight - zoneOffsetMs(utcMidnight, timeZone), timeZone);
   return tool({

@@ -13,7 +13,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted } from '../../hub/runtime/text.ts';
 import type { Store } from '../../hub/store/store.ts';
 
-export interface ConversationParts {
+export interface ConversationDeps {
   store: Store;
   directory: Directory;
   transcript: Transcript;
@@ -23,12 +23,12 @@ export interface ConversationParts {
   worker: Worker;
 }
 
-export function conversationTools(parts: ConversationParts): BuiltinTool[] {
-  return [stop(parts), startNew(parts), model(parts)];
+export function conversationTools(deps: ConversationDeps): BuiltinTool[] {
+  return [stop(deps), startNew(deps), model(deps)];
 }
 
 /** Withdraws the open questions of this chat's conversation that are the caller's to end, and says so. */
-function withdrawQuestions({ directory, transcript, tasks, questions }: ConversationParts, caller: Caller): string[] {
+function withdrawQuestions({ directory, transcript, tasks, questions }: ConversationDeps, caller: Caller): string[] {
   const conversationId = transcript.conversationOf(directory.groups.named(caller.groupId), caller.chat ?? LOCAL_CHAT);
   const withdrawn = questions.open().filter(({ taskId, groupId, decider }) => {
     const task = tasks.get(taskId ?? 0);
@@ -41,8 +41,8 @@ function withdrawQuestions({ directory, transcript, tasks, questions }: Conversa
   return withdrawn.map(({ id }) => `#${id} is withdrawn.`);
 }
 
-function stop(parts: ConversationParts): BuiltinTool {
-  const { store, directory, tasks, worker } = parts;
+function stop(deps: ConversationDeps): BuiltinTool {
+  const { store, directory, tasks, worker } = deps;
   return tool({
     name: 'stop',
     description: "Stop a group's running turn, the caller's waiting messages and their open questions.",
@@ -60,7 +60,7 @@ function stop(parts: ConversationParts): BuiltinTool {
         );
       const notes = store.transaction(() => {
         for (const task of stopped) worker.stopTask(task);
-        return withdrawQuestions(parts, caller);
+        return withdrawQuestions(deps, caller);
       });
       const lines = stopped.length > 0 ? [`Stopped ${counted(stopped.length, 'task')}.`, ...notes] : notes;
       return { text: lines.join(' ') || 'Nothing is running.', data: { stopped: stopped.map(({ id }) => id) } };
@@ -68,8 +68,8 @@ function stop(parts: ConversationParts): BuiltinTool {
   });
 }
 
-function startNew(parts: ConversationParts): BuiltinTool {
-  const { store, directory, transcript } = parts;
+function startNew(deps: ConversationDeps): BuiltinTool {
+  const { store, directory, transcript } = deps;
   return tool({
     name: 'new',
     description: 'Start a new conversation.',
@@ -80,7 +80,7 @@ function startNew(parts: ConversationParts): BuiltinTool {
       if (caller.tier === 'guest' && !caller.groupPersonId)
         throw new Refusal("A guest cannot end a room's conversation. Ask a member.");
       const notes = store.transaction(() => {
-        const withdrawn = withdrawQuestions(parts, caller);
+        const withdrawn = withdrawQuestions(deps, caller);
         transcript.close(
           transcript.conversationOf(directory.groups.named(caller.groupId), caller.chat ?? LOCAL_CHAT),
           caller.groupId,
@@ -92,7 +92,7 @@ function startNew(parts: ConversationParts): BuiltinTool {
   });
 }
 
-function model({ directory, models }: ConversationParts): BuiltinTool {
+function model({ directory, models }: ConversationDeps): BuiltinTool {
   return tool({
     name: 'model',
     description: "Show the group's model and its fallback.",

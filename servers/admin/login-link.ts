@@ -4,13 +4,13 @@ import { LIFE_MS, type Logins } from '../../hub/dashboard/logins.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { formatDuration } from '../../hub/runtime/time.ts';
 
-export interface LoginLinkParts {
+export interface LoginLinkDeps {
   settings: Settings;
   logins: Logins;
   url: string;
 }
 
-export function loginLinkTool({ settings, logins, url }: LoginLinkParts): BuiltinTool {
+export function loginLinkTool({ settings, logins, url }: LoginLinkDeps): BuiltinTool {
   return tool({
     name: 'login_link',
     description: `Make a link that signs in to the dashboard once, within ${formatDuration(LIFE_MS.code)}.`,

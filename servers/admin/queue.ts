@@ -12,14 +12,14 @@ import { oneLine } from '../../hub/runtime/text.ts';
 
 const MOST_LISTED = 100;
 
-export interface QueueParts {
+export interface QueueDeps {
   tasks: Tasks;
   outbox: Outbox;
   questions: Questions;
   answers: Answers;
 }
 
-export function queueTools({ tasks, outbox, questions, answers }: QueueParts): BuiltinTool[] {
+export function queueTools({ tasks, outbox, questions, answers }: QueueDeps): BuiltinTool[] {
   return [
     tool({
       name: 'approvals',
@@ -103,9 +103,9 @@ export function queueTools({ tasks, outbox, questions, answers }: QueueParts): B
       effect: 'changes',
       run(input) {
         const task = tasks.get(input.task ?? 0);
-        const letter = outbox.get(input.send ?? 0);
+        const entry = outbox.get(input.send ?? 0);
         if (task?.state === 'failed') tasks.requeue(task, 0);
-        else if (letter?.state === 'failed') outbox.retry(letter);
+        else if (entry?.state === 'failed') outbox.retry(entry);
         else throw new Refusal('Name a failed task or a failed send. admin_queue lists them.');
         return { text: 'It is queued again.', data: input };
       },

@@ -11,7 +11,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import type { Health } from '../../hub/runtime/health.ts';
 import { canonicalJson, counted, shorten } from '../../hub/runtime/text.ts';
 
-export interface ServerAdminParts {
+export interface ServerAdminDeps {
   thirdParty: ThirdPartyServers;
   catalog: Catalog;
 }
@@ -30,7 +30,7 @@ interface ServerView {
   digest?: string;
 }
 
-export function serverTools({ thirdParty, catalog }: ServerAdminParts): BuiltinTool[] {
+export function serverTools({ thirdParty, catalog }: ServerAdminDeps): BuiltinTool[] {
   const viewOf = (server: ThirdPartyServer): ServerView => {
     const { name, trust, changes: changed, settings } = server;
     const { state, detail: cause } = server.health();

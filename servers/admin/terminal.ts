@@ -6,29 +6,29 @@ import { plainText } from '../../hub/channels/channel.ts';
 import type { LocalChannel } from '../../hub/channels/local/index.ts';
 import type { Intake } from '../../hub/inbound/intake.ts';
 import { tool, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
-import type { Letter, Outbox } from '../../hub/outbound/outbox.ts';
+import type { OutboxEntry, Outbox } from '../../hub/outbound/outbox.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import { LOCAL_CHAT } from '../../hub/runtime/address.ts';
 
 export const MAX_SAY_CHARS = 1_000_000;
 
-export interface TerminalParts {
+export interface TerminalDeps {
   intake: Intake;
   tasks: Tasks;
   outbox: Outbox;
   local: LocalChannel;
 }
 
-export function terminalTools(parts: TerminalParts): BuiltinTool[] {
-  return [say(parts), listen(parts)];
+export function terminalTools(deps: TerminalDeps): BuiltinTool[] {
+  return [say(deps), listen(deps)];
 }
 
-const shown = (letters: Letter[]): { id: number; text: string }[] =>
-  letters.map(({ id, message }) => ({ id, text: plainText(message) }));
-const joined = (letters: Letter[]): string => letters.map(({ message }) => plainText(message)).join('\n\n');
+const shown = (entries: OutboxEntry[]): { id: number; text: string }[] =>
+  entries.map(({ id, message }) => ({ id, text: plainText(message) }));
+const joined = (entries: OutboxEntry[]): string => entries.map(({ message }) => plainText(message)).join('\n\n');
 
-function say(parts: TerminalParts): BuiltinTool {
-  const { intake, outbox } = parts;
+function say(deps: TerminalDeps): BuiltinTool {
+  const { intake, outbox } = deps;
   return tool({
     name: 'say',
     description:
@@ -41,26 +41,26 @@ function say(parts: TerminalParts): BuiltinTool {
       const before = outbox.unread().at(-1)?.id ?? 0;
       const from = { chat: LOCAL_CHAT, account: LOCAL_CHAT, name: context.caller.name, private: true };
       const { taskId } = await intake.submit({ kind: 'message', key, messageId: key, ...from, text });
-      const task = taskId === undefined ? undefined : await follow(taskId, parts, context);
+      const task = taskId === undefined ? undefined : await follow(taskId, deps, context);
       // What needs no turn, such as a command, has been answered by now.
-      const letters = task
+      const entries = task
         ? outbox.ofTask(task.id).filter(({ lane }) => lane === LOCAL_CHAT)
         : outbox.unread().filter(({ id, taskId: from }) => id > before && !from);
-      outbox.markRead(letters);
+      outbox.markRead(entries);
       const data = {
         task: taskId,
         state: task?.state ?? 'done',
-        messages: shown(letters),
+        messages: shown(entries),
         unread: outbox.unread().length,
       };
-      return { text: joined(letters), data };
+      return { text: joined(entries), data };
     },
   });
 }
 
 async function follow(
   taskId: number,
-  { tasks, local }: TerminalParts,
+  { tasks, local }: TerminalDeps,
   { signal, progress }: ToolContext,
 ): Promise<Task> {
   const onDraft = (id: number, draft: string): void =>
@@ -75,7 +75,7 @@ async function follow(
   }
 }
 
-function listen({ outbox }: TerminalParts): BuiltinTool {
+function listen({ outbox }: TerminalDeps): BuiltinTool {
   return tool({
     name: 'listen',
     description: 'Wait for messages to the terminal that have not been shown, such as reminders.',
@@ -88,9 +88,9 @@ function listen({ outbox }: TerminalParts): BuiltinTool {
         // A `say` that waits for this message takes it first.
         await new Promise(setImmediate);
       }
-      const letters = outbox.unread();
-      outbox.markRead(letters);
-      return { text: joined(letters), data: { messages: shown(letters) } };
+      const entries = outbox.unread();
+      outbox.markRead(entries);
+      return { text: joined(entries), data: { messages: shown(entries) } };
     },
   });
 }

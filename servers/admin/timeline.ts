@@ -10,7 +10,7 @@ import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import type { Secrets } from '../../hub/runtime/log.ts';
 
-export interface TimelineParts {
+export interface TimelineDeps {
   tasks: Tasks;
   transcript: Transcript;
   recalls: Recalls;
@@ -21,15 +21,15 @@ export interface TimelineParts {
   secrets: Secrets;
 }
 
-export function timelineOf(task: Task, parts: TimelineParts): Step[] {
-  const { tasks, transcript, recalls, usage, journal, questions, outbox, secrets } = parts;
+export function timelineOf(task: Task, deps: TimelineDeps): Step[] {
+  const { tasks, transcript, recalls, usage, journal, questions, outbox, secrets } = deps;
   const step = (at: number, happening: Happening, duration_ms?: number): Step => {
     return { ...happening, offset_ms: Math.max(0, at - task.createdAt), duration_ms };
   };
   const said = transcript.ofTask(task.id).filter(({ role }) => role === 'person');
-  const letters = outbox.ofTask(task.id);
+  const entries = outbox.ofTask(task.id);
   const answered = questions.get(task.questionId ?? 0);
-  const asked = letters.flatMap(({ questionId }) => questions.get(questionId ?? 0) ?? []);
+  const asked = entries.flatMap(({ questionId }) => questions.get(questionId ?? 0) ?? []);
   // Steps of the same millisecond keep this order.
   const steps = [
     answered ? [step(task.createdAt, { ...questionStep(answered), asked_in: answered.taskId })] : [],
@@ -47,7 +47,7 @@ export function timelineOf(task: Task, parts: TimelineParts): Step[] {
       return step(at, { kind: 'model', model, status, ...tokens }, durationMs);
     }),
     asked.map((each) => step(each.createdAt, { ...questionStep(each), continued_in: tasks.resuming(each.id) })),
-    letters
+    entries
       .filter(({ questionId }) => questionId === undefined)
       .map(({ createdAt, chat, message, state, error }) =>
         step(createdAt, { kind: 'reply', chat, text: plainText(message), state, error }),

@@ -9,7 +9,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { matchesGlobs } from '../../hub/runtime/text.ts';
 import { parseDuration } from '../../hub/runtime/time.ts';
 
-export interface TokenParts {
+export interface TokenDeps {
   tokens: Tokens;
   groups: Groups;
   catalog: Catalog;
@@ -20,7 +20,7 @@ const name = z
   .string()
   .regex(/^[\p{L}\p{N}][\p{L}\p{N} ._-]{0,63}$/u, 'use up to 64 letters, digits, spaces, dots and dashes');
 
-export function tokenTools({ tokens, groups, catalog, clock }: TokenParts): BuiltinTool[] {
+export function tokenTools({ tokens, groups, catalog, clock }: TokenDeps): BuiltinTool[] {
   return [
     tool({
       name: 'tokens',

@@ -8,17 +8,17 @@ import { SECOND_MS } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { formatDuration, isoInZone } from '../../hub/runtime/time.ts';
-import { timelineOf, type TimelineParts } from './timeline.ts';
+import { timelineOf, type TimelineDeps } from './timeline.ts';
 
 const LINE_CHARS = 400;
 
-export type TraceParts = TimelineParts & { timeZone: string };
+export type TraceDeps = TimelineDeps & { timeZone: string };
 
-export function traceTools(parts: TraceParts): BuiltinTool[] {
-  return [turns(parts), trace(parts)];
+export function traceTools(deps: TraceDeps): BuiltinTool[] {
+  return [turns(deps), trace(deps)];
 }
 
-function turns(parts: TraceParts): BuiltinTool {
+function turns(deps: TraceDeps): BuiltinTool {
   return tool({
     name: 'turns',
     description: 'List the newest tasks, with what each was asked.',
@@ -26,8 +26,8 @@ function turns(parts: TraceParts): BuiltinTool {
     needs: 'operator',
     effect: 'reads',
     run({ limit, before }) {
-      const found = parts.tasks.newest(limit + 1, before);
-      const listed = found.slice(0, limit).map((task) => summaryOf(task, parts));
+      const found = deps.tasks.newest(limit + 1, before);
+      const listed = found.slice(0, limit).map((task) => summaryOf(task, deps));
       const lines = listed.map(
         ({ id, created, group, state, request }) => `${id}  ${created}  ${group}  ${state}  ${oneLine(request, 60)}`,
       );
@@ -37,7 +37,7 @@ function turns(parts: TraceParts): BuiltinTool {
   });
 }
 
-function trace(parts: TraceParts): BuiltinTool {
+function trace(deps: TraceDeps): BuiltinTool {
   return tool({
     name: 'trace',
     description: 'Tell one task: message, recalled memories, model calls, tool calls, approvals and reply.',
@@ -45,10 +45,10 @@ function trace(parts: TraceParts): BuiltinTool {
     needs: 'operator',
     effect: 'reads',
     run(input) {
-      const task = parts.tasks.get(input.task);
+      const task = deps.tasks.get(input.task);
       if (!task) throw new Refusal(`There is no task ${input.task}. "hubbub trace" lists the newest.`);
-      const summary = summaryOf(task, parts);
-      const steps = timelineOf(task, parts);
+      const summary = summaryOf(task, deps);
+      const steps = timelineOf(task, deps);
       const count = (kind: Step['kind']): number => steps.filter((step) => step.kind === kind).length;
       // An answer that went to a chat is a step. Any other result is told here.
       const result = task.state === 'done' && count('reply') > 0 ? undefined : task.result;
@@ -71,7 +71,7 @@ function trace(parts: TraceParts): BuiltinTool {
   });
 }
 
-function summaryOf(task: Task, { transcript, usage, timeZone }: TraceParts) {
+function summaryOf(task: Task, { transcript, usage, timeZone }: TraceDeps) {
   const { id, kind, groupId, chat, principal, state, runs, tainted, createdAt, endedAt, questionId } = task;
   const said = transcript.ofTask(id).find(({ role }) => role === 'person')?.text;
   return {

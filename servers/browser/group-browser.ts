@@ -7,7 +7,7 @@ import { withinTime } from '../time-limit.ts';
 import { findChromium } from './find.ts';
 import type { Session } from './session.ts';
 
-export interface BrowserParts {
+export interface BrowserDeps {
   settings: Settings;
   clock: Clock;
   log: Log;
@@ -17,21 +17,21 @@ export class GroupBrowser {
   /** Why the last start failed, until one succeeds. */
   problem?: string;
   readonly #groupId: string;
-  readonly #parts: BrowserParts;
+  readonly #deps: BrowserDeps;
   readonly #idle: Alarm;
   readonly #ending = new AbortController();
   #opened?: AsyncDisposableStack;
   #session?: Session;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(groupId: string, parts: BrowserParts) {
+  constructor(groupId: string, deps: BrowserDeps) {
     this.#groupId = groupId;
-    this.#parts = parts;
-    this.#idle = new Alarm(parts.clock, () => void this.#inTurn(() => this.#shut()));
+    this.#deps = deps;
+    this.#idle = new Alarm(deps.clock, () => void this.#inTurn(() => this.#shut()));
   }
 
   use<T>(work: (session: Session) => Promise<T>, callSignal: AbortSignal): Promise<T> {
-    const { settings, clock } = this.#parts;
+    const { settings, clock } = this.#deps;
     const signal = AbortSignal.any([callSignal, this.#ending.signal]);
     const limit = { what: 'The browser', timeoutMs: settings.web.timeoutMs + MINUTE_MS, clock, signal };
     return this.#inTurn(async () => {
@@ -65,7 +65,7 @@ export class GroupBrowser {
   async #started(): Promise<Session> {
     if (this.#session?.alive()) return this.#session;
     await this.#shut();
-    const { settings } = this.#parts;
+    const { settings } = this.#deps;
     const opened = (this.#opened = new AsyncDisposableStack());
     try {
       // Playwright takes a second and much memory to load, so first see that there is a browser for it.
@@ -84,7 +84,7 @@ export class GroupBrowser {
     this.#idle.set(undefined);
     this.#session = undefined;
     await this.#opened?.disposeAsync().catch((error: unknown) => {
-      this.#parts.log.warn('system', `The browser of ${this.#groupId} did not close cleanly: ${describeError(error)}`);
+      this.#deps.log.warn('system', `The browser of ${this.#groupId} did not close cleanly: ${describeError(error)}`);
     });
   }
 }

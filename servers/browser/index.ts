@@ -2,36 +2,36 @@ import { z } from 'zod';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { tool, type BuiltinServer, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
 import type { Files } from '../../hub/queue/files.ts';
-import type { Post } from '../../hub/outbound/messenger.ts';
+import type { Messenger } from '../../hub/outbound/messenger.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { destinationOf } from '../destination.ts';
 import { pageInput, pageOf } from '../paging.ts';
-import { GroupBrowser, type BrowserParts } from './group-browser.ts';
+import { GroupBrowser, type BrowserDeps } from './group-browser.ts';
 import type { Session } from './session.ts';
 
-interface Parts extends BrowserParts {
+interface Deps extends BrowserDeps {
   directory: Directory;
   files: Files;
-  post: Post;
+  messenger: Messenger;
 }
 
 type Use = <T>(context: ToolContext, work: (session: Session) => Promise<T>) => Promise<T>;
 
-export function browserServer(parts: Parts): BuiltinServer {
+export function browserServer(deps: Deps): BuiltinServer {
   const browsers = new Map<string, GroupBrowser>();
   const use: Use = ({ caller: { groupId }, signal }, work) => {
-    const browser = browsers.get(groupId) ?? new GroupBrowser(groupId, parts);
+    const browser = browsers.get(groupId) ?? new GroupBrowser(groupId, deps);
     browsers.set(groupId, browser);
     return browser.use(work, signal);
   };
-  parts.directory.groups.on('deleted', (id) => {
+  deps.directory.groups.on('deleted', (id) => {
     const closing = browsers.get(id)?.close();
     void closing?.then(() => browsers.delete(id));
   });
   return {
     name: 'browser',
-    tools: [...lookingTools(use, parts), ...actingTools(use), screenshot(use, parts)],
-    offeredTo: (group) => group.browser && parts.settings.agents.network !== 'none',
+    tools: [...lookingTools(use, deps), ...actingTools(use), screenshot(use, deps)],
+    offeredTo: (group) => group.browser && deps.settings.agents.network !== 'none',
     health() {
       const detail = [...browsers.values()].find(({ problem }) => problem)?.problem;
       return { name: 'browser', state: detail ? 'down' : 'ok', detail };
@@ -53,7 +53,7 @@ function show(use: Use, context: ToolContext, ...call: Parameters<Session['call'
   });
 }
 
-function lookingTools(use: Use, { settings }: Parts): BuiltinTool[] {
+function lookingTools(use: Use, { settings }: Deps): BuiltinTool[] {
   return [
     tool({
       ...PAGE_TOOL,
@@ -128,7 +128,7 @@ function actingTools(use: Use): BuiltinTool[] {
   ];
 }
 
-function screenshot(use: Use, { directory, files, post }: Parts): BuiltinTool {
+function screenshot(use: Use, { directory, files, messenger }: Deps): BuiltinTool {
   return tool({
     ...PAGE_TOOL,
     name: 'screenshot',
@@ -148,7 +148,7 @@ function screenshot(use: Use, { directory, files, post }: Parts): BuiltinTool {
         name: 'screenshot.jpg',
         mime: image.mimeType,
       };
-      const id = post.send(chat, { file }, { taskId: caller.taskId });
+      const id = messenger.send(chat, { file }, { taskId: caller.taskId });
       return { text: `Sent the screenshot to ${chat}.`, data: { id, to: chat } };
     },
   });

@@ -2,14 +2,14 @@ import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import { tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
-import { peopleTools, type PeopleParts } from './people.ts';
-import { groupData, roomTools, type RoomParts } from './rooms.ts';
+import { peopleTools, type PeopleDeps } from './people.ts';
+import { groupData, roomTools, type RoomDeps } from './rooms.ts';
 
-export function groupsServer(parts: RoomParts & PeopleParts): BuiltinServer {
-  return { name: 'groups', tools: [list(parts), ...roomTools(parts), ...peopleTools(parts), withdraw(parts)] };
+export function groupsServer(deps: RoomDeps & PeopleDeps): BuiltinServer {
+  return { name: 'groups', tools: [list(deps), ...roomTools(deps), ...peopleTools(deps), withdraw(deps)] };
 }
 
-function list({ directory, questions }: RoomParts): BuiltinTool {
+function list({ directory, questions }: RoomDeps): BuiltinTool {
   return tool({
     name: 'list',
     description: 'List groups, people, and the tools approved "always".',
@@ -47,7 +47,7 @@ function list({ directory, questions }: RoomParts): BuiltinTool {
   });
 }
 
-function withdraw({ directory, questions }: RoomParts): BuiltinTool {
+function withdraw({ directory, questions }: RoomDeps): BuiltinTool {
   const groupOf = (name: string | undefined, caller: Caller): string =>
     name === undefined
       ? caller.groupId

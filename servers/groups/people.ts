@@ -9,7 +9,7 @@ import { formatDuration } from '../../hub/runtime/time.ts';
 import type { Store } from '../../hub/store/store.ts';
 import { nameInput } from './rooms.ts';
 
-export interface PeopleParts {
+export interface PeopleDeps {
   store: Store;
   directory: Directory;
   pairing: Pairing;
@@ -17,11 +17,11 @@ export interface PeopleParts {
 
 const tier = z.enum(['member', 'guest']);
 
-export function peopleTools(parts: PeopleParts): BuiltinTool[] {
-  return [invite(parts), setTier(parts)];
+export function peopleTools(deps: PeopleDeps): BuiltinTool[] {
+  return [invite(deps), setTier(deps)];
 }
 
-function invite({ directory, pairing }: PeopleParts): BuiltinTool {
+function invite({ directory, pairing }: PeopleDeps): BuiltinTool {
   return tool({
     name: 'invite',
     description: 'Make a pairing code for a new person, or for another account of a known one ("owner" for the owner).',
@@ -51,7 +51,7 @@ function invite({ directory, pairing }: PeopleParts): BuiltinTool {
   });
 }
 
-function setTier({ store, directory: { people } }: PeopleParts): BuiltinTool {
+function setTier({ store, directory: { people } }: PeopleDeps): BuiltinTool {
   return tool({
     name: 'set_tier',
     description: "Set a person's tier. An unknown account, such as tg:42, becomes a new person.",

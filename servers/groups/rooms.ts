@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Channels } from '../../hub/channels/channel.ts';
 import { HARNESSES } from '../../hub/config/agents.ts';
 import { MAIN_GROUP, type Group, type GroupChanges } from '../../hub/directory/groups.ts';
-import { followGroup, type MoveParts } from '../../hub/inbound/moves.ts';
+import { followGroup, type MoveDeps } from '../../hub/inbound/moves.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
 import type { Models } from '../../hub/models/models.ts';
@@ -12,7 +12,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { matchesGlobs } from '../../hub/runtime/text.ts';
 import type { Store } from '../../hub/store/store.ts';
 
-export interface RoomParts extends MoveParts {
+export interface RoomDeps extends MoveDeps {
   store: Store;
   models: Models;
   channels: Channels;
@@ -70,25 +70,25 @@ export function groupData(group: Group): Record<string, unknown> {
   };
 }
 
-export function roomTools(parts: RoomParts): BuiltinTool[] {
-  return [register(parts), update(parts), remove(parts)];
+export function roomTools(deps: RoomDeps): BuiltinTool[] {
+  return [register(deps), update(deps), remove(deps)];
 }
 
-function register(parts: RoomParts): BuiltinTool {
+function register(deps: RoomDeps): BuiltinTool {
   return tool({
     name: 'register',
     description: 'Make a shared room a group. /chatid there shows its chat.',
     input: basics,
     needs: 'admin',
     effect: 'changes',
-    assess: (input) => ({ risk: 'rights', subject: `${input.name} (${toFields(input, parts).chat})` }),
+    assess: (input) => ({ risk: 'rights', subject: `${input.name} (${toFields(input, deps).chat})` }),
     run: (input) =>
-      confirm('Registered', parts.directory.groups.create({ ...toFields(input, parts), name: input.name }), parts),
+      confirm('Registered', deps.directory.groups.create({ ...toFields(input, deps), name: input.name }), deps),
   });
 }
 
-function update(parts: RoomParts): BuiltinTool {
-  const { groups } = parts.directory;
+function update(deps: RoomDeps): BuiltinTool {
+  const { groups } = deps.directory;
   return tool({
     name: 'update',
     description: "Change a group's settings.",
@@ -97,7 +97,7 @@ function update(parts: RoomParts): BuiltinTool {
     effect: 'changes',
     assess({ group: name, ...input }) {
       const group = groups.named(name);
-      const fields = toFields(input, parts);
+      const fields = toFields(input, deps);
       if (Object.keys(fields).length === 0)
         throw new Refusal('That changes nothing. Name a setting, such as trigger or model.');
       if (group.personId && (fields.chat || fields.isAdmin !== undefined))
@@ -108,18 +108,18 @@ function update(parts: RoomParts): BuiltinTool {
       };
     },
     run({ group: name, ...input }) {
-      const changed = parts.store.transaction(() => {
+      const changed = deps.store.transaction(() => {
         const { id, chat } = groups.named(name);
-        const group = groups.update(id, toFields(input, parts));
-        if (chat && chat !== group.chat) followGroup(parts, group, chat);
+        const group = groups.update(id, toFields(input, deps));
+        if (chat && chat !== group.chat) followGroup(deps, group, chat);
         return group;
       });
-      return confirm('Changed', changed, parts);
+      return confirm('Changed', changed, deps);
     },
   });
 }
 
-function remove({ store, directory, schedules, tasks, questions, worker }: RoomParts): BuiltinTool {
+function remove({ store, directory, schedules, tasks, questions, worker }: RoomDeps): BuiltinTool {
   const find = (name: string): Group => {
     const group = directory.groups.named(name);
     if (group.id === MAIN_GROUP) throw new Refusal("The owner's own group cannot be deleted.");
@@ -164,7 +164,7 @@ function widens(before: Group, after: Group): boolean {
   );
 }
 
-function toFields(input: Changes, { directory, models }: RoomParts): GroupChanges {
+function toFields(input: Changes, { directory, models }: RoomDeps): GroupChanges {
   const fields: GroupChanges = {};
   if (input.chat !== undefined) {
     fields.chat = parseChat(input.chat);
@@ -186,7 +186,7 @@ function toFields(input: Changes, { directory, models }: RoomParts): GroupChange
   return fields;
 }
 
-async function confirm(verb: string, group: Group, { channels }: RoomParts): Promise<ToolOutput> {
+async function confirm(verb: string, group: Group, { channels }: RoomDeps): Promise<ToolOutput> {
   const { chat, name, model } = group;
   const channel = chat ? channels.get(platformOf(chat)) : undefined;
   const warning =

@@ -12,7 +12,7 @@ import { isoInZone, localDay } from '../../hub/runtime/time.ts';
 import type { Notes } from './notes.ts';
 import { groupPlace } from './scopes.ts';
 
-export interface ArchiveParts {
+export interface ArchiveDeps {
   settings: Settings;
   notes: Notes;
   transcript: Transcript;
@@ -30,19 +30,19 @@ export interface Saved {
 }
 
 export class Archive extends EventEmitter<{ saved: [Saved] }> {
-  readonly #parts: ArchiveParts;
+  readonly #deps: ArchiveDeps;
   readonly #alarm: Alarm;
   #stopped = false;
 
-  constructor(parts: ArchiveParts) {
+  constructor(deps: ArchiveDeps) {
     super();
-    this.#parts = parts;
-    this.#alarm = new Alarm(parts.clock, () => this.#sweep());
+    this.#deps = deps;
+    this.#alarm = new Alarm(deps.clock, () => this.#sweep());
   }
 
   /** It catches up at once, so that a message that waited for the hub does not join a conversation of last week. */
   start(): void {
-    const { transcript, clock } = this.#parts;
+    const { transcript, clock } = this.#deps;
     const soon = (): void => this.#alarm.set(this.#stopped ? undefined : clock.now());
     transcript.on('opened', soon).on('closed', soon);
     this.#sweep();
@@ -54,7 +54,7 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
   }
 
   #sweep(): void {
-    const { transcript, clock, log } = this.#parts;
+    const { transcript, clock, log } = this.#deps;
     const times = transcript.unsaved().flatMap((conversation) => {
       try {
         return this.#settle(conversation) ?? [];
@@ -68,7 +68,7 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
 
   /** Returns when to look at the conversation again, if it stays open. */
   #settle(conversation: Conversation): number | undefined {
-    const { settings, transcript, clock } = this.#parts;
+    const { settings, transcript, clock } = this.#deps;
     const { id, groupId, closedAt, lastAt } = conversation;
     const idleMs = settings.people.conversationIdleMs;
     if (closedAt === undefined) {
@@ -84,13 +84,13 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
   }
 
   #isBusy({ id, groupId }: Conversation): boolean {
-    const { tasks, questions } = this.#parts;
+    const { tasks, questions } = this.#deps;
     const asking = questions.open().map(({ taskId }) => (taskId === undefined ? undefined : tasks.get(taskId)));
     return [...tasks.open(groupId), ...asking].some((task) => task?.conversationId === id);
   }
 
   #save({ id, groupId, lastAt }: Conversation, messages: Message[], idle: boolean): Saved | undefined {
-    const { settings, notes, tasks } = this.#parts;
+    const { settings, notes, tasks } = this.#deps;
     const { timeZone } = settings.hub;
     const first = messages.find(({ role }) => role === 'person');
     if (!first) return undefined;

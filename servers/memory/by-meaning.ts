@@ -22,7 +22,7 @@ const MAX_WAITING = 100;
 /** Where rooms keep their turns when the scope is `global`. */
 const ALL_ROOMS = 'rooms';
 
-export interface MeaningParts {
+export interface MeaningDeps {
   transcript: Transcript;
   rights: Rights;
   prompts: Prompts;
@@ -32,7 +32,7 @@ export interface MeaningParts {
 }
 
 export class ByMeaning {
-  readonly #parts: MeaningParts;
+  readonly #deps: MeaningDeps;
   readonly #global: boolean;
   readonly #server: OpenViking;
   readonly #closing = new AbortController();
@@ -40,8 +40,8 @@ export class ByMeaning {
   #waiting = 0;
   #problem?: string;
 
-  constructor(parts: MeaningParts, settings: OpenVikingSettings) {
-    this.#parts = parts;
+  constructor(deps: MeaningDeps, settings: OpenVikingSettings) {
+    this.#deps = deps;
     this.#global = settings.scope === 'global';
     this.#server = new OpenViking(settings, () =>
       AbortSignal.any([this.#closing.signal, AbortSignal.timeout(REQUEST_MS)]),
@@ -50,7 +50,7 @@ export class ByMeaning {
 
   async recall({ caller }: Turn, request: string): Promise<Contribution> {
     if (!mayRecall(caller) || !request.trim()) return {};
-    const { clock, prompts } = this.#parts;
+    const { clock, prompts } = this.#deps;
     const spaces = new Set([this.#spaceOf(caller), ...(this.#global ? [ALL_ROOMS] : [])]);
     const late = new AbortController();
     const cancel = clock.at(clock.now() + RECALL_WAIT_MS, () => late.abort(new Error('it is too slow')));
@@ -70,7 +70,7 @@ export class ByMeaning {
 
   /** The server blends what it is told, so a mark could not follow outside data or a guest's words. They stay out. */
   store({ id, state, tainted, principal, groupId, conversationId, result }: Task): void {
-    const { transcript, rights } = this.#parts;
+    const { transcript, rights } = this.#deps;
     const caller = rights.caller({ via: 'agent', principal, groupId });
     const said = transcript.ofTask(id).filter(({ role }) => role === 'person');
     if (state !== 'done' || tainted || !caller || !mayRecall(caller) || said.length === 0) return;
@@ -107,8 +107,8 @@ export class ByMeaning {
       return result;
     } catch (error) {
       const problem = `OpenViking cannot be used (${describeError(error)}). Turns go on without it. Check OPENVIKING_URL.`;
-      if (!this.#problem && !this.#closing.signal.aborted) this.#parts.log.warn('system', problem);
-      this.#problem = this.#parts.secrets.hide(problem);
+      if (!this.#problem && !this.#closing.signal.aborted) this.#deps.log.warn('system', problem);
+      this.#problem = this.#deps.secrets.hide(problem);
       return undefined;
     }
   }

@@ -21,7 +21,7 @@ import { groupPlace, LESSONS, PINNED_CHARS } from './scopes.ts';
 
 const DEADLINE_MS = 5 * MINUTE_MS;
 
-export interface LessonParts {
+export interface LessonDeps {
   notes: Notes;
   tasks: Tasks;
   journal: Journal;
@@ -35,13 +35,13 @@ export interface LessonParts {
 }
 
 /** Nobody approves a lesson, so a conversation that holds outside data leaves none. */
-export async function reflect(parts: LessonParts, saved: Saved, signal: AbortSignal): Promise<void> {
-  const { notes, tasks, rights, groups, models, prompts, clock, timeZone, log } = parts;
+export async function reflect(deps: LessonDeps, saved: Saved, signal: AbortSignal): Promise<void> {
+  const { notes, tasks, rights, groups, models, prompts, clock, timeZone, log } = deps;
   const { groupId, messages, outside } = saved;
   const group = groups.get(groupId);
   const failures = [...new Set(messages.flatMap(({ taskId }) => taskId ?? []))]
     .flatMap((id) => tasks.get(id) ?? [])
-    .flatMap((task) => failuresOf(parts, task).map((text) => ({ task, text })))
+    .flatMap((task) => failuresOf(deps, task).map((text) => ({ task, text })))
     .slice(-10);
   const task = failures.at(-1)?.task;
   const caller = task && rights.caller({ via: 'agent', principal: task.principal, groupId });
@@ -76,7 +76,7 @@ export async function reflect(parts: LessonParts, saved: Saved, signal: AbortSig
   notes.write(note, content, { at, by: 'hub', chat: task.chat, task: task.id, outside: false });
 }
 
-function failuresOf({ journal }: LessonParts, task: Task): string[] {
+function failuresOf({ journal }: LessonDeps, task: Task): string[] {
   const calls = journal.ofTask(task.id).filter(({ state }) => state === 'error' || state === 'refused');
   return [
     ...calls.map(({ tool, args, detail }) => `${tool} ${shorten(args, 200)}: ${detail ?? 'failed'}`),

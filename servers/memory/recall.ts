@@ -11,7 +11,7 @@ import type { SearchIndex } from './search-index.ts';
 const MAX_MATCHES = 4;
 const REQUEST_CHARS = 4000;
 
-interface RecallParts {
+interface RecallDeps {
   notes: Notes;
   index: SearchIndex;
   prompts: Prompts;
@@ -23,7 +23,7 @@ export function mayRecall({ tier, toolLimits }: Caller): boolean {
   return tier !== 'guest' && ['memory_read', 'memory_search'].some(allowed);
 }
 
-export function pinned({ notes, prompts }: RecallParts, { caller }: Turn): Contribution {
+export function pinned({ notes, prompts }: RecallDeps, { caller }: Turn): Contribution {
   if (!mayRecall(caller)) return {};
   const found = scopesOf(caller)
     .flatMap((scope) => [PROFILE, LESSONS].map((path) => ({ ...scope, path })))
@@ -33,13 +33,13 @@ export function pinned({ notes, prompts }: RecallParts, { caller }: Turn): Contr
     tagged('memory', { uri: uriOf(note) }, shorten(notes.read(note).trim(), PINNED_CHARS)),
   );
   return {
-    standing: prompts.render('memory-pinned', { memories: memories.join('\n') }),
+    system: prompts.render('memory-pinned', { memories: memories.join('\n') }),
     recalled: found.map((note) => ({ source: uriOf(note) })),
   };
 }
 
 export async function matching(
-  { notes, index, prompts }: RecallParts,
+  { notes, index, prompts }: RecallDeps,
   turn: Turn,
   request: string,
 ): Promise<Contribution> {

@@ -18,7 +18,7 @@ import type { SearchIndex } from './search-index.ts';
 
 const LISTED_LINES = 200;
 
-export interface ToolParts {
+export interface ToolDeps {
   notes: Notes;
   index: SearchIndex;
   turns: Turns;
@@ -32,8 +32,8 @@ export interface ToolParts {
 const uri = z.string();
 const noteText = z.string().max(MAX_NOTE_CHARS);
 
-export function readingTools(parts: ToolParts): BuiltinTool[] {
-  const { notes, index } = parts;
+export function readingTools(deps: ToolDeps): BuiltinTool[] {
+  const { notes, index } = deps;
   return [
     tool({
       name: 'read',
@@ -45,8 +45,8 @@ export function readingTools(parts: ToolParts): BuiltinTool[] {
         const note = noteOf(input.uri, caller);
         const content = input.back ? notes.previous(note, input.back) : notes.read(note);
         // Only the newest version's source is known.
-        if (input.back) taint(parts, caller);
-        else passOnTaint(parts, caller, note);
+        if (input.back) taint(deps, caller);
+        else passOnTaint(deps, caller, note);
         const recorded = input.back ? undefined : notes.source(note);
         const source = recorded && { ...recorded, editedByHand: notes.editedByHand(note) };
         return { text: content, data: { uri: uriOf(note), content, source, versions: notes.versions(note).length } };
@@ -60,7 +60,7 @@ export function readingTools(parts: ToolParts): BuiltinTool[] {
       effect: 'reads',
       async run({ query }, { caller }) {
         const matches = await index.search(query, scopesOf(caller), 10, { orStarts: true });
-        for (const { note } of matches) passOnTaint(parts, caller, note);
+        for (const { note } of matches) passOnTaint(deps, caller, note);
         const results = matches.map(({ note, ...match }) => ({ uri: uriOf(note), ...match }));
         const text = results.map((found) => `${found.uri}: ${found.snippet}`).join('\n');
         return { text: text || 'Nothing found.', data: { results } };
@@ -86,8 +86,8 @@ export function readingTools(parts: ToolParts): BuiltinTool[] {
   ];
 }
 
-export function changingTools(parts: ToolParts): BuiltinTool[] {
-  const { notes } = parts;
+export function changingTools(deps: ToolDeps): BuiltinTool[] {
+  const { notes } = deps;
   const save = (note: Place, content: string, source: Source): ToolOutput => {
     notes.write(note, content, source);
     const cut = isPinned(note) && content.length > PINNED_CHARS;
@@ -107,7 +107,7 @@ export function changingTools(parts: ToolParts): BuiltinTool[] {
         notes.writable(note);
         return stakesOfWriting(note);
       },
-      run: (input, { caller }) => save(noteOf(input.uri, caller), input.content, sourceOf(parts, caller)),
+      run: (input, { caller }) => save(noteOf(input.uri, caller), input.content, sourceOf(deps, caller)),
     }),
     tool({
       name: 'edit',
@@ -124,7 +124,7 @@ export function changingTools(parts: ToolParts): BuiltinTool[] {
         const note = noteOf(input.uri, caller);
         const content = edited(notes.read(note), input.old_text, input.new_text);
         const outside = caller.tainted || (notes.source(note)?.outside ?? false);
-        return save(note, content, { ...sourceOf(parts, caller), outside });
+        return save(note, content, { ...sourceOf(deps, caller), outside });
       },
     }),
     tool({
@@ -147,7 +147,7 @@ export function changingTools(parts: ToolParts): BuiltinTool[] {
   ];
 }
 
-export function noteResources(parts: ToolParts): BuiltinResources {
+export function noteResources(deps: ToolDeps): BuiltinResources {
   const mimeType = 'text/markdown';
   // Tools take a note's name as it is written. Clients parse a resource's URI, so there it is escaped.
   const escaped = (note: Place): string => uriOf({ ...note, path: note.path.replace(/[^/]+/g, encodeURIComponent) });
@@ -155,12 +155,12 @@ export function noteResources(parts: ToolParts): BuiltinResources {
     scheme: 'memory',
     list: (caller) =>
       scopesOf(caller)
-        .flatMap((scope) => parts.notes.list(scope))
+        .flatMap((scope) => deps.notes.list(scope))
         .map((note) => ({ uri: escaped(note), name: `${note.scope}/${note.path}`, mimeType })),
     read(written, caller) {
       const note = noteOf(unescape(written), caller);
-      const text = parts.notes.read(note);
-      passOnTaint(parts, caller, note);
+      const text = deps.notes.read(note);
+      passOnTaint(deps, caller, note);
       return { text, mimeType };
     },
   };
@@ -180,7 +180,7 @@ function edited(content: string, oldText: string, newText: string): string {
   return result;
 }
 
-function sourceOf({ tasks, questions, transcript, clock, timeZone }: ToolParts, caller: Caller): Source {
+function sourceOf({ tasks, questions, transcript, clock, timeZone }: ToolDeps, caller: Caller): Source {
   // An approved call comes from the request that led to the question, not from the "yes".
   const questionId = caller.taskId === undefined ? undefined : tasks.get(caller.taskId)?.questionId;
   const task = (questionId === undefined ? undefined : questions.get(questionId)?.taskId) ?? caller.taskId;
@@ -196,10 +196,10 @@ function sourceOf({ tasks, questions, transcript, clock, timeZone }: ToolParts, 
 }
 
 /** Outside data does not become trusted by resting in a note. A pinned note had a person's yes. */
-function passOnTaint(parts: ToolParts, caller: Caller, read: Place): void {
-  if (!isPinned(read) && parts.notes.source(read)?.outside) taint(parts, caller);
+function passOnTaint(deps: ToolDeps, caller: Caller, read: Place): void {
+  if (!isPinned(read) && deps.notes.source(read)?.outside) taint(deps, caller);
 }
 
-function taint({ turns }: ToolParts, caller: Caller): void {
+function taint({ turns }: ToolDeps, caller: Caller): void {
   if (caller.via === 'agent') turns.of(caller.groupId)?.taint();
 }

@@ -6,22 +6,22 @@ import { idInput, tool, type BuiltinServer, type BuiltinTool } from '../../hub/g
 import type { Catalog } from '../../hub/gateway/catalog.ts';
 import { isoInZone } from '../../hub/runtime/time.ts';
 import { plan } from './plan.ts';
-import { react, send, sendFile, type SendingParts } from './sending.ts';
+import { react, send, sendFile, type SendingDeps } from './sending.ts';
 
-interface MessagingParts extends SendingParts {
+interface MessagingDeps extends SendingDeps {
   turns: Turns;
   catalog: Catalog;
   timeZone: string;
 }
 
-export function messagingServer(parts: MessagingParts): BuiltinServer {
+export function messagingServer(deps: MessagingDeps): BuiltinServer {
   return {
     name: 'messaging',
-    tools: [send(parts), sendFile(parts), react(parts), history(parts), ask(parts), plan(parts)],
+    tools: [send(deps), sendFile(deps), react(deps), history(deps), ask(deps), plan(deps)],
   };
 }
 
-function history({ transcript, turns, timeZone }: MessagingParts): BuiltinTool {
+function history({ transcript, turns, timeZone }: MessagingDeps): BuiltinTool {
   return tool({
     name: 'history',
     description: "Read this group's recent messages, oldest first.",
@@ -53,7 +53,7 @@ function history({ transcript, turns, timeZone }: MessagingParts): BuiltinTool {
   });
 }
 
-function ask({ turns }: MessagingParts): BuiltinTool {
+function ask({ turns }: MessagingDeps): BuiltinTool {
   return tool({
     name: 'ask',
     description: 'Ask the person a question and end this turn. You are resumed with the answer.',

@@ -9,7 +9,7 @@ import type { Directory } from '../../hub/directory/directory.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
 import { FILE_LIMIT, MAX_FILE_BYTES, safeName, typeOf, type Files } from '../../hub/queue/files.ts';
-import type { Post } from '../../hub/outbound/messenger.ts';
+import type { Messenger } from '../../hub/outbound/messenger.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { platformOf } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -17,9 +17,9 @@ import { destinationOf, type Destination } from '../destination.ts';
 
 const MAX_TEXT_CHARS = 100_000;
 
-export interface SendingParts {
+export interface SendingDeps {
   directory: Directory;
-  post: Post;
+  messenger: Messenger;
   transcript: Transcript;
   files: Files;
   sandbox: Sandbox;
@@ -35,7 +35,7 @@ function assessSend({ chat, foreign }: Destination, caller: Caller): Assessment 
   };
 }
 
-export function send({ directory, post }: SendingParts): BuiltinTool {
+export function send({ directory, messenger }: SendingDeps): BuiltinTool {
   return tool({
     name: 'send',
     description: "Send a message now. An agent's final answer is sent without this.",
@@ -50,7 +50,7 @@ export function send({ directory, post }: SendingParts): BuiltinTool {
       const { chat } = destinationOf(to, caller, directory);
       const text = withoutForgedChanges(withoutReasoning(written));
       if (!text) throw new Refusal('The text is empty. Write what is to be sent.');
-      const id = post.send(chat, { text }, { taskId: caller.taskId });
+      const id = messenger.send(chat, { text }, { taskId: caller.taskId });
       return { text: `Sent to ${chat}.`, data: { id, to: chat } };
     },
   });
@@ -65,7 +65,7 @@ const fileInput = z.object({
   to: z.string().optional(),
 });
 
-export function sendFile({ directory, post, files, sandbox }: SendingParts): BuiltinTool {
+export function sendFile({ directory, messenger, files, sandbox }: SendingDeps): BuiltinTool {
   return tool({
     name: 'send_file',
     description: 'Send a file: a workspace path, or a name with text content or base64.',
@@ -81,7 +81,7 @@ export function sendFile({ directory, post, files, sandbox }: SendingParts): Bui
       const name = safeName(input.name || (input.path ?? ''));
       const file = { name, mime: await typeOf(name), path: files.save(bytes) };
       const text = withoutForgedChanges(withoutReasoning(input.caption ?? '')) || undefined;
-      const id = post.send(chat, { text, file }, { taskId: caller.taskId });
+      const id = messenger.send(chat, { text, file }, { taskId: caller.taskId });
       return { text: `Sent ${name} to ${chat}.`, data: { id, to: chat, name, type: file.mime, bytes: bytes.length } };
     },
   });
@@ -102,7 +102,7 @@ async function bytesOf(input: z.infer<typeof fileInput>, groupId: string, { file
   return Buffer.from(encoded, 'base64');
 }
 
-export function react({ transcript, channels }: SendingParts): BuiltinTool {
+export function react({ transcript, channels }: SendingDeps): BuiltinTool {
   return tool({
     name: 'react',
     description: "React with an emoji to the person's message, or to one from history.",

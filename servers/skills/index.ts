@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
-import type { Briefer } from '../../hub/turns/context.ts';
+import type { ContextBuilder } from '../../hub/turns/context.ts';
 import type { Prompts } from '../../hub/config/prompts.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { tool, type BuiltinServer } from '../../hub/gateway/builtin.ts';
@@ -21,9 +21,9 @@ import {
   type SkillCache,
 } from './library.ts';
 
-interface SkillsParts {
+interface SkillsDeps {
   settings: Settings;
-  briefer: Briefer;
+  contextBuilder: ContextBuilder;
   gateway: Gateway;
   prompts: Prompts;
   log: Log;
@@ -32,7 +32,7 @@ interface SkillsParts {
 const summary = ({ name, description }: Skill): Pick<Skill, 'name' | 'description'> => ({ name, description });
 const line = ({ name, description }: Skill): string => `- ${name}: ${description}`;
 
-export function skillsServer({ settings, briefer, gateway, prompts, log }: SkillsParts): BuiltinServer {
+export function skillsServer({ settings, contextBuilder, gateway, prompts, log }: SkillsDeps): BuiltinServer {
   const { dataDir } = settings.hub;
   const cache: SkillCache = new Map();
   let problems: string[] = [];
@@ -52,10 +52,10 @@ export function skillsServer({ settings, briefer, gateway, prompts, log }: Skill
   // The owner hears of a broken skill at the start, not at the first turn.
   if (existsSync(ownSkillsFolder(dataDir)))
     current().catch((error: unknown) => log.warn('system', describeError(error)));
-  briefer.addSource(async ({ caller }) => {
+  contextBuilder.addSource(async ({ caller }) => {
     const skills = await usableBy(caller);
     if (skills.length === 0) return {};
-    return { standing: prompts.render('skills', { skills: skills.map(line).join('\n') }), skills: skills.map(summary) };
+    return { system: prompts.render('skills', { skills: skills.map(line).join('\n') }), skills: skills.map(summary) };
   });
 
   const list = tool({

@@ -23,7 +23,7 @@ export interface HubHealth {
   servers: Health[];
 }
 
-interface StatusParts {
+interface StatusDeps {
   settings: Settings;
   directory: Directory;
   tasks: Tasks;
@@ -34,8 +34,8 @@ interface StatusParts {
   clock: Clock;
 }
 
-export function statusServer(parts: StatusParts): BuiltinServer {
-  const startedAt = parts.clock.now();
+export function statusServer(deps: StatusDeps): BuiltinServer {
+  const startedAt = deps.clock.now();
   return {
     name: 'status',
     tools: [
@@ -45,7 +45,7 @@ export function statusServer(parts: StatusParts): BuiltinServer {
         input: z.object({}),
         needs: 'member',
         effect: 'reads',
-        run: (_, { caller }) => overview(parts, caller, startedAt),
+        run: (_, { caller }) => overview(deps, caller, startedAt),
       }),
       tool({
         name: 'usage',
@@ -53,7 +53,7 @@ export function statusServer(parts: StatusParts): BuiltinServer {
         input: z.object({ days: z.int().min(1).max(366).default(7) }),
         needs: 'member',
         effect: 'reads',
-        run: ({ days }, { caller }) => usageReport(parts, caller, days),
+        run: ({ days }, { caller }) => usageReport(deps, caller, days),
       }),
     ],
   };
@@ -65,13 +65,13 @@ function seesAll({ admin, via, groupPersonId }: Caller): boolean {
 }
 
 function overview(
-  { settings, directory, tasks, outbox, questions, health, clock }: StatusParts,
+  { settings, directory, tasks, outbox, questions, health, clock }: StatusDeps,
   caller: Caller,
   startedAt: number,
 ): ToolOutput {
   const scope = seesAll(caller) ? undefined : caller.groupId;
   const { channels, agents, servers } = health();
-  const parts = seesAll(caller)
+  const shown = seesAll(caller)
     ? { channels, agents, servers }
     : { channels: channels.map(({ name, state }) => ({ name, state })) };
   const open = tasks.open(scope);
@@ -92,14 +92,14 @@ function overview(
   const lines = [
     `Hubbub ${VERSION}, up for ${formatDuration(clock.now() - startedAt)}`,
     `model: ${model ?? 'none is set'}`,
-    ...Object.values(parts).flat().map(healthLine),
+    ...Object.values(shown).flat().map(healthLine),
     `tasks: ${queue.running} running, ${queue.waiting} waiting${oldest}, ${queue.set_aside} set aside`,
     queue.unsent + queue.failed_sends > 0 && `outbox: ${queue.unsent} waiting, ${queue.failed_sends} refused`,
     queue.open_questions > 0 && `${counted(queue.open_questions, 'question')} waiting for an answer`,
   ];
   return {
     text: lines.filter(Boolean).join('\n'),
-    data: { version: VERSION, uptime_ms: clock.now() - startedAt, model, ...parts, queue },
+    data: { version: VERSION, uptime_ms: clock.now() - startedAt, model, ...shown, queue },
     verbatim: true,
   };
 }
@@ -108,7 +108,7 @@ function healthLine({ name, state, detail }: Health): string {
   return `${name}: ${state}${detail ? ` - ${detail}` : ''}`;
 }
 
-function usageReport({ settings, directory, usage, clock }: StatusParts, caller: Caller, days: number): ToolOutput {
+function usageReport({ settings, directory, usage, clock }: StatusDeps, caller: Caller, days: number): ToolOutput {
   const rows = usage.since(
     localDay(clock.now() - (days - 1) * DAY_MS, settings.hub.timeZone),
     seesAll(caller) ? undefined : caller.groupId,

@@ -1,7 +1,7 @@
 import type { BuiltinServer } from '../../hub/gateway/builtin.ts';
-import { jobTools, type JobParts } from './jobs.ts';
-import { scheduleTools, type ScheduleParts } from './schedules.ts';
+import { jobTools, type JobDeps } from './jobs.ts';
+import { scheduleTools, type ScheduleDeps } from './schedules.ts';
 
-export function tasksServer(parts: ScheduleParts & JobParts): BuiltinServer {
-  return { name: 'tasks', tools: [...scheduleTools(parts), ...jobTools(parts)] };
+export function tasksServer(deps: ScheduleDeps & JobDeps): BuiltinServer {
+  return { name: 'tasks', tools: [...scheduleTools(deps), ...jobTools(deps)] };
 }

@@ -12,7 +12,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 
 const PROGRESS_EVERY_MS = 10 * SECOND_MS;
 
-export interface JobParts {
+export interface JobDeps {
   tasks: Tasks;
   transcript: Transcript;
   journal: Journal;
@@ -24,8 +24,8 @@ export interface JobParts {
 /** Clients give up on a call after a minute, unless they are set not to. */
 const waitSeconds = z.number().min(0).max(3600).default(50);
 
-export function jobTools(parts: JobParts): BuiltinTool[] {
-  const { tasks, transcript, directory, caps } = parts;
+export function jobTools(deps: JobDeps): BuiltinTool[] {
+  const { tasks, transcript, directory, caps } = deps;
   return [
     tool({
       name: 'run',
@@ -52,7 +52,7 @@ export function jobTools(parts: JobParts): BuiltinTool[] {
         const chat = directory.homeOf(groupId) ?? directory.ownerChat();
         const conversationId = transcript.isolatedConversation(groupId);
         const id = tasks.add({ kind: 'run', groupId, conversationId, chat, principal, prompt: defused(input.prompt) });
-        return outcomeOf(id, input.wait_seconds, parts, context);
+        return outcomeOf(id, input.wait_seconds, deps, context);
       },
     }),
     tool({
@@ -66,7 +66,7 @@ export function jobTools(parts: JobParts): BuiltinTool[] {
         const task = tasks.get(id);
         if (task?.kind !== 'run' || task.principal !== context.caller.principal)
           throw new Refusal(`Task ${id} is not one of your jobs.`);
-        return outcomeOf(id, wait_seconds, parts, context);
+        return outcomeOf(id, wait_seconds, deps, context);
       },
     }),
   ];
@@ -75,7 +75,7 @@ export function jobTools(parts: JobParts): BuiltinTool[] {
 async function outcomeOf(
   id: number,
   seconds: number,
-  { tasks, journal, clock }: JobParts,
+  { tasks, journal, clock }: JobDeps,
   { signal, progress }: ToolContext,
 ): Promise<ToolOutput> {
   const deadline = clock.now() + seconds * SECOND_MS;
@@ -94,12 +94,12 @@ async function outcomeOf(
     throw new Refusal([`Task ${id} failed. ${task?.result ?? ''}`, ...changes].join('\n'));
   const reply = task.state === 'done' ? task.result : undefined;
   return {
-    text: [reply ?? standing(task), changes.join('\n')].filter(Boolean).join('\n\n'),
+    text: [reply ?? stateText(task), changes.join('\n')].filter(Boolean).join('\n\n'),
     data: { id, state: task.state, reply, changes },
   };
 }
 
-function standing({ id, state, chat }: Task): string {
+function stateText({ id, state, chat }: Task): string {
   if (state === 'parked')
     return `Task ${id} ended with a question to a person. What follows from the answer goes to ${chat}.`;
   return state === 'stopped'

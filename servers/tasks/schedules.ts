@@ -17,7 +17,7 @@ import { confirmation, listing } from './view.ts';
 
 const LISTED = { schedules: 500, runs: 3 };
 
-export interface ScheduleParts {
+export interface ScheduleDeps {
   schedules: Schedules;
   tasks: Tasks;
   turns: Turns;
@@ -36,11 +36,11 @@ const fields = z.object({
   fixed_text: z.boolean().optional(),
 });
 
-export function scheduleTools(parts: ScheduleParts): BuiltinTool[] {
-  return [schedule(parts), list(parts), update(parts), pause(parts), resume(parts), cancel(parts)];
+export function scheduleTools(deps: ScheduleDeps): BuiltinTool[] {
+  return [schedule(deps), list(deps), update(deps), pause(deps), resume(deps), cancel(deps)];
 }
 
-function schedule({ schedules, caps, directory, timeZone, clock }: ScheduleParts): BuiltinTool {
+function schedule({ schedules, caps, directory, timeZone, clock }: ScheduleDeps): BuiltinTool {
   const plan = (input: z.infer<typeof fields>, nowMs: number): ReturnType<typeof planTiming> =>
     planTiming({ type: input.schedule_type, value: input.schedule_value, timeZone: input.timezone || timeZone }, nowMs);
   return tool({
@@ -78,7 +78,7 @@ function schedule({ schedules, caps, directory, timeZone, clock }: ScheduleParts
   });
 }
 
-function list({ schedules, tasks, turns, directory }: ScheduleParts): BuiltinTool {
+function list({ schedules, tasks, turns, directory }: ScheduleDeps): BuiltinTool {
   return tool({
     name: 'list',
     description: 'List schedules, with their last runs.',
@@ -116,7 +116,7 @@ function own(schedules: Schedules, id: number, caller: Caller): Schedule {
 
 /** A tool that changes one schedule. `revives` marks a change that makes it do more, or something else. */
 function changing<Input extends { id: number }>(
-  { schedules, tasks, caps, clock }: ScheduleParts,
+  { schedules, tasks, caps, clock }: ScheduleDeps,
   spec: { name: string; description: string; input: z.ZodType<Input>; revives: boolean },
   change: (found: Schedule, input: Input, caller: Caller, nowMs: number) => Partial<Schedule>,
 ): BuiltinTool {
@@ -147,14 +147,14 @@ function changing<Input extends { id: number }>(
   });
 }
 
-function update(parts: ScheduleParts): BuiltinTool {
+function update(deps: ScheduleDeps): BuiltinTool {
   const spec = {
     name: 'update',
     description: 'Change a schedule.',
     input: fields.partial().extend({ id: idInput }),
     revives: true,
   };
-  return changing(parts, spec, (found, input, caller, nowMs) => {
+  return changing(deps, spec, (found, input, caller, nowMs) => {
     const what = {
       prompt: input.prompt ?? found.prompt,
       fixedText: input.fixed_text ?? found.fixedText,
@@ -178,15 +178,15 @@ function update(parts: ScheduleParts): BuiltinTool {
 
 const byId = z.object({ id: idInput });
 
-function pause(parts: ScheduleParts): BuiltinTool {
-  return changing(parts, { name: 'pause', description: 'Pause a schedule.', input: byId, revives: false }, (found) => {
+function pause(deps: ScheduleDeps): BuiltinTool {
+  return changing(deps, { name: 'pause', description: 'Pause a schedule.', input: byId, revives: false }, (found) => {
     return found.state === 'finished' ? {} : { state: 'paused', nextRunAt: undefined };
   });
 }
 
-function resume(parts: ScheduleParts): BuiltinTool {
+function resume(deps: ScheduleDeps): BuiltinTool {
   const spec = { name: 'resume', description: 'Resume a paused schedule.', input: byId, revives: true };
-  return changing(parts, spec, (found, _input, _caller, nowMs) => {
+  return changing(deps, spec, (found, _input, _caller, nowMs) => {
     const nextRunAt = found.nextRunAt ?? nextRun(found, nowMs, nowMs);
     if (nextRunAt === undefined)
       throw new Refusal(`The time of schedule ${found.id} has passed. Give it a new one with tasks_update.`);
@@ -194,7 +194,7 @@ function resume(parts: ScheduleParts): BuiltinTool {
   });
 }
 
-function cancel(parts: ScheduleParts): BuiltinTool {
+function cancel(deps: ScheduleDeps): BuiltinTool {
   const spec = { name: 'cancel', description: 'Cancel a schedule.', input: byId, revives: false };
-  return changing(parts, spec, () => ({ state: 'cancelled', nextRunAt: undefined }));
+  return changing(deps, spec, () => ({ state: 'cancelled', nextRunAt: undefined }));
 }

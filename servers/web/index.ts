@@ -10,13 +10,13 @@ import { pageInput, pageOf } from '../paging.ts';
 import { withinTime } from '../time-limit.ts';
 import { search } from './search.ts';
 
-interface WebParts {
+interface WebDeps {
   settings: Settings;
   clock: Clock;
 }
 
-export function webServer(parts: WebParts): BuiltinServer {
-  const { settings, clock } = parts;
+export function webServer(deps: WebDeps): BuiltinServer {
+  const { settings, clock } = deps;
   const { search: service, timeoutMs } = settings.web;
   let health: Health = { name: 'web', state: 'ok' };
   const searchTool =
@@ -43,13 +43,13 @@ export function webServer(parts: WebParts): BuiltinServer {
     });
   return {
     name: 'web',
-    tools: searchTool ? [fetchTool(parts), searchTool] : [fetchTool(parts)],
+    tools: searchTool ? [fetchTool(deps), searchTool] : [fetchTool(deps)],
     offeredTo: () => settings.agents.network !== 'none',
     health: () => health,
   };
 }
 
-function fetchTool({ settings: { web }, clock }: WebParts): BuiltinTool {
+function fetchTool({ settings: { web }, clock }: WebDeps): BuiltinTool {
   // Each page is converted in a worker with a large heap, and guests can ask for pages.
   const converting = pLimit(2);
   async function read(written: string, guest: boolean, signal: AbortSignal) {

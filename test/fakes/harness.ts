@@ -1,10 +1,10 @@
 // A harness that starts in no time: a bare loop from the model proxy to the gateway, as any agent would make.
-import type { Parts } from '../../cmd/build.ts';
+import type { Deps } from '../../cmd/build.ts';
 import type { Harness, TurnInput } from '../../hub/harnesses/harness.ts';
 import { textOf } from '../../hub/gateway/upstream.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 
-export function scriptedHarness(hub: () => Promise<Parts>): Harness {
+export function scriptedHarness(hub: () => Promise<Deps>): Harness {
   async function run(input: TurnInput) {
     const { turn, model, group } = input;
     const { url, tokens, gateway } = await hub();
@@ -14,7 +14,7 @@ export function scriptedHarness(hub: () => Promise<Parts>): Harness {
       function: { name, description, parameters: inputSchema },
     }));
     const messages: object[] = [
-      { role: 'system', content: `${input.instructions}\n${input.standing}` },
+      { role: 'system', content: `${input.instructions}\n${input.system}` },
       { role: 'user', content: `${input.recount(input.earlier())}\n\n${input.prompt}` },
     ];
     input.onReady();

@@ -127,7 +127,7 @@ export class World {
   async settled() {
     const { inbox, tasks, outbox } = this.hub;
     await until(
-      () => this.telegram.pending.length + inbox.lanes().length + tasks.open().length + outbox.lanes().length === 0,
+      () => this.telegram.pending.length + inbox.chats().length + tasks.open().length + outbox.chats().length === 0,
       'the hub to settle',
     );
   }

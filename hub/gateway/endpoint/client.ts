@@ -4,18 +4,18 @@ import type { Bearer } from '../../access/tokens.ts';
 import { MINUTE_MS, type Clock } from '../../runtime/clock.ts';
 import { HttpError } from '../../runtime/http.ts';
 import { REFUSED, RpcError } from '../upstream.ts';
-import { Held } from './suspended.ts';
-import type { Session } from './mcp-session.ts';
+import { SuspendedRequests } from './suspended.ts';
+import type { McpSession } from './mcp-session.ts';
 
 export const LIMITS = { sessions: 2000, responses: 4000, callsInFlight: 512, subscriptions: 1000 };
 const ABANDONED_MS = 60 * MINUTE_MS;
 /** At the limit, a session that has been idle this long makes way for a new one. */
 const DISPENSABLE_MS = MINUTE_MS;
 
-export class Visitor {
+export class EndpointClient {
   readonly bearer: Bearer;
-  readonly held: Held;
-  readonly sessions = new Map<string, Session>();
+  readonly suspended: SuspendedRequests;
+  readonly sessions = new Map<string, McpSession>();
   closed = false;
   readonly #clock: Clock;
   readonly #responses = new Set<ServerResponse>();
@@ -24,7 +24,7 @@ export class Visitor {
 
   constructor(bearer: Bearer, clock: Clock, expiresAt: number | undefined) {
     this.bearer = bearer;
-    this.held = new Held(clock);
+    this.suspended = new SuspendedRequests(clock);
     this.#clock = clock;
     if (expiresAt !== undefined) this.#cancelExpiry = clock.at(expiresAt, () => this.close());
   }
@@ -65,7 +65,7 @@ export class Visitor {
   close(): void {
     this.closed = true;
     this.#cancelExpiry?.();
-    this.held.close();
+    this.suspended.close();
     for (const session of this.sessions.values()) void session.close();
     for (const response of this.#responses) if (!response.writableEnded) response.destroy();
   }

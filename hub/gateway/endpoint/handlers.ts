@@ -17,11 +17,11 @@ import type { Turns } from '../../sessions/turn.ts';
 import { VERSION } from '../../runtime/package.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Gateway } from '../gateway.ts';
-import type { Reader, Reading, Shelves } from '../resources.ts';
+import type { Reader, Reading, Resources } from '../resources.ts';
 import { OWN_MARK, REFUSED, RpcError, type Arguments, type Peer } from '../upstream.ts';
-import type { Audience } from './subscriber.ts';
-import { ANSWER_MS, type Errand } from './suspended.ts';
-import type { Visitor } from './client.ts';
+import type { Subscriber } from './subscriber.ts';
+import { ANSWER_MS, type Exchange } from './suspended.ts';
+import type { EndpointClient } from './client.ts';
 
 const TOOLS: ServerCapabilities = { tools: { listChanged: true } };
 const EVERYTHING: ServerCapabilities = {
@@ -35,22 +35,22 @@ const EVERYTHING: ServerCapabilities = {
 const anyParams = { params: z.looseObject({}) };
 const anyResult = z.looseObject({});
 
-export interface HandlerParts {
+export interface HandlerDeps {
   gateway: Gateway;
   catalog: Catalog;
-  shelves: Shelves;
+  resources: Resources;
   rights: Rights;
   turns: Turns;
 }
 
-export interface Visit {
-  visitor: Visitor;
+export interface Scope {
+  client: EndpointClient;
   /** The server in the path. */
   only?: string;
   modern: boolean;
 }
 
-export function readerOf({ visitor: { bearer }, only }: Visit, { turns, rights }: HandlerParts): Reader {
+export function readerOf({ client: { bearer }, only }: Scope, { turns, rights }: HandlerDeps): Reader {
   const turn = bearer.kind === 'agent' ? turns.of(bearer.groupId) : undefined;
   const caller = turn?.caller ?? rights.ofBearer(bearer);
   if (!caller) throw new RpcError(REFUSED, 'This token or its group is gone. Ask the owner for a new token.');
@@ -58,42 +58,42 @@ export function readerOf({ visitor: { bearer }, only }: Visit, { turns, rights }
 }
 
 export class CallerServer extends Server {
-  readonly #visit: Visit;
-  readonly #parts: HandlerParts;
+  readonly #scope: Scope;
+  readonly #deps: HandlerDeps;
 
-  constructor(visit: Visit, parts: HandlerParts) {
+  constructor(scope: Scope, deps: HandlerDeps) {
     super(
       { name: 'hubbub', version: VERSION },
-      { capabilities: EVERYTHING, instructions: instructionsFor(visit, parts) },
+      { capabilities: EVERYTHING, instructions: instructionsFor(scope, deps) },
     );
-    this.#visit = visit;
-    this.#parts = parts;
+    this.#scope = scope;
+    this.#deps = deps;
     this.#serveTools();
-    this.#serveShelves();
+    this.#serveResources();
   }
 
   /** OpenCode would add three tools to each request for resources, which agents have tools for already. */
   override getCapabilities(): ServerCapabilities {
-    return this.#visit.visitor.bearer.kind === 'agent' ? TOOLS : EVERYTHING;
+    return this.#scope.client.bearer.kind === 'agent' ? TOOLS : EVERYTHING;
   }
 
   /** For a 2025-era session. */
-  serveSubscriptions(audience: Audience): void {
+  serveSubscriptions(subscriber: Subscriber): void {
     this.setRequestHandler('resources/subscribe', async ({ params }) => {
-      await audience.subscribe(params.uri);
+      await subscriber.subscribe(params.uri);
       return {};
     });
     this.setRequestHandler('resources/unsubscribe', ({ params }) => {
-      audience.unsubscribe(params.uri);
+      subscriber.unsubscribe(params.uri);
       return {};
     });
   }
 
   #serveTools(): void {
-    const { gateway, catalog, rights } = this.#parts;
-    const { only, visitor } = this.#visit;
+    const { gateway, catalog, rights } = this.#deps;
+    const { only, client } = this.#scope;
     this.setRequestHandler('tools/list', (): { tools: Tool[] } => {
-      const caller = rights.ofBearer(visitor.bearer);
+      const caller = rights.ofBearer(client.bearer);
       if (!caller || !only) return { tools: caller ? gateway.tools(caller) : [] };
       return {
         tools: gateway
@@ -113,8 +113,8 @@ export class CallerServer extends Server {
     );
   }
 
-  #serveShelves(): void {
-    const { shelves } = this.#parts;
+  #serveResources(): void {
+    const { resources } = this.#deps;
     const lists = {
       'resources/list': 'resources',
       'resources/templates/list': 'resourceTemplates',
@@ -122,22 +122,22 @@ export class CallerServer extends Server {
     } as const;
     for (const [method, list] of Object.entries(lists)) {
       this.setRequestHandler(method, anyParams, () =>
-        this.#visit.visitor.count(async () => ({
-          [list]: await shelves.list(list, readerOf(this.#visit, this.#parts)),
+        this.#scope.client.count(async () => ({
+          [list]: await resources.list(list, readerOf(this.#scope, this.#deps)),
         })),
       );
     }
     const named = z.object({ name: z.string() });
     const located = z.object({ uri: z.string() });
     this.#handle('resources/read', located, (wanted, reading) =>
-      shelves.get('resources/read', wanted, reading, (own) => own),
+      resources.get('resources/read', wanted, reading, (own) => own),
     );
     this.#handle('prompts/get', named.extend({ arguments: anyResult.optional() }), ({ name, ...rest }, reading) =>
-      shelves.get('prompts/get', { name }, reading, (own) => ({ ...rest, ...own })),
+      resources.get('prompts/get', { name }, reading, (own) => ({ ...rest, ...own })),
     );
     const completion = z.object({ ref: z.union([named, located]), argument: anyResult, context: anyResult.optional() });
     this.#handle('completion/complete', completion, ({ ref, ...rest }, reading) =>
-      shelves.get('completion/complete', ref, reading, (own) => ({
+      resources.get('completion/complete', ref, reading, (own) => ({
         ...rest,
         ref: { type: 'uri' in own ? 'ref/resource' : 'ref/prompt', ...own },
       })),
@@ -150,49 +150,49 @@ export class CallerServer extends Server {
     schema: z.ZodType<Params>,
     work: (params: Params, reading: Reading) => Promise<Result>,
   ): void {
-    const { visitor, modern } = this.#visit;
+    const { client, modern } = this.#scope;
     this.setRequestHandler(method, { params: schema }, (params, context) => {
-      const run = (errand: Errand): Promise<Result> => visitor.count(() => work(params, this.#readingOf(errand)));
+      const run = (exchange: Exchange): Promise<Result> => client.count(() => work(params, this.#readingOf(exchange)));
       if (modern)
-        return visitor.held.run(JSON.stringify([this.#visit.only, method, params.name, params.uri]), context, run);
+        return client.suspended.run(JSON.stringify([this.#scope.only, method, params.name, params.uri]), context, run);
       return run({ context, signal: context.mcpReq.signal, ask: (requests) => askInSession(requests, context) });
     });
   }
 
-  #readingOf(errand: Errand): Reading {
-    const { progressToken, ...meta } = errand.context.mcpReq._meta ?? {};
-    const reading: Reading = { ...readerOf(this.#visit, this.#parts), meta, signal: errand.signal };
-    if (reading.caller.via !== 'agent') reading.peer = this.#peerOf(errand);
+  #readingOf(exchange: Exchange): Reading {
+    const { progressToken, ...meta } = exchange.context.mcpReq._meta ?? {};
+    const reading: Reading = { ...readerOf(this.#scope, this.#deps), meta, signal: exchange.signal };
+    if (reading.caller.via !== 'agent') reading.peer = this.#peerOf(exchange);
     if (progressToken === undefined) return reading;
     reading.onprogress = (progress) => {
-      const { notify, _meta } = errand.context.mcpReq;
+      const { notify, _meta } = exchange.context.mcpReq;
       const params = { ...progress, progressToken: _meta?.progressToken ?? progressToken };
       notify({ method: 'notifications/progress', params }).catch(() => {});
     };
     return reading;
   }
 
-  #peerOf(errand: Errand): Peer {
+  #peerOf(exchange: Exchange): Peer {
     const capabilities = this.getClientCapabilities() ?? {};
     return {
-      bearerId: this.#visit.visitor.bearer.id,
+      bearerId: this.#scope.client.bearer.id,
       session: this,
       capabilities,
-      inputResponses: errand.context.mcpReq.inputResponses,
+      inputResponses: exchange.context.mcpReq.inputResponses,
       async ask(requests) {
         for (const request of Object.values(requests)) demandCapability(request, capabilities);
-        return errand.ask(requests);
+        return exchange.ask(requests);
       },
-      log: ({ level, data, logger }) => void errand.context.mcpReq.log(level, data, logger).catch(() => {}),
+      log: ({ level, data, logger }) => void exchange.context.mcpReq.log(level, data, logger).catch(() => {}),
     };
   }
 }
 
-function instructionsFor(visit: Visit, parts: HandlerParts): string | undefined {
-  const upstream = parts.catalog.upstream(visit.only ?? '');
+function instructionsFor(scope: Scope, deps: HandlerDeps): string | undefined {
+  const upstream = deps.catalog.upstream(scope.only ?? '');
   const instructions = upstream?.instructions?.();
-  const caller = instructions ? parts.rights.ofBearer(visit.visitor.bearer) : undefined;
-  return upstream && caller && parts.gateway.mayUse(caller, upstream) ? instructions : undefined;
+  const caller = instructions ? deps.rights.ofBearer(scope.client.bearer) : undefined;
+  return upstream && caller && deps.gateway.mayUse(caller, upstream) ? instructions : undefined;
 }
 
 /** Some clients hold even an error's structured content against the tool's schema, and then hide the error. */

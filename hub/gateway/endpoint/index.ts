@@ -18,11 +18,11 @@ import type { Bearer, Tokens } from '../../access/tokens.ts';
 import { Alarm, SECOND_MS, waitAtMost } from '../../runtime/clock.ts';
 import { Bodies, parseBody } from '../../runtime/body.ts';
 import { HttpError, sendJson } from '../../runtime/http.ts';
-import { Shelves, type ShelfParts } from '../resources.ts';
-import { Audience } from './subscriber.ts';
-import { CallerServer, readerOf, type HandlerParts, type Visit } from './handlers.ts';
-import { Session } from './mcp-session.ts';
-import { Visitor } from './client.ts';
+import { Resources, type ResourceDeps } from '../resources.ts';
+import { Subscriber } from './subscriber.ts';
+import { CallerServer, readerOf, type HandlerDeps, type Scope } from './handlers.ts';
+import { McpSession } from './mcp-session.ts';
+import { EndpointClient } from './client.ts';
 
 const MAX_BODY_BYTES = 16 * 2 ** 20;
 const MAX_BATCH = 100;
@@ -35,40 +35,40 @@ const listenRequest = z.object({
   params: z.object({ notifications: z.object({ resourceSubscriptions: z.array(z.string()).default([]) }) }),
 });
 
-export interface EndpointParts extends ShelfParts, Omit<HandlerParts, 'shelves'> {
+export interface EndpointDeps extends ResourceDeps, Omit<HandlerDeps, 'resources'> {
   tokens: Tokens;
 }
 
 export class Endpoint {
-  readonly #parts: EndpointParts & HandlerParts;
-  readonly #visitors = new Map<string, Visitor>();
-  readonly #audiences = new Set<Audience>();
+  readonly #deps: EndpointDeps & HandlerDeps;
+  readonly #clients = new Map<string, EndpointClient>();
+  readonly #subscribers = new Set<Subscriber>();
   readonly #bodies = new Bodies(MAX_BODY_BYTES);
   readonly #sweeper: Alarm;
   #sweeping = false;
 
-  constructor(parts: EndpointParts) {
-    const { catalog, groups, tokens, clock } = parts;
-    this.#parts = { ...parts, shelves: new Shelves(parts) };
+  constructor(deps: EndpointDeps) {
+    const { catalog, groups, tokens, clock } = deps;
+    this.#deps = { ...deps, resources: new Resources(deps) };
     this.#sweeper = new Alarm(clock, () => this.#sweep());
-    catalog.on('changed', (server) => this.#audiences.forEach((each) => each.listChanged('tools', server)));
-    catalog.on('shelfChanged', (server, list) => this.#audiences.forEach((each) => each.listChanged(list, server)));
-    catalog.on('updated', (server, uri) => this.#audiences.forEach((each) => each.updated(server, uri)));
-    groups.on('changed', () => this.#audiences.forEach((each) => each.listChanged('tools')));
+    catalog.on('changed', (server) => this.#subscribers.forEach((each) => each.listChanged('tools', server)));
+    catalog.on('listChanged', (server, list) => this.#subscribers.forEach((each) => each.listChanged(list, server)));
+    catalog.on('updated', (server, uri) => this.#subscribers.forEach((each) => each.updated(server, uri)));
+    groups.on('changed', () => this.#subscribers.forEach((each) => each.listChanged('tools')));
     tokens.on('revoked', (bearerId) => {
-      this.#visitors.get(bearerId)?.close();
-      this.#visitors.delete(bearerId);
+      this.#clients.get(bearerId)?.close();
+      this.#clients.delete(bearerId);
     });
   }
 
   async serve(request: IncomingMessage, response: ServerResponse, path: string, bearer: Bearer): Promise<void> {
     const only = path.slice('/mcp/'.length) || undefined;
-    if (only && !this.#parts.catalog.upstream(only)) throw new HttpError(404, `There is no server called ${only}.`);
-    const visitor = this.#visitorOf(bearer);
-    visitor.track(response);
-    if (request.method === 'GET') return this.#sessionOf(request, path, visitor).listen(response);
+    if (only && !this.#deps.catalog.upstream(only)) throw new HttpError(404, `There is no server called ${only}.`);
+    const client = this.#clientOf(bearer);
+    client.track(response);
+    if (request.method === 'GET') return this.#sessionOf(request, path, client).listen(response);
     if (request.method === 'DELETE') {
-      await this.#sessionOf(request, path, visitor).close();
+      await this.#sessionOf(request, path, client).close();
       return void response.end();
     }
     if (request.method !== 'POST') {
@@ -86,104 +86,104 @@ export class Endpoint {
       });
 
     if (!isOfSessionEra(request, body))
-      return this.#serveModern(request, response, body, { visitor, only, modern: true });
+      return this.#serveModern(request, response, body, { client, only, modern: true });
     const opens = request.headers['mcp-session-id'] === undefined && isInitializeRequest(body);
     const session = opens
-      ? await this.#open(path, { visitor, only, modern: false })
-      : this.#sessionOf(request, path, visitor);
+      ? await this.#open(path, { client, only, modern: false })
+      : this.#sessionOf(request, path, client);
     if (opens) response.setHeader('mcp-session-id', session.sessionId);
     session.post(body, response);
   }
 
   async close(): Promise<void> {
     this.#sweeper.set(undefined);
-    for (const visitor of this.#visitors.values()) visitor.close();
+    for (const client of this.#clients.values()) client.close();
   }
 
-  #visitorOf(bearer: Bearer): Visitor {
-    const { tokens, clock } = this.#parts;
-    const known = this.#visitors.get(bearer.id);
+  #clientOf(bearer: Bearer): EndpointClient {
+    const { tokens, clock } = this.#deps;
+    const known = this.#clients.get(bearer.id);
     if (known) return known;
-    const visitor = new Visitor(
+    const client = new EndpointClient(
       bearer,
       clock,
       bearer.kind === 'named' ? tokens.get(bearer.tokenId)?.expiresAt : undefined,
     );
-    this.#visitors.set(bearer.id, visitor);
-    return visitor;
+    this.#clients.set(bearer.id, client);
+    return client;
   }
 
-  #sessionOf({ headers }: IncomingMessage, path: string, visitor: Visitor): Session {
+  #sessionOf({ headers }: IncomingMessage, path: string, client: EndpointClient): McpSession {
     const { 'mcp-session-id': id, 'mcp-protocol-version': version } = headers;
     if (typeof id !== 'string')
       throw new HttpError(400, 'Send "initialize" first, and then its Mcp-Session-Id with each request.');
-    const session = visitor.sessions.get(id);
+    const session = client.sessions.get(id);
     if (session?.path !== path) throw new HttpError(404, 'That session has ended. Initialise a new one.');
     if (typeof version === 'string' && !SUPPORTED_PROTOCOL_VERSIONS.includes(version))
       throw new HttpError(400, `That MCP-Protocol-Version is not one of ${SUPPORTED_PROTOCOL_VERSIONS.join(', ')}.`);
-    session.usedAt = this.#parts.clock.now();
+    session.usedAt = this.#deps.clock.now();
     return session;
   }
 
-  async #open(path: string, visit: Visit): Promise<Session> {
-    const { visitor } = visit;
-    await this.#serverStarted(visit);
-    visitor.makeRoomForSession();
-    const session = new Session(path);
-    const server = new CallerServer(visit, this.#parts);
-    const audience = this.#audienceOf(visit, (event) => {
-      const known = visitor.bearer.kind !== 'agent' || event.kind === 'tools_list_changed';
+  async #open(path: string, scope: Scope): Promise<McpSession> {
+    const { client } = scope;
+    await this.#serverStarted(scope);
+    client.makeRoomForSession();
+    const session = new McpSession(path);
+    const server = new CallerServer(scope, this.#deps);
+    const subscriber = this.#subscriberOf(scope, (event) => {
+      const known = client.bearer.kind !== 'agent' || event.kind === 'tools_list_changed';
       if (known) server.notification(notificationOf(event)).catch(() => {});
     });
-    server.serveSubscriptions(audience);
+    server.serveSubscriptions(subscriber);
     server.onclose = () => {
-      visitor.sessions.delete(session.sessionId);
-      this.#dismiss(audience);
+      client.sessions.delete(session.sessionId);
+      this.#dismiss(subscriber);
     };
-    session.usedAt = this.#parts.clock.now();
-    visitor.sessions.set(session.sessionId, session);
+    session.usedAt = this.#deps.clock.now();
+    client.sessions.set(session.sessionId, session);
     if (!this.#sweeping) this.#sweep();
     await server.connect(session);
     return session;
   }
 
-  async #serveModern(request: IncomingMessage, response: ServerResponse, body: unknown, visit: Visit): Promise<void> {
+  async #serveModern(request: IncomingMessage, response: ServerResponse, body: unknown, scope: Scope): Promise<void> {
     const { toNodeHandler } = await import('@modelcontextprotocol/node');
-    await this.#serverStarted(visit);
+    await this.#serverStarted(scope);
     // A handler of its own gives each stream a bus of its own, which carries only what its token may hear.
-    const handler = createMcpHandler(() => new CallerServer(visit, this.#parts), { legacy: 'reject' });
+    const handler = createMcpHandler(() => new CallerServer(scope, this.#deps), { legacy: 'reject' });
     const uris = listenRequest.safeParse(body).data?.params.notifications.resourceSubscriptions;
-    const audience = uris && this.#audienceOf(visit, (event) => handler.bus.publish(event));
+    const subscriber = uris && this.#subscriberOf(scope, (event) => handler.bus.publish(event));
     try {
-      if (audience) await Promise.allSettled(uris.map((uri) => audience.subscribe(uri)));
+      if (subscriber) await Promise.allSettled(uris.map((uri) => subscriber.subscribe(uri)));
       if (!response.destroyed) await toNodeHandler(handler)(request, response, body);
     } finally {
-      if (audience) this.#dismiss(audience);
+      if (subscriber) this.#dismiss(subscriber);
     }
   }
 
-  async #serverStarted({ only = '', visitor }: Visit): Promise<void> {
-    const upstream = this.#parts.catalog.upstream(only);
+  async #serverStarted({ only = '', client }: Scope): Promise<void> {
+    const upstream = this.#deps.catalog.upstream(only);
     if (upstream?.started && upstream.health().state === 'starting')
-      await waitAtMost(this.#parts.clock, PATIENCE_MS, upstream.started());
-    if (visitor.closed) throw new HttpError(401, 'This token has ended.');
+      await waitAtMost(this.#deps.clock, PATIENCE_MS, upstream.started());
+    if (client.closed) throw new HttpError(401, 'This token has ended.');
   }
 
-  #audienceOf(visit: Visit, tell: (event: ServerEvent) => void): Audience {
-    const audience = new Audience(this.#parts.shelves, visit.only, () => readerOf(visit, this.#parts), tell);
-    this.#audiences.add(audience);
-    return audience;
+  #subscriberOf(scope: Scope, tell: (event: ServerEvent) => void): Subscriber {
+    const subscriber = new Subscriber(this.#deps.resources, scope.only, () => readerOf(scope, this.#deps), tell);
+    this.#subscribers.add(subscriber);
+    return subscriber;
   }
 
-  #dismiss(audience: Audience): void {
-    this.#audiences.delete(audience);
-    audience.close();
+  #dismiss(subscriber: Subscriber): void {
+    this.#subscribers.delete(subscriber);
+    subscriber.close();
   }
 
   #sweep(): void {
-    for (const visitor of this.#visitors.values()) visitor.sweep();
-    this.#sweeping = [...this.#visitors.values()].some(({ sessions }) => sessions.size > 0);
-    if (this.#sweeping) this.#sweeper.set(this.#parts.clock.now() + SWEEP_MS);
+    for (const client of this.#clients.values()) client.sweep();
+    this.#sweeping = [...this.#clients.values()].some(({ sessions }) => sessions.size > 0);
+    if (this.#sweeping) this.#sweeper.set(this.#deps.clock.now() + SWEEP_MS);
   }
 }
 

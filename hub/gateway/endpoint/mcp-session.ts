@@ -50,7 +50,7 @@ class Reply {
   }
 }
 
-export class Session implements Transport {
+export class McpSession implements Transport {
   readonly sessionId = randomUUID();
   readonly path: string;
   onmessage?: (message: JSONRPCMessage) => void;

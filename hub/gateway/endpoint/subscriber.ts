@@ -1,18 +1,23 @@
 // A client that is told of changes: a 2025-era session, or a 2026-era `subscriptions/listen` stream.
 import type { ServerEvent } from '@modelcontextprotocol/server';
-import type { Reader, Shelves } from '../resources.ts';
+import type { Reader, Resources } from '../resources.ts';
 import { REFUSED, RpcError } from '../upstream.ts';
 import { LIMITS } from './client.ts';
 
-export class Audience {
-  readonly #shelves: Shelves;
+export class Subscriber {
+  readonly #resources: Resources;
   readonly #only: string | undefined;
   readonly #reader: () => Reader;
   readonly #tell: (event: ServerEvent) => void;
-  readonly #watched = new Map<string, ReturnType<Shelves['watch']>>();
+  readonly #watched = new Map<string, ReturnType<Resources['watch']>>();
 
-  constructor(shelves: Shelves, only: string | undefined, reader: () => Reader, tell: (event: ServerEvent) => void) {
-    this.#shelves = shelves;
+  constructor(
+    resources: Resources,
+    only: string | undefined,
+    reader: () => Reader,
+    tell: (event: ServerEvent) => void,
+  ) {
+    this.#resources = resources;
     this.#only = only;
     this.#reader = reader;
     this.#tell = tell;
@@ -21,7 +26,7 @@ export class Audience {
   async subscribe(uri: string): Promise<void> {
     if (this.#watched.size >= LIMITS.subscriptions)
       throw new RpcError(REFUSED, `There are ${LIMITS.subscriptions} subscriptions already. End some.`);
-    const watch = this.#watched.get(uri) ?? this.#shelves.watch(uri, this.#reader());
+    const watch = this.#watched.get(uri) ?? this.#resources.watch(uri, this.#reader());
     this.#watched.set(uri, watch);
     await watch.catch((error: unknown) => {
       if (this.#watched.get(uri) === watch) this.#watched.delete(uri);
@@ -44,7 +49,7 @@ export class Audience {
 
   updated(from: string, uri: string): void {
     const tell = ({ server }: { server: string }): void => {
-      if (server === from && this.#shelves.mayRead(this.#reader(), server))
+      if (server === from && this.#resources.mayRead(this.#reader(), server))
         this.#tell({ kind: 'resource_updated', uri });
     };
     this.#watched

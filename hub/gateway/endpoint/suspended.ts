@@ -9,14 +9,14 @@ import { INVALID_PARAMS, REFUSED, RpcError, type Arguments } from '../upstream.t
 export const ANSWER_MS = 10 * MINUTE_MS;
 
 /** The client's side of a piece of work. */
-export interface Errand {
+export interface Exchange {
   /** The latest request of the client's that belongs to it. */
   context: ServerContext;
   signal: AbortSignal;
   ask(requests: InputRequests): Promise<Arguments>;
 }
 
-class HeldErrand implements Errand {
+class SuspendedExchange implements Exchange {
   context: ServerContext;
   readonly subject: string;
   readonly questions: ({ requests: InputRequests } & PromiseWithResolvers<Arguments>)[] = [];
@@ -25,7 +25,7 @@ class HeldErrand implements Errand {
   readonly #outcome: Promise<Result>;
   #onQuestion?: () => void;
 
-  constructor(subject: string, context: ServerContext, work: (errand: Errand) => Promise<Result>) {
+  constructor(subject: string, context: ServerContext, work: (exchange: Exchange) => Promise<Result>) {
     this.subject = subject;
     this.context = context;
     this.#outcome = work(this);
@@ -61,9 +61,9 @@ class HeldErrand implements Errand {
 }
 
 /** One token's held work. */
-export class Held {
+export class SuspendedRequests {
   readonly #clock: Clock;
-  readonly #waiting = new Map<string, { errand: HeldErrand; cancel: () => void }>();
+  readonly #waiting = new Map<string, { exchange: SuspendedExchange; cancel: () => void }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -73,29 +73,30 @@ export class Held {
   async run(
     subject: string,
     context: ServerContext,
-    work: (errand: Errand) => Promise<Result>,
+    work: (exchange: Exchange) => Promise<Result>,
   ): Promise<Result | InputRequiredResult> {
     const state = context.mcpReq.requestState();
-    const errand = typeof state === 'string' ? this.#take(state, subject) : new HeldErrand(subject, context, work);
-    if (typeof state === 'string') errand.questions.shift()?.resolve(context.mcpReq.inputResponses ?? {});
-    const result = await errand.advance(context);
+    const exchange =
+      typeof state === 'string' ? this.#take(state, subject) : new SuspendedExchange(subject, context, work);
+    if (typeof state === 'string') exchange.questions.shift()?.resolve(context.mcpReq.inputResponses ?? {});
+    const result = await exchange.advance(context);
     if (result) return result;
     const requestState = randomUUID();
     const cancel = this.#clock.at(this.#clock.now() + ANSWER_MS, () => this.#take(requestState, subject).stop());
-    this.#waiting.set(requestState, { errand, cancel });
-    return { resultType: 'input_required', inputRequests: errand.questions[0]?.requests, requestState };
+    this.#waiting.set(requestState, { exchange, cancel });
+    return { resultType: 'input_required', inputRequests: exchange.questions[0]?.requests, requestState };
   }
 
   close(): void {
-    for (const [state, { errand }] of this.#waiting) this.#take(state, errand.subject).stop();
+    for (const [state, { exchange }] of this.#waiting) this.#take(state, exchange.subject).stop();
   }
 
-  #take(state: string, subject: string): HeldErrand {
+  #take(state: string, subject: string): SuspendedExchange {
     const waiting = this.#waiting.get(state);
-    if (waiting?.errand.subject !== subject)
+    if (waiting?.exchange.subject !== subject)
       throw new RpcError(INVALID_PARAMS, 'That requestState is unknown or has expired. Start the request again.');
     this.#waiting.delete(state);
     waiting.cancel();
-    return waiting.errand;
+    return waiting.exchange;
   }
 }

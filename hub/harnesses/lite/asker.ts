@@ -25,7 +25,7 @@ const CURES = [
   { refusal: /reasoning_effort/, fields: { reasoning_effort: 'none' }, without: 'reasoning' },
 ];
 
-export interface AskerParts {
+export interface AskerDeps {
   settings: { models: ModelSettings };
   models: Models;
   clock: Clock;
@@ -33,14 +33,14 @@ export interface AskerParts {
 
 export class Asker {
   mode: Mode;
-  readonly #parts: AskerParts;
+  readonly #deps: AskerDeps;
   readonly #input: TurnInput;
   #contextTokens: number;
   #withFiles: boolean;
   readonly #cures: typeof CURES = [];
 
-  constructor(parts: AskerParts, input: TurnInput, mode: Mode) {
-    this.#parts = parts;
+  constructor(deps: AskerDeps, input: TurnInput, mode: Mode) {
+    this.#deps = deps;
     this.#input = input;
     this.mode = mode;
     // On this protocol Anthropic drops a PDF without a word, and its model would answer as if there were none.
@@ -48,14 +48,14 @@ export class Asker {
     this.#withFiles =
       input.files.length > 0 && (takesPdfs || input.files.every(({ mime }) => mime.startsWith('image/')));
     const where = input.model.provider.name === LOCAL_PROVIDER ? 'local' : 'hosted';
-    this.#contextTokens = parts.settings.models.contextTokens ?? CONTEXT_TOKENS[where];
+    this.#contextTokens = deps.settings.models.contextTokens ?? CONTEXT_TOKENS[where];
   }
 
   async ask(content: Pick<Draft, 'prompts' | 'offers' | 'earlier' | 'rounds'>): Promise<Completion> {
     const { turn, model } = this.#input;
     for (let shrinks = 0; ;) {
       const context = this.#contextTokens;
-      const outputTokens = this.#parts.settings.models.maxOutputTokens ?? Math.min(8192, Math.floor(context / 4));
+      const outputTokens = this.#deps.settings.models.maxOutputTokens ?? Math.min(8192, Math.floor(context / 4));
       const reserved = Math.min(outputTokens, context / 2);
       const draft = { ...content, input: this.#input, mode: this.mode, withFiles: this.#withFiles };
       const { fields, bytes } = writeRequest(draft, (context - reserved) * BYTES_A_TOKEN);
@@ -95,7 +95,7 @@ export class Asker {
   }
 
   async #send(fields: object, outputTokens: number): Promise<Completion | Failure> {
-    const { settings, models, clock } = this.#parts;
+    const { settings, models, clock } = this.#deps;
     const { turn, model, onDraft } = this.#input;
     const { temperature, timeoutMs } = settings.models;
     const body = JSON.stringify({

@@ -9,33 +9,33 @@ import { HOUR_MS } from '../../runtime/clock.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
 import type { Harness, TurnInput } from '../harness.ts';
-import { Asker, type AskerParts } from './asker.ts';
+import { Asker, type AskerDeps } from './asker.ts';
 import type { MadeCall, Round } from './request.ts';
 import { readStep, type Call } from './step.ts';
 import type { Offer } from './tools.ts';
 
-interface LiteParts extends AskerParts {
+interface LiteDeps extends AskerDeps {
   gateway: Gateway;
   catalog: Catalog;
   prompts: Prompts;
 }
 
 export class LiteHarness implements Harness {
-  readonly #parts: LiteParts;
+  readonly #deps: LiteDeps;
   /** A model whose server refused or ignored a schema gets none until this time, in case that was a passing fault. */
   readonly #nativeUntil = new Map<string, number>();
 
-  constructor(parts: LiteParts) {
-    this.#parts = parts;
+  constructor(deps: LiteDeps) {
+    this.#deps = deps;
   }
 
   async run(input: TurnInput): Promise<string> {
     const { turn, model } = input;
-    const { prompts, catalog, clock } = this.#parts;
+    const { prompts, catalog, clock } = this.#deps;
     input.onReady();
     // Anthropic ignores a schema on this protocol, and OpenAI takes none that is a choice at its root.
     const railed = model.provider.protocol === 'chat' && clock.now() >= (this.#nativeUntil.get(model.name) ?? 0);
-    const asker = new Asker(this.#parts, input, railed ? 'rails' : 'native');
+    const asker = new Asker(this.#deps, input, railed ? 'rails' : 'native');
     const earlier = input.earlier();
     const rounds: Round[] = [];
     let corrected = false;
@@ -84,7 +84,7 @@ export class LiteHarness implements Harness {
   async close(): Promise<void> {}
 
   #offers({ caller }: Turn): Offer[] {
-    const { gateway, catalog } = this.#parts;
+    const { gateway, catalog } = this.#deps;
     return gateway.tools(caller).map((tool) => {
       const entry = catalog.find(tool.name);
       const external = entry?.upstream.trust !== 'builtin' || entry.tool.outside;
@@ -95,7 +95,7 @@ export class LiteHarness implements Harness {
   async #call(turn: Turn, call: Call): Promise<MadeCall> {
     const { caller, signal } = turn;
     signal.throwIfAborted();
-    const result = await this.#parts.gateway.call({ caller, turn, tool: call.tool, args: call.args, signal });
+    const result = await this.#deps.gateway.call({ caller, turn, tool: call.tool, args: call.args, signal });
     signal.throwIfAborted();
     // Mistral's models take no id but one of nine letters and digits.
     return { ...call, id: call.id || randomBytes(5).toString('hex').slice(1), result: resultText(result) };

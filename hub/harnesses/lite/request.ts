@@ -63,7 +63,7 @@ export function writeRequest(draft: Draft, maxBytes: number): Written {
 
 function systemText({ input, prompts, mode, offers }: Draft): string {
   const rails = mode === 'rails' && prompts.render('lite-rails', { tools: toolList(offers) });
-  return [input.instructions, rails, input.standing].filter(Boolean).join('\n\n');
+  return [input.instructions, rails, input.system].filter(Boolean).join('\n\n');
 }
 
 function requestContent({ input: { files }, prompts, withFiles }: Draft, text: string): string | object[] {

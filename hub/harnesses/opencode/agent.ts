@@ -59,7 +59,7 @@ export class OpenCodeAgent {
 
   /** Runs a prompt to its answer. `onTaken` is called once the session holds the prompt. */
   async prompt(sessionID: string, text: string, input: TurnInput, onTaken: () => void): Promise<string> {
-    const { turn, model, standing } = input;
+    const { turn, model, system } = input;
     const tracker = new AnswerTracker(sessionID);
     const finished = Promise.withResolvers<{ text: string } | { reason: string }>();
     let taken = false;
@@ -76,7 +76,7 @@ export class OpenCodeAgent {
       sessionID,
       agent: AGENT_NAME,
       model: { providerID: providerId(model.provider.name), modelID: model.id },
-      system: standing || undefined,
+      system: system || undefined,
       parts: [
         { type: 'text' as const, text },
         ...input.files.map(({ name, mime, bytes }) => {

@@ -15,7 +15,7 @@ import { OpenCodeAgent } from './agent.ts';
 import { Pool } from './pool.ts';
 import { Sessions } from './sessions.ts';
 
-interface OpenCodeParts {
+interface OpenCodeDeps {
   settings: Settings;
   sandbox: Sandbox;
   prompts: Prompts;
@@ -25,16 +25,16 @@ interface OpenCodeParts {
 }
 
 export class OpenCodeHarness implements Harness {
-  readonly #parts: OpenCodeParts;
+  readonly #deps: OpenCodeDeps;
   readonly #pool: Pool<OpenCodeAgent>;
   readonly #sessions: Sessions;
   /** What each group's last agent was started from. */
   readonly #images = new Map<string, string | undefined>();
 
-  constructor(parts: OpenCodeParts) {
-    this.#parts = parts;
-    this.#pool = new Pool(parts.settings.agents, parts.clock);
-    this.#sessions = new Sessions(parts.store);
+  constructor(deps: OpenCodeDeps) {
+    this.#deps = deps;
+    this.#pool = new Pool(deps.settings.agents, deps.clock);
+    this.#sessions = new Sessions(deps.store);
   }
 
   async run(input: TurnInput): Promise<string> {
@@ -64,7 +64,7 @@ export class OpenCodeHarness implements Harness {
   }
 
   async #prepare({ group, turn, onDraft, onRestart }: TurnInput): Promise<void> {
-    const image = await this.#parts.sandbox.prepare?.(turn.signal, onDraft);
+    const image = await this.#deps.sandbox.prepare?.(turn.signal, onDraft);
     const outdated = this.#images.get(group.id) !== image && this.#pool.has(group.id);
     this.#images.set(group.id, image);
     if (!outdated) return;
@@ -73,7 +73,7 @@ export class OpenCodeHarness implements Harness {
   }
 
   #hasShell({ turn, group, withGuest }: TurnInput): boolean {
-    return this.#parts.sandbox.hasShell && !withGuest && mayUseShell(turn.caller, group);
+    return this.#deps.sandbox.hasShell && !withGuest && mayUseShell(turn.caller, group);
   }
 
   async #prompt(agent: OpenCodeAgent, input: TurnInput): Promise<string> {
@@ -96,7 +96,7 @@ export class OpenCodeHarness implements Harness {
   }
 
   async #start(input: TurnInput): Promise<OpenCodeAgent> {
-    const { settings, sandbox, tokens } = this.#parts;
+    const { settings, sandbox, tokens } = this.#deps;
     const { group, turn } = input;
     const { token, revoke } = tokens.issueForAgent(group.id);
     const secrets = { token, password: newToken() };
@@ -127,7 +127,7 @@ export class OpenCodeHarness implements Harness {
   }
 
   #contract(input: TurnInput, hubUrl: string): AgentContract {
-    const { settings, prompts } = this.#parts;
+    const { settings, prompts } = this.#deps;
     const { group, models, instructions, skills } = input;
     const shell = this.#hasShell(input);
     const { contextTokens = 128_000, maxOutputTokens = Math.min(8192, Math.floor(contextTokens / 4)) } =

@@ -59,8 +59,8 @@ export class Engine {
     this.#hubId = readFileSync(path, 'utf8').trim();
   }
 
-  name(...parts: string[]): string {
-    return ['hubbub', this.#hubId, ...parts].join('-').replace(/[^\w.-]/g, (odd) => `.${odd.charCodeAt(0)}.`);
+  name(...deps: string[]): string {
+    return ['hubbub', this.#hubId, ...deps].join('-').replace(/[^\w.-]/g, (odd) => `.${odd.charCodeAt(0)}.`);
   }
 
   /** A name that no leftover can be holding. */

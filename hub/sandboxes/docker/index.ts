@@ -10,7 +10,7 @@ import type { AgentStart, RunningAgent, Sandbox } from '../sandbox.ts';
 import { createContainer, runContainer } from './container.ts';
 import type { Engine } from './engine.ts';
 import { AgentImage } from './images.ts';
-import { Links, type LinkParts } from './links.ts';
+import { Links, type LinkDeps } from './links.ts';
 import { createNetwork } from './networks.ts';
 import { findPlacement } from './placement.ts';
 import { describeEngine } from './standalone.ts';
@@ -22,26 +22,26 @@ export class DockerSandbox implements Sandbox {
   readonly #engine: Engine;
   readonly #links: Links;
   readonly #image: AgentImage;
-  readonly #parts: LinkParts;
+  readonly #deps: LinkDeps;
   /** Why the engine failed the last turn. */
   #trouble?: string;
 
   /** The caller holds the data folder, so whatever carries this hub's label is a leftover. */
-  static async open(engine: Engine, parts: LinkParts): Promise<DockerSandbox> {
-    const links = new Links(engine, await findPlacement(engine, parts.settings), parts);
+  static async open(engine: Engine, deps: LinkDeps): Promise<DockerSandbox> {
+    const links = new Links(engine, await findPlacement(engine, deps.settings), deps);
     await engine.removeLeftovers(['agent', 'files', 'shell']);
     await links.open();
-    return new DockerSandbox(engine, links, parts);
+    return new DockerSandbox(engine, links, deps);
   }
 
-  constructor(engine: Engine, links: Links, parts: LinkParts) {
+  constructor(engine: Engine, links: Links, deps: LinkDeps) {
     this.#engine = engine;
     this.#links = links;
-    this.#parts = parts;
-    this.#image = new AgentImage(engine, parts.log);
+    this.#deps = deps;
+    this.#image = new AgentImage(engine, deps.log);
     this.files = new Workspaces(engine, this.#image);
-    if (parts.settings.agents.harness === 'opencode')
-      void this.#image.id().catch((error: unknown) => parts.log.error('system', describeError(error)));
+    if (deps.settings.agents.harness === 'opencode')
+      void this.#image.id().catch((error: unknown) => deps.log.error('system', describeError(error)));
   }
 
   async prepare(signal: AbortSignal, onProgress: (text: string) => void): Promise<string> {
@@ -57,7 +57,7 @@ export class DockerSandbox implements Sandbox {
   }
 
   async start({ groupId, shell, contract, secrets, signal }: AgentStart): Promise<RunningAgent> {
-    const { settings, log } = this.#parts;
+    const { settings, log } = this.#deps;
     const engine = this.#engine;
     const opened = new AsyncDisposableStack();
     let stop = (): Promise<void> => opened.disposeAsync();

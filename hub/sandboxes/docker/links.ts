@@ -15,7 +15,7 @@ import type { Placement } from './placement.ts';
 /** Joins its input and output to the agent's port, and ends when either side does. */
 const RELAY = `exec 3<>/dev/tcp/127.0.0.1/${AGENT_PORT} 4<&0; cat <&3 & cat <&4 >&3 & wait -n; kill $(jobs -p)`;
 
-export interface LinkParts {
+export interface LinkDeps {
   settings: Settings;
   /** The hub's own listener. */
   url: string;
@@ -27,20 +27,20 @@ export interface LinkParts {
 export class Links {
   readonly #engine: Engine;
   readonly #placement: Placement;
-  readonly #parts: LinkParts;
+  readonly #deps: LinkDeps;
   readonly #addresses = new Set<string>();
   /** When the engine is apart, all agents come by one way. */
   #shared?: { url: string; listener?: Listener };
 
-  constructor(engine: Engine, placement: Placement, parts: LinkParts) {
+  constructor(engine: Engine, placement: Placement, deps: LinkDeps) {
     this.#engine = engine;
     this.#placement = placement;
-    this.#parts = parts;
+    this.#deps = deps;
   }
 
   async open(): Promise<void> {
     if (this.#placement.kind !== 'apart') return;
-    const { hub, docker } = this.#parts.settings;
+    const { hub, docker } = this.#deps.settings;
     const url = this.#placement.url;
     if (!url) {
       const listener = await this.#listen(docker.listenHost ?? '127.0.0.1');
@@ -50,7 +50,7 @@ export class Links {
     const { hostname, port: written } = new URL(url);
     const named = hostname === 'host.docker.internal' ? '127.0.0.1' : hostname.replace(/^\[|\]$/g, '');
     const [host, port] = [docker.listenHost ?? named, docker.listenPort ?? (Number(written) || undefined)];
-    const isHubsOwn = String(port) === new URL(this.#parts.url).port && ['0.0.0.0', '::', host].includes(hub.host);
+    const isHubsOwn = String(port) === new URL(this.#deps.url).port && ['0.0.0.0', '::', host].includes(hub.host);
     this.#shared = { url, listener: isHubsOwn ? undefined : await this.#listen(host, port) };
   }
 
@@ -104,8 +104,8 @@ export class Links {
     return addressOn(network, docker.getContainer(hubId));
   }
 
-  async #listen(host: string, port = this.#parts.settings.docker.listenPort): Promise<Listener> {
-    const { settings, route, log } = this.#parts;
+  async #listen(host: string, port = this.#deps.settings.docker.listenPort): Promise<Listener> {
+    const { settings, route, log } = this.#deps;
     const chosen = port ?? (settings.hub.port && settings.hub.port + 1);
     try {
       return await listen({ host, port: chosen }, route, log);

@@ -15,7 +15,7 @@ import { findOpenCode } from './binary.ts';
 
 const ENTRY = join(PACKAGE_ROOT, 'agent/entry.ts');
 
-interface ProcessParts {
+interface ProcessDeps {
   settings: Settings;
   /** The hub's own listener. */
   url: string;
@@ -24,15 +24,15 @@ interface ProcessParts {
 
 export class ProcessSandbox implements Sandbox {
   readonly hasShell = false;
-  readonly #parts: ProcessParts;
+  readonly #deps: ProcessDeps;
   #binary?: Promise<string>;
 
-  constructor(parts: ProcessParts) {
-    this.#parts = parts;
+  constructor(deps: ProcessDeps) {
+    this.#deps = deps;
   }
 
   async start({ groupId, contract, secrets, signal }: AgentStart): Promise<RunningAgent> {
-    const { settings, url: hubUrl, log } = this.#parts;
+    const { settings, url: hubUrl, log } = this.#deps;
     this.#binary ??= findOpenCode(settings, log).catch((error: unknown) => {
       this.#binary = undefined;
       throw error;

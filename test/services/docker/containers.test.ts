@@ -13,7 +13,7 @@ import { run } from '../../support/install.ts';
 import { until } from '../../support/until.ts';
 import { OWNER_TOKEN, ROOT } from '../../support/world.ts';
 import { PrivateEngine } from './engine.ts';
-import { bash, field, IMAGE, inShell, partsOf, status, untilBuilt, worldOn } from './hub.ts';
+import { bash, field, IMAGE, inShell, depsOf, status, untilBuilt, worldOn } from './hub.ts';
 
 const LOOK_SERVER = join(import.meta.dirname, 'look-server.cjs');
 const ANN = { from: 43 };
@@ -198,7 +198,7 @@ test("a group's opencode.json adds tools, and nothing that a shell leaves behind
 
 test('files pass both ways within their limits, no link leads out, and a workspace can be copied', async () => {
   const world = await worldOn(engine);
-  const { settings, log } = partsOf(world);
+  const { settings, log } = depsOf(world);
   const sandbox = await openStandaloneDocker(settings, log);
   const files = new Workspaces(sandbox.engine, new AgentImage(sandbox.engine, log));
   const [name, bytes] = ['in box/$(id) -é.bin', Buffer.alloc(3_000_000, '\0\u0001binary\n')];

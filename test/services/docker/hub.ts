@@ -27,7 +27,7 @@ export async function worldOn(engine: PrivateEngine, env: Record<string, string>
 
 export const untilBuilt = (world: World) => until(() => world.output.includes('is ready'), 'the image', 240_000);
 
-export function partsOf(world: World) {
+export function depsOf(world: World) {
   const settings = loadSettings({ environment: world.env, cwd: world.folder });
   return { settings, log: createLog(settings.hub.log, settings.secrets, { write: (line) => (world.output += line) }) };
 }

@@ -9,7 +9,7 @@ import { run } from '../../support/install.ts';
 import { until } from '../../support/until.ts';
 import { ROOT } from '../../support/world.ts';
 import { PrivateEngine } from './engine.ts';
-import { bash, inShell, partsOf, status, untilBuilt, worldOn } from './hub.ts';
+import { bash, inShell, depsOf, status, untilBuilt, worldOn } from './hub.ts';
 
 const engine = new PrivateEngine();
 /** What lies beyond the engine's machine. It runs no engine. */
@@ -49,7 +49,7 @@ test('AGENT_NETWORK=none cuts the way out, and an idle container is stopped', as
 });
 
 test('a hundred groups have a network each', async () => {
-  const { settings } = partsOf(await worldOn(engine));
+  const { settings } = depsOf(await worldOn(engine));
   const own = await Engine.open({ socketPath: engine.socket }, settings);
   const gateways = new Set<string>();
   for (let round = 0; round < 25; round++) {
