@@ -21,6 +21,8 @@ export const tokenTables: Migration[] = [
   },
 ];
 
+const UNEXPIRED = '(expires_at IS NULL OR expires_at > ?)';
+
 const tokenRow = z.object({
   id: z.number(),
   name: z.string(),
@@ -65,20 +67,12 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
   readonly #ownerHash: string;
   /** Group ids by hash. An agent's token is never stored: it ends with the agent or the hub. */
   readonly #agents = new Map<string, string>();
-  readonly #withHash: (hashed: string) => NamedToken | undefined;
-  readonly #withId: (id: number) => NamedToken | undefined;
 
   constructor(store: Store, clock: Clock, ownerToken: string) {
     super();
     this.#store = store;
     this.#clock = clock;
     this.#ownerHash = hashOf(ownerToken);
-    this.#withHash = store.remember('tokens', (hashed: string) =>
-      store.get(tokenRow, 'SELECT * FROM tokens WHERE hash = ?', hashed),
-    );
-    this.#withId = store.remember('tokens', (id: number) =>
-      store.get(tokenRow, 'SELECT * FROM tokens WHERE id = ?', id),
-    );
   }
 
   identify(token: string | undefined): Bearer | undefined {
@@ -87,8 +81,12 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
     if (hashed === this.#ownerHash) return OWNER_BEARER;
     const groupId = this.#agents.get(hashed);
     if (groupId) return { kind: 'agent', id: `agent:${hashed}`, groupId };
-    const tokenId = this.#withHash(hashed)?.id;
-    return tokenId && this.get(tokenId) ? { kind: 'named', id: `token:${tokenId}`, tokenId } : undefined;
+    const tokenId = this.#store.number(
+      `SELECT id FROM tokens WHERE hash = ? AND ${UNEXPIRED}`,
+      hashed,
+      this.#clock.now(),
+    );
+    return tokenId ? { kind: 'named', id: `token:${tokenId}`, tokenId } : undefined;
   }
 
   issueForAgent(groupId: string): { token: string; revoke: () => void } {
@@ -102,8 +100,7 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
 
   /** A named token that has been neither revoked nor has expired. */
   get(id: number): NamedToken | undefined {
-    const token = this.#withId(id);
-    return (token?.expiresAt ?? Infinity) > this.#clock.now() ? token : undefined;
+    return this.#store.get(tokenRow, `SELECT * FROM tokens WHERE id = ? AND ${UNEXPIRED}`, id, this.#clock.now());
   }
 
   list(): NamedToken[] {

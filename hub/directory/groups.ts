@@ -46,15 +46,15 @@ export type Group = z.infer<typeof groupRow>;
 export type GroupChanges = Partial<Omit<Group, 'id' | 'personId'>>;
 
 export class Groups extends EventEmitter<{ changed: [groupId: string]; deleted: [groupId: string] }> {
-  readonly get: (id: string) => Group | undefined;
   readonly #store: Store;
 
   constructor(store: Store) {
     super();
     this.#store = store;
-    this.get = store.remember('groups', (id: string) =>
-      store.get(groupRow, 'SELECT * FROM groups WHERE id = ? AND NOT deleted', id),
-    );
+  }
+
+  get(id: string): Group | undefined {
+    return this.#store.get(groupRow, 'SELECT * FROM groups WHERE id = ? AND NOT deleted', id);
   }
 
   /** The group that someone means by an id or a name. */

@@ -29,14 +29,16 @@ export type Person = z.infer<typeof personRow>;
 const accountRow = z.object({ account: z.string(), fromSettings: boolColumn });
 
 export class People {
-  readonly get: (id: string) => Person | undefined;
   readonly #store: Store;
   readonly #groups: Groups;
 
   constructor(store: Store, groups: Groups) {
-    this.get = store.remember('people', (id: string) => store.get(personRow, 'SELECT * FROM people WHERE id = ?', id));
     this.#store = store;
     this.#groups = groups;
+  }
+
+  get(id: string): Person | undefined {
+    return this.#store.get(personRow, 'SELECT * FROM people WHERE id = ?', id);
   }
 
   /** Makes the accounts from the settings match them. Accounts that were paired stay. */

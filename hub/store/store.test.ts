@@ -2,7 +2,6 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { z } from 'zod';
 import { openStore } from './open.ts';
 
 const FIRST = { version: 1, sql: 'CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT)' };
@@ -42,33 +41,6 @@ test('what waits for a commit runs after the outermost one, and never after a ro
     expect(heard).toEqual([]);
   });
   expect([heard, store.number('SELECT count(*) FROM notes')]).toEqual([['kept'], 1]);
-  store.database.close();
-});
-
-test('a remembered row is never stale: not after a write of any kind, and not after a rollback', () => {
-  const store = openStore(folder(), [FIRST, { version: 1, sql: 'CREATE TABLE others (id INTEGER PRIMARY KEY)' }]);
-  const id = store.insert('notes', { text: 'first' });
-  let reads = 0;
-  const note = store.remember('notes', (key: number) => {
-    reads++;
-    return store.get(z.object({ text: z.string() }), 'SELECT text FROM notes WHERE id = ?', key);
-  });
-  note(id);
-  store.insert('others', { id: 1 });
-  expect([note(id)?.text, reads]).toEqual(['first', 1]);
-
-  store.update('notes', id, { text: 'second' });
-  expect(note(id)?.text).toBe('second');
-  const undone = () => {
-    store.update('notes', id, { text: 'undone' });
-    throw new Error(note(id)?.text);
-  };
-  expect(() => store.transaction(undone)).toThrow('undone');
-  expect(note(id)?.text).toBe('second');
-  store.number('DELETE FROM notes RETURNING id');
-  expect(note(id)).toBeUndefined();
-  store.insert('notes', { id, text: 'again' });
-  expect(note(id)?.text).toBe('again');
   store.database.close();
 });
 

@@ -19,14 +19,12 @@ export function jsonColumn<T>(value: z.ZodType<T>): z.ZodType<T> {
 interface Prepared {
   statement: StatementSync;
   fields: string[];
-  /** What `remember` holds of the tables that the statement may write. */
-  outdates: Map<unknown, unknown>[];
 }
 
 export class Store {
   readonly database: DatabaseSync;
   readonly #statements = new Map<string, Prepared>();
-  readonly #remembered: { table: string; rows: Map<unknown, unknown> }[] = [];
+
   /** Whether commits wait for the disk. */
   #flushing = true;
   /** What waits for the open transaction; `undefined` outside one. */
@@ -52,24 +50,6 @@ export class Store {
   number(sql: string, ...params: Param[]): number | undefined {
     const [value] = Object.values(this.#prepare(sql).statement.get(...params.map(toSql)) ?? {});
     return typeof value === 'number' ? value : undefined;
-  }
-
-  /**
-   * `read`, for rows that every request needs. What it finds is kept until a statement that names `table` may have
-   * written to it, so `read` must depend on nothing else.
-   */
-  remember<Key, Row extends object>(table: string, read: (key: Key) => Row | undefined): (key: Key) => Row | undefined {
-    const rows = new Map<Key, Row>();
-    this.#remembered.push({ table, rows });
-    this.#statements.clear();
-    return (key) => {
-      const known = rows.get(key);
-      if (known) return known;
-      const row = read(key);
-      // What an open transaction sees may yet be rolled back.
-      if (row && !this.#afterCommit) rows.set(key, Object.freeze(row));
-      return row;
-    };
   }
 
   /** Returns how many rows changed. */
@@ -157,9 +137,7 @@ export class Store {
       this.database.exec(`PRAGMA synchronous = ${flushed ? 'FULL' : 'NORMAL'}`);
       this.#flushing = flushed;
     }
-    const prepared = this.#statements.get(sql) ?? this.#compile(sql);
-    for (const rows of prepared.outdates) rows.clear();
-    return prepared;
+    return this.#statements.get(sql) ?? this.#compile(sql);
   }
 
   #compile(sql: string): Prepared {
@@ -167,9 +145,7 @@ export class Store {
     const fields = statement
       .columns()
       .map(({ name }) => name.replace(/_(.)/g, (_, char: string) => char.toUpperCase()));
-    const words = sql.startsWith('SELECT') ? [] : sql.split(/\W+/);
-    const outdates = this.#remembered.filter(({ table }) => words.includes(table)).map(({ rows }) => rows);
-    const prepared = { statement, fields, outdates };
+    const prepared = { statement, fields };
     this.#statements.set(sql, prepared);
     return prepared;
   }
