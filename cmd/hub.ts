@@ -70,8 +70,12 @@ export async function startHub(
     const deps = buildHub({ settings, store, channels, local, sandbox, url, harnesses, announce, clock, log });
     deps.directory.people.applySettings(settings.people);
     if (settings.people.initialGroup) deps.onboarding.addInitialRoom(settings.people.initialGroup);
-    for (const server of builtinServers(deps)) deps.catalog.add(new InProcessUpstream(server, log));
     opened.defer(() => deps.catalog.close());
+    for (const server of builtinServers(deps)) {
+      deps.catalog.add(new InProcessUpstream(server, log));
+      for (const source of server.context ?? []) deps.contextBuilder.addSource(source);
+      server.start?.();
+    }
     deps.thirdParty.start();
     opened.defer(() => deps.thirdParty.stop());
     const routes = buildRoutes(deps);

@@ -1,9 +1,9 @@
-import type { BuiltinServer } from '../../hub/gateway/builtin.ts';
 import { adminServer } from '../../servers/admin/index.ts';
 import { browserServer } from '../../servers/browser/index.ts';
 import { groupsServer } from '../../servers/groups/index.ts';
 import { memoryServer } from '../../servers/memory/index.ts';
 import { messagingServer } from '../../servers/messaging/index.ts';
+import type { Server } from '../../servers/server.ts';
 import { skillsServer } from '../../servers/skills/index.ts';
 import { statusServer } from '../../servers/status/index.ts';
 import { tasksServer } from '../../servers/tasks/index.ts';
@@ -11,7 +11,7 @@ import { webServer } from '../../servers/web/index.ts';
 import { workspaceServer } from '../../servers/workspace/index.ts';
 import type { Deps } from '../build.ts';
 
-export function builtinServers(deps: Deps): BuiltinServer[] {
+export function builtinServers(deps: Deps): Server[] {
   return [
     messagingServer(deps),
     tasksServer(deps),

@@ -1,4 +1,5 @@
-// The one door: caller → policy → (approval) → server → journal. Every call of a tool passes through `call`.
+// The one door: caller → policy → (approval) → server → journal. Tools pass through `call`, and resources
+// and prompts through `read`.
 import { hash } from 'node:crypto';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
 import type { Caller } from '../access/caller.ts';
@@ -10,10 +11,10 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import { canonicalJson, oneLine, shorten } from '../runtime/text.ts';
 import { factsOf, type CatalogTool } from './catalog.ts';
 import type { ClientApprovals } from '../approvals/client-approvals.ts';
-import { callJournalled, type CallDeps, type ToolCall } from './journalled-call.ts';
+import { callJournalled, readJournalled, type CallDeps, type ToolCall } from './journalled-call.ts';
 import { storedResult, type AgentResults } from './results.ts';
 import { CALL_TOOL, isOverBudget, SEARCH_TOOL, search, standIns, unwrap } from './search.ts';
-import { errorResult, type CallOptions, type Upstream } from './upstream.ts';
+import { errorResult, REFUSED, RpcError, textOf, type CallOptions, type Upstream } from './upstream.ts';
 
 interface GatewayDeps extends CallDeps {
   groups: Groups;
@@ -65,9 +66,9 @@ export class Gateway {
   async call(given: ToolCall): Promise<CallToolResult> {
     const { caller, turn } = given;
     if (caller.via === 'agent' && !turn?.spend('tool'))
-      return this.#refuse(given, 'Tools can be called only while a turn is running.');
+      return this.refuse(given, 'Tools can be called only while a turn is running.');
     const inner = turn && given.tool === CALL_TOOL ? unwrap(given.args) : undefined;
-    if (typeof inner === 'string') return this.#refuse(given, inner);
+    if (typeof inner === 'string') return this.refuse(given, inner);
     const call = inner ? { ...given, ...inner } : given;
     if (turn && call.tool === SEARCH_TOOL) return this.#search(call);
     await this.#serverStarted(call);
@@ -82,11 +83,27 @@ export class Gateway {
     const call = { ...options, caller, tool: stored.tool, args: stored.args };
     await this.#serverStarted(call);
     const admitted = this.#admit(call);
-    if (typeof admitted === 'string') return this.#refuse(call, admitted);
+    if (typeof admitted === 'string') return this.refuse(call, admitted);
     if (definitionHash(admitted.entry) !== stored.definition) {
-      return this.#refuse(call, `${stored.tool} has changed since the question was asked, so it was not run.`);
+      return this.refuse(call, `${stored.tool} has changed since the question was asked, so it was not run.`);
     }
     return callJournalled(this.#deps, call, admitted);
+  }
+
+  /** Nobody is asked about a resource or a prompt, so an agent is refused what it would have to ask for. */
+  mayRead({ caller, turn, tool: name }: Omit<ToolCall, 'args'>, upstream: Upstream): boolean {
+    if (caller.via === 'agent' && !turn) return false;
+    const tool = { needs: 'member', changes: false } as const;
+    const facts = factsOf({ name, upstream, tool }, caller, this.#deps.groups.get(caller.groupId));
+    return decide(caller, facts, {}).kind === 'allow';
+  }
+
+  /** Reads a resource or a prompt with `get`. A refusal is thrown. */
+  async read<T>(call: ToolCall, upstream: Upstream, get: () => Promise<T>): Promise<T> {
+    if (call.turn?.spend('tool') === false || !this.mayRead(call, upstream))
+      throw new RpcError(REFUSED, textOf(this.refuse(call, `${call.tool} cannot be read now.`)));
+    if (upstream.trust !== 'builtin') call.turn?.taint();
+    return readJournalled(this.#deps, call, get);
   }
 
   /** After a crash, a call that was made before gets what it got then. */
@@ -100,12 +117,12 @@ export class Gateway {
 
   async #admitAndRun(call: ToolCall): Promise<CallToolResult> {
     const admitted = this.#admit(call);
-    if (typeof admitted === 'string') return this.#refuse(call, admitted);
+    if (typeof admitted === 'string') return this.refuse(call, admitted);
     const { ask, entry, record } = admitted;
     if (!ask) return callJournalled(this.#deps, call, admitted);
 
     const waiting = call.turn && this.#alreadyAsked(call);
-    if (waiting) return this.#refuse(call, `This very call already waits for the answer to #${waiting.id}.`);
+    if (waiting) return this.refuse(call, `This very call already waits for the answer to #${waiting.id}.`);
     const stored = { tool: call.tool, args: call.args, definition: definitionHash(entry) };
     const asking: Asking = {
       decider: ask.decider,
@@ -122,7 +139,7 @@ export class Gateway {
       );
     }
     const refusal = await this.#deps.clientApprovals.ask(call.caller, asking, call);
-    return refusal ? this.#refuse(call, refusal) : this.callApproved(call.caller, stored, call);
+    return refusal ? this.refuse(call, refusal) : this.callApproved(call.caller, stored, call);
   }
 
   /** Two questions about one call would let it run twice. */
@@ -180,7 +197,8 @@ export class Gateway {
     return search(this.visible(caller).filter(isThirdParty), args);
   }
 
-  #refuse({ caller, turn, tool, args }: ToolCall, why: string): CallToolResult {
+  /** Puts a refusal on record. */
+  refuse({ caller, turn, tool, args }: ToolCall, why: string): CallToolResult {
     // It may quote an argument of any length.
     const reason = shorten(why, 4000);
     const { changes = false, secrets } = this.#deps.catalog.find(tool)?.tool ?? {};

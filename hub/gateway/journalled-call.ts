@@ -67,6 +67,22 @@ export async function callJournalled(
   return result;
 }
 
+export async function readJournalled<T>(deps: CallDeps, call: ToolCall, get: () => Promise<T>): Promise<T> {
+  const { caller, turn, tool, args } = call;
+  const startedAt = deps.clock.now();
+  let detail: string | undefined;
+  try {
+    return await get();
+  } catch (error) {
+    detail = shorten(describeError(error), 500);
+    throw error;
+  } finally {
+    const record = { caller, tool, args, changes: false, run: turn?.run };
+    const outcome = { state: detail ? 'error' : 'ok', detail, durationMs: deps.clock.now() - startedAt } as const;
+    if (!call.routine) await write(deps, caller, () => deps.journal.add(record, outcome));
+  }
+}
+
 async function make(call: ToolCall, { upstream, tool }: CatalogTool, catalog: Catalog): Promise<Made> {
   const { caller, turn, args, meta, signal, onprogress, peer } = call;
   const params = { name: tool.definition.name, arguments: args, _meta: stamped(meta, caller, upstream.trust) };

@@ -1,17 +1,14 @@
-// The one door for resources, prompts and completion. Policy sees a prompt under its catalog name, and a server's
-// resources as one reading tool: `<server>_resources`, or a built-in server's own `<server>_read`.
+// Finds the server that holds a resource or a prompt, which is then read through the gateway. Policy sees a prompt under
+// its catalog name, and a server's resources as one reading tool: `<server>_resources`, or a built-in's `<server>_read`.
 import { UriTemplate, type Result } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import type { Caller } from '../access/caller.ts';
-import type { Journal } from '../access/journal.ts';
-import { decide } from '../access/policy.ts';
 import type { Turn } from '../sessions/turn.ts';
-import type { Groups } from '../directory/groups.ts';
-import type { Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { shorten } from '../runtime/text.ts';
-import { factsOf, type Catalog } from './catalog.ts';
+import { type Catalog } from './catalog.ts';
+import type { Gateway } from './gateway.ts';
 import { resourceContents } from './results.ts';
 import {
   INVALID_PARAMS,
@@ -57,9 +54,7 @@ interface Target {
 
 export interface ResourceDeps {
   catalog: Catalog;
-  groups: Groups;
-  journal: Journal;
-  clock: Clock;
+  gateway: Gateway;
   log: Log;
 }
 
@@ -89,31 +84,23 @@ export class Resources {
     reading: Reading,
     paramsFor: (own: Wanted) => Arguments,
   ): Promise<Result> {
-    const { journal, clock } = this.#deps;
+    const { gateway } = this.#deps;
     const { caller, turn } = reading;
-    const startedAt = clock.now();
     // Completion comes with each keystroke, and is worth no line of the journal.
-    const record = (state: 'ok' | 'error' | 'refused', tool: string, detail?: string): unknown =>
-      method !== 'completion/complete' &&
-      journal.add(
-        { caller, tool, args: paramsFor(wanted), changes: false, run: turn?.run },
-        { state, detail, durationMs: clock.now() - startedAt },
-      );
-
-    const target = turn?.spend('tool') === false ? undefined : await this.#find(wanted, reading);
-    if (!target?.upstream.resources) {
+    const call = { caller, turn, tool: method, args: paramsFor(wanted), routine: method === 'completion/complete' };
+    const target = await this.#find(wanted, reading);
+    const resources = target?.upstream.resources;
+    if (!target || !resources) {
       const refusal = notFound(wanted, reading);
-      record('refused', method, refusal.message);
+      if (!call.routine) gateway.refuse(call, refusal.message);
       throw refusal;
     }
     const { upstream, tool, own } = target;
+    const params = { ...paramsFor(own), _meta: stamped(reading.meta, caller, upstream.trust) };
     try {
-      const params = { ...paramsFor(own), _meta: stamped(reading.meta, caller, upstream.trust) };
-      const result = await target.upstream.resources.get({ method, params }, caller, reading);
-      record('ok', tool);
+      const result = await gateway.read({ ...call, tool }, upstream, () => resources.get({ method, params }, reading));
       return upstream.trust === 'builtin' ? result : this.#withoutSpoofed(result);
     } catch (error) {
-      record('error', tool, shorten(describeError(error), 500));
       const passesOn = error instanceof RpcError || upstream.trust === 'builtin';
       throw passesOn ? error : new RpcError(REFUSED, `${upstream.name} gave no result (${describeError(error)}).`);
     }
@@ -137,12 +124,8 @@ export class Resources {
     return this.#may(reader, upstream, resourcesName(upstream));
   }
 
-  /** Nobody is asked about a read, so an agent is refused what it would have to ask for. */
-  #may({ caller, turn }: Reader, upstream: Upstream, name: string): boolean {
-    if (caller.via === 'agent' && !turn) return false;
-    const tool = { needs: 'member', changes: false } as const;
-    const facts = factsOf({ name, upstream, tool }, caller, this.#deps.groups.get(caller.groupId));
-    return decide(caller, facts, {}).kind === 'allow';
+  #may(reader: Reader, upstream: Upstream, tool: string): boolean {
+    return this.#deps.gateway.mayRead({ ...reader, tool }, upstream);
   }
 
   /** The more trusted come first, and so win a URI that two servers claim. */

@@ -86,7 +86,7 @@ export interface UpstreamResources {
   scheme?: string;
   has(list: ListName): boolean;
   list(list: ListName, caller: Caller): Promise<Listed[]>;
-  get(lookup: Lookup, caller: Caller, options: CallOptions): Promise<Result>;
+  get(lookup: Lookup, options: CallOptions): Promise<Result>;
   /** Asks to be told of a resource's updates, until the returned function is called. */
   watch?(uri: string): Promise<() => void>;
 }

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import type { Directory } from '../../hub/directory/directory.ts';
-import { tool, type BuiltinServer, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
+import { tool, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
 import type { Files } from '../../hub/queue/files.ts';
 import type { Messenger } from '../../hub/outbound/messenger.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { destinationOf } from '../destination.ts';
 import { pageInput, pageOf } from '../paging.ts';
+import type { Server } from '../server.ts';
 import { GroupBrowser, type BrowserDeps } from './group-browser.ts';
 import type { Session } from './session.ts';
 
@@ -17,19 +18,21 @@ interface Deps extends BrowserDeps {
 
 type Use = <T>(context: ToolContext, work: (session: Session) => Promise<T>) => Promise<T>;
 
-export function browserServer(deps: Deps): BuiltinServer {
+export function browserServer(deps: Deps): Server {
   const browsers = new Map<string, GroupBrowser>();
   const use: Use = ({ caller: { groupId }, signal }, work) => {
     const browser = browsers.get(groupId) ?? new GroupBrowser(groupId, deps);
     browsers.set(groupId, browser);
     return browser.use(work, signal);
   };
-  deps.directory.groups.on('deleted', (id) => {
-    const closing = browsers.get(id)?.close();
-    void closing?.then(() => browsers.delete(id));
-  });
   return {
     name: 'browser',
+    start() {
+      deps.directory.groups.on('deleted', (id) => {
+        const closing = browsers.get(id)?.close();
+        void closing?.then(() => browsers.delete(id));
+      });
+    },
     tools: [...lookingTools(use, deps), ...actingTools(use), screenshot(use, deps)],
     offeredTo: (group) => group.browser && deps.settings.agents.network !== 'none',
     health() {

@@ -1,16 +1,17 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
-import type { ContextBuilder } from '../../hub/turns/context.ts';
+import type { ContextSource } from '../../hub/turns/context.ts';
 import type { Prompts } from '../../hub/config/prompts.ts';
 import type { Settings } from '../../hub/config/settings.ts';
-import { tool, type BuiltinServer } from '../../hub/gateway/builtin.ts';
+import { tool } from '../../hub/gateway/builtin.ts';
 import type { Gateway } from '../../hub/gateway/gateway.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { pathInside } from '../../hub/runtime/files.ts';
 import type { Log } from '../../hub/runtime/log.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
+import type { Server } from '../server.ts';
 import { readTextFile } from '../text-file.ts';
 import {
   libraryHealth,
@@ -23,7 +24,7 @@ import {
 
 interface SkillsDeps {
   settings: Settings;
-  contextBuilder: ContextBuilder;
+
   gateway: Gateway;
   prompts: Prompts;
   log: Log;
@@ -32,7 +33,7 @@ interface SkillsDeps {
 const summary = ({ name, description }: Skill): Pick<Skill, 'name' | 'description'> => ({ name, description });
 const line = ({ name, description }: Skill): string => `- ${name}: ${description}`;
 
-export function skillsServer({ settings, contextBuilder, gateway, prompts, log }: SkillsDeps): BuiltinServer {
+export function skillsServer({ settings, gateway, prompts, log }: SkillsDeps): Server {
   const { dataDir } = settings.hub;
   const cache: SkillCache = new Map();
   let problems: string[] = [];
@@ -49,14 +50,17 @@ export function skillsServer({ settings, contextBuilder, gateway, prompts, log }
     return (await current()).filter(({ needs }) => ['skills_read', ...needs].every((name) => tools.has(name)));
   }
 
-  // The owner hears of a broken skill at the start, not at the first turn.
-  if (existsSync(ownSkillsFolder(dataDir)))
-    current().catch((error: unknown) => log.warn('system', describeError(error)));
-  contextBuilder.addSource(async ({ caller }) => {
+  /** The owner hears of a broken skill at the start, not at the first turn. */
+  function start(): void {
+    if (existsSync(ownSkillsFolder(dataDir)))
+      current().catch((error: unknown) => log.warn('system', describeError(error)));
+  }
+
+  const context: ContextSource = async ({ caller }) => {
     const skills = await usableBy(caller);
     if (skills.length === 0) return {};
     return { system: prompts.render('skills', { skills: skills.map(line).join('\n') }), skills: skills.map(summary) };
-  });
+  };
 
   const list = tool({
     name: 'list',
@@ -88,5 +92,5 @@ export function skillsServer({ settings, contextBuilder, gateway, prompts, log }
       return pageOf(text, 'skills_read', page);
     },
   });
-  return { name: 'skills', tools: [list, read], health: () => libraryHealth(problems) };
+  return { name: 'skills', tools: [list, read], context: [context], start, health: () => libraryHealth(problems) };
 }
