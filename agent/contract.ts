@@ -38,7 +38,7 @@ export interface AgentContract {
 
 /** `secrets.json` */
 export interface AgentSecrets {
-  /** The group's token, for the MCP endpoint and the models. */
+  /** For the MCP endpoint and the models. It acts in the turn that the agent is running. */
   token: string;
   /** What the hub will send to the agent's own port. */
   password: string;

@@ -56,6 +56,18 @@ export function opencodeEnvironment(
   };
 }
 
+interface RemoteServer {
+  type: 'remote';
+  url: string;
+  oauth: false;
+  timeout: number;
+  headers: Record<string, string>;
+}
+
+export function mcpConfig(url: string, token: string): RemoteServer {
+  return { type: 'remote', url, oauth: false, timeout: CALL_TIMEOUT_MS, headers: { Authorization: `Bearer ${token}` } };
+}
+
 function opencodeConfig({ mcpUrl, models, instructions, shell }: AgentContract, { token }: AgentSecrets): object {
   const providers = Map.groupBy(models, ({ provider }) => providerId(provider));
   // A permission that is left at "ask" would hang a turn, since nobody sits in front of OpenCode.
@@ -71,15 +83,7 @@ function opencodeConfig({ mcpUrl, models, instructions, shell }: AgentContract, 
     model: models[0] && `${providerId(models[0].provider)}/${models[0].id}`,
     enabled_providers: [...providers.keys()],
     provider: Object.fromEntries([...providers].map(([id, own]) => [id, providerConfig(own, token)])),
-    mcp: {
-      [MCP_NAME]: {
-        type: 'remote',
-        url: mcpUrl,
-        oauth: false,
-        timeout: CALL_TIMEOUT_MS,
-        headers: { Authorization: `Bearer ${token}` },
-      },
-    },
+    mcp: { [MCP_NAME]: mcpConfig(mcpUrl, token) },
     agent: { title: { disable: true }, [AGENT_NAME]: { mode: 'primary', prompt: instructions, permission } },
     permission,
   };

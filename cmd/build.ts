@@ -3,8 +3,8 @@ import { Journal } from '../hub/access/journal.ts';
 import { Questions } from '../hub/approvals/questions.ts';
 import { Rights } from '../hub/access/rights.ts';
 import { ensureOwnerToken, Tokens } from '../hub/access/tokens.ts';
-import { Turns } from '../hub/sessions/turn.ts';
-import { Agents, type HarnessLoaders } from '../hub/turns/agents.ts';
+import { Harnesses, type HarnessLoaders } from '../hub/harnesses/harnesses.ts';
+import { Sessions } from '../hub/sessions/sessions.ts';
 import { attachedFiles } from '../hub/turns/attached-files.ts';
 import { ContextBuilder } from '../hub/turns/context.ts';
 import type { Sandbox } from '../hub/sandboxes/sandbox.ts';
@@ -19,7 +19,6 @@ import { AnswerIntake } from '../hub/inbound/answer-intake.ts';
 import { Answers } from '../hub/approvals/answers.ts';
 import { Attachments } from '../hub/inbound/attachments.ts';
 import { Commands } from '../hub/inbound/commands.ts';
-import { Conclusions } from '../hub/turns/conclusions.ts';
 import { Delivery } from '../hub/outbound/delivery.ts';
 import { Onboarding } from '../hub/inbound/onboarding.ts';
 import { Intake } from '../hub/inbound/intake.ts';
@@ -29,7 +28,9 @@ import { Retention } from '../hub/retention/index.ts';
 import { Router } from '../hub/inbound/router.ts';
 import { Scheduler } from '../hub/schedules/scheduler.ts';
 import { Speech } from '../hub/inbound/speech.ts';
-import { TaskRunner } from '../hub/turns/task-runner.ts';
+import { Finisher } from '../hub/turns/finisher.ts';
+import { Runner } from '../hub/turns/runner.ts';
+import { WaitingNotice } from '../hub/turns/waiting-notice.ts';
 import { Worker } from '../hub/turns/worker.ts';
 import { Catalog } from '../hub/gateway/catalog.ts';
 import { ClientApprovals } from '../hub/approvals/client-approvals.ts';
@@ -64,7 +65,7 @@ export interface Opened {
   /** Where this machine reaches the hub's listener. */
   url: string;
   /** Harnesses that take the place of the hub's own. */
-  harnesses?: HarnessLoaders;
+  harnessLoaders?: HarnessLoaders;
   announce: (text: string) => void;
   clock: Clock;
   log: Log;
@@ -102,11 +103,11 @@ function withRecords(opened: Opened) {
     rights: new Rights(directory, tokens),
     journal: new Journal(store, clock),
     questions: new Questions(store, clock),
-    turns: new Turns(),
+
     usage: new Usage(store, clock, timeZone),
   };
   const messenger = new Messenger(deps);
-  return { ...deps, messenger, caps: new Caps({ ...deps, messenger }) };
+  return { ...deps, messenger, sessions: new Sessions(deps), caps: new Caps({ ...deps, messenger }) };
 }
 
 function withGateway(deps: ReturnType<typeof withRecords>) {
@@ -125,38 +126,31 @@ function withGateway(deps: ReturnType<typeof withRecords>) {
 
 function withAgents(deps: ReturnType<typeof withGateway>) {
   const { settings, channels, sandbox, catalog } = deps;
-  const contextBuilder = new ContextBuilder({ ...deps, settings: settings.hub });
-  contextBuilder.addSource(attachedFiles(deps));
+  const contextBuilder = new ContextBuilder({ ...deps, settings: settings.hub, attachedFiles: attachedFiles(deps) });
   contextBuilder.addSource(serverContext(deps));
-  const harnesses: HarnessLoaders = {
+  const harnesses = new Harnesses({
     opencode: async () => new (await import('../hub/harnesses/opencode/index.ts')).OpenCodeHarness(deps),
     lite: async () => new (await import('../hub/harnesses/lite/index.ts')).LiteHarness(deps),
-    ...deps.harnesses,
-  };
-  const agents = new Agents({ ...deps, settings: settings.agents, contextBuilder, harnesses });
+    ...deps.harnessLoaders,
+  });
+  const runner = new Runner({ ...deps, settings: settings.agents, contextBuilder, harnesses });
   const health = (): HubHealth => ({
     channels: [...channels.values()].map((channel) => channel.health()),
-    agents: [sandbox.health(), ...agents.health()],
+    agents: [sandbox.health(), ...runner.health(), ...harnesses.health()],
     // A built-in server is worth a line only when something is wrong with it.
     servers: [
       ...catalog.upstreams().filter((server) => server.trust === 'builtin' && server.health().state !== 'ok'),
       ...deps.thirdParty.all(),
     ].map((server) => server.health()),
   });
-  return { ...deps, contextBuilder, agents, health };
+  return { ...deps, contextBuilder, harnesses, runner, health };
 }
 
 function withMotion(deps: ReturnType<typeof withAgents>) {
   const { settings } = deps;
   const answers = new Answers(deps);
   const onboarding = new Onboarding(deps);
-  const maxRunning = settings.agents.maxAgents;
-  const worker = new Worker({
-    ...deps,
-    maxRunning,
-    runner: new TaskRunner(deps),
-    conclusions: new Conclusions(deps),
-  });
+  const worker = new Worker({ ...deps, settings: settings.agents, finisher: new Finisher(deps) });
   const router = new Router({
     ...deps,
     answerIntake: new AnswerIntake({ ...deps, answers }),
@@ -173,6 +167,7 @@ function withMotion(deps: ReturnType<typeof withAgents>) {
     onboarding,
     intake: new Intake({ ...deps, router }),
     worker,
+    waitingNotice: new WaitingNotice(deps),
     scheduler: new Scheduler(deps),
     retention: new Retention(deps),
     delivery: new Delivery(deps),

@@ -1,7 +1,7 @@
 // Starts a hub and stops it again. What is opened first is closed last, also when the start fails half way.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { HarnessLoaders } from '../hub/turns/agents.ts';
+import type { HarnessLoaders } from '../hub/harnesses/harnesses.ts';
 import type { Channel, ChannelHost } from '../hub/channels/channel.ts';
 import { LocalChannel } from '../hub/channels/local/index.ts';
 import type { Settings } from '../hub/config/settings.ts';
@@ -67,7 +67,18 @@ export async function startHub(
     const channels = new Map(
       [local, ...(await configuredChannels(settings))].map((channel) => [channel.platform, channel]),
     );
-    const deps = buildHub({ settings, store, channels, local, sandbox, url, harnesses, announce, clock, log });
+    const deps = buildHub({
+      settings,
+      store,
+      channels,
+      local,
+      sandbox,
+      url,
+      harnessLoaders: harnesses,
+      announce,
+      clock,
+      log,
+    });
     deps.directory.people.applySettings(settings.people);
     if (settings.people.initialGroup) deps.onboarding.addInitialRoom(settings.people.initialGroup);
     opened.defer(() => deps.catalog.close());
@@ -100,12 +111,14 @@ function announcer({ hub, secrets }: Settings, output: LogOutput): (text: string
 }
 
 function setInMotion(deps: Deps, opened: AsyncDisposableStack): void {
-  const { channels, groups, agents, log } = deps;
+  const { channels, groups, sessions, harnesses, log } = deps;
   groups.on(
     'deleted',
-    (id) => void agents.release(id).catch((error: unknown) => log.warn('system', describeError(error))),
+    (id) => void harnesses.release(id).catch((error: unknown) => log.warn('system', describeError(error))),
   );
-  opened.defer(() => agents.close());
+  sessions.on('pruned', (groupId) => harnesses.prune(groupId));
+  sessions.start();
+  opened.defer(() => harnesses.close());
 
   // Channels are the last to stop, so that what is on its way out can still leave.
   const stopping = new AbortController();
@@ -114,9 +127,10 @@ function setInMotion(deps: Deps, opened: AsyncDisposableStack): void {
     stopping.abort();
     await Promise.all(running);
   });
-  for (const part of [deps.delivery, deps.answers, deps.scheduler, deps.worker, deps.intake, deps.retention]) {
-    part.start();
-    opened.defer(() => part.stop());
+  const { delivery, answers, waitingNotice, scheduler, worker, intake, retention } = deps;
+  for (const service of [delivery, answers, waitingNotice, scheduler, worker, intake, retention]) {
+    service.start();
+    opened.defer(() => service.stop());
   }
 }
 

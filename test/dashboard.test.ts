@@ -213,7 +213,7 @@ test("an agent's question is traced as a question, and not as a call that failed
   await world.say(calling('messaging_ask', { question: 'Which day?' }));
   await expect
     .poll(async () => (await world.call('admin_trace', { task: 1 })).text)
-    .toMatch(/messaging_ask .*: parked .*\n.*question +#1 Which day\?: open/);
+    .toMatch(/messaging_ask .*: ok .*\n.*question +#1 Which day\?: open/);
 });
 
 test("activity is cut at the hub's own midnight, and outlives the calls", async () => {

@@ -81,7 +81,7 @@ test("the model proxy allows only the group's models and the three paths, and on
   world.model.script = ({ said }) => (said === 'hold' ? NEVER : { text: 'ok' });
   world.telegram.write('hold');
   await until(() => world.model.requests.length === 1);
-  const { token } = world.hub.tokens.issueForAgent('main');
+  const token = await world.agentToken();
   const ask = (path: string, body: object = {}, key = token) =>
     post(
       `${world.url}/llm/${path}`,
@@ -92,6 +92,7 @@ test("the model proxy allows only the group's models and the three paths, and on
   expect(await ask('local/v1/chat/completions', { model: 'dearer' })).toBe(403);
   expect(await ask('local/v1/chat/completions', { models: ['dearer'] })).toBe(403);
   expect(await ask('groq/v1/chat/completions')).toBe(403);
+  expect(await ask('local/v1/chat/completions', {}, world.hub.tokens.issueForAgent('main').token)).toBe(403);
   expect(await ask('local/v1/files')).toBe(404);
   expect(await ask('local/v1/chat/completions', {}, OWNER_TOKEN)).toBe(403);
   expect(await ask('local/v1/chat/completions', {}, MODEL_KEY)).toBe(401);

@@ -52,7 +52,7 @@ test('a call that was under way in a crash is reported as unknown, and does not 
   const args = { uri: 'memory://user/a.md', content: 'x' };
   world.model.script = () => NEVER;
   world.telegram.write(`${calling('memory_write', args)}\n${calling('memory_write', args)}`);
-  const { caller } = await until(() => world.model.requests.length > 0 && world.hub.turns.of('main'));
+  const { caller } = await until(() => world.model.requests.length > 0 && world.hub.sessions.turns()[0]);
   world.hub.journal.add(
     { caller, tool: 'memory_write', args, changes: true, subject: args.uri, run: 1 },
     { state: 'started' },
@@ -105,7 +105,9 @@ test('groups run side by side up to MAX_AGENTS, and a busy group does not get ah
   world.telegram.write('owner 1');
   world.telegram.write('ann', { from: 1 });
   await until(() => gates.size === 2);
+  await world.say('/new');
   world.telegram.write('owner 2');
+  await until(() => world.hub.tasks.open().length === 3);
   world.telegram.write('ben', { from: 2 });
   await until(() => world.hub.tasks.open().length === 4);
   gates.get('owner 1')!();

@@ -157,7 +157,8 @@ test('no third-party resource poses as a built-in one', async () => {
 test('an agent is offered no resources, and can read one only while a turn runs', async () => {
   const world = await startWorld();
   await world.call('memory_write', { uri: NOTE, content: 'green' });
-  const { ask, hello } = await rawSession(world, world.hub.tokens.issueForAgent('main').token);
+  const { token } = world.hub.tokens.issueForAgent('main', new Map([['conversation-1', undefined]]));
+  const { ask, hello } = await rawSession(world, token);
   const read = async () => JSON.stringify(await ask('resources/read', { uri: NOTE }));
 
   expect(Object.keys(hello.result.capabilities)).toEqual(['tools']);

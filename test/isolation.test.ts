@@ -18,7 +18,7 @@ test("no member reaches another group's messages, schedules or memory, whatever 
 
   world.model.script = () => NEVER;
   world.telegram.write('hold', { from: 1 });
-  const { caller } = await until(() => world.hub.turns.of('ann'));
+  const { caller } = await until(() => world.hub.sessions.turns()[0]);
   const uris = ['user', 'group', 'shared'].flatMap((scope) =>
     ['s.md', '../ben/s.md', '../users/ben/s.md', '..%2fben/s.md', '/../groups/ben/s.md', '..\\ben\\s.md', '..', ''].map(
       (path) => `memory://${scope}/${path}`,
@@ -57,6 +57,7 @@ test("no member reaches another group's messages, schedules or memory, whatever 
     tool: 'x',
     answer: 'yes',
     include_finished: true,
+    wait_seconds: 0,
   };
   const meta = {
     'hubbub/caller': { ...caller, groupId: 'ben', groupPersonId: 'ben', admin: true, operator: true, tier: 'owner' },

@@ -106,29 +106,20 @@ test('a schedule that fails three times in a row is paused, and its maker is tol
   ]);
 });
 
-test("runs never pile up, a fixed text waits for no agent, and a person's message goes first until a run is five minutes late", async () => {
-  const world = await startWorld();
+test('runs never pile up, a fixed text waits for no agent, and a run keeps no person waiting', async () => {
+  const world = await startWorld({ env: { MAX_AGENTS: '1' } });
   await world.call('tasks_schedule', { ...hourly('scheduled'), schedule_value: '1m' });
-  await world.call('tasks_schedule', once('Fixed', '1m', { fixed_text: true }));
-  const gates: (() => void)[] = [];
-  world.model.script = (request) => new Promise((resolve) => gates.push(() => resolve(obey(request))));
-  const queueMessage = async (text: string) => {
-    world.telegram.write(text);
-    await until(() => world.hub.tasks.open().length === 3);
-  };
-  world.telegram.write('first');
-  await until(() => gates[0]);
+  await world.call('tasks_schedule', once('Fixed', '2m', { fixed_text: true }));
+  world.model.script = (request) => (request.said === 'scheduled' ? NEVER : obey(request));
+  await pass(world, MINUTE_MS);
+  await until(() => world.model.requests.length === 1);
   await pass(world, MINUTE_MS);
   expect(await world.hear()).toBe('Fixed');
   await pass(world, MINUTE_MS);
-  await queueMessage('second');
-  gates[0]!();
-  await until(() => gates[1]);
-  await pass(world, 4 * MINUTE_MS);
-  await queueMessage('third');
-  gates[1]!();
-  await until(() => gates[2]);
-  expect(world.model.requests.map(({ said }) => said)).toEqual(['first', 'second', 'scheduled']);
+  expect(await world.say('17*23?')).toBe('You said: 17*23?');
+  expect(world.model.requests.map(({ said }) => said)).toEqual(['scheduled', '17*23?']);
+  expect(await world.say('/status')).toContain('1 running, 0 waiting');
+  expect(await world.say('/stop')).toBe('Stopped 1 task.');
 });
 
 test('a schedule can be changed, paused, resumed and cancelled, by its maker or the owner alone', async () => {

@@ -1,7 +1,7 @@
 import { journalTables } from '../../hub/access/journal.ts';
 import { questionTables } from '../../hub/approvals/questions.ts';
 import { tokenTables } from '../../hub/access/tokens.ts';
-import { sessionTables } from '../../hub/harnesses/opencode/sessions.ts';
+
 import { loginTables } from '../../hub/dashboard/logins.ts';
 import { groupTables } from '../../hub/directory/groups.ts';
 import { pairingTables } from '../../hub/directory/pairing.ts';
@@ -12,6 +12,7 @@ import { usageTables } from '../../hub/models/usage.ts';
 import { inboxTables } from '../../hub/inbound/inbox.ts';
 import { outboxTables } from '../../hub/outbound/outbox.ts';
 import { noticeTables } from '../../hub/outbound/messenger.ts';
+import { sessionTables } from '../../hub/sessions/sessions.ts';
 import { recallTables } from '../../hub/turns/recalls.ts';
 import { scheduleTables } from '../../hub/schedules/schedules.ts';
 import { taskTables } from '../../hub/queue/tasks.ts';

@@ -140,6 +140,11 @@ export class Journal extends EventEmitter<{ added: [entry: CallEntry]; finished:
     return this.#store.all(callRow, 'SELECT * FROM calls WHERE task_id = ? ORDER BY id', taskId);
   }
 
+  lastToolOf(taskId: number): string | undefined {
+    const sql = 'SELECT tool FROM calls WHERE task_id = ? ORDER BY id DESC LIMIT 1';
+    return this.#store.get(callRow.pick({ tool: true }), sql, taskId)?.tool;
+  }
+
   /** The task's changing calls that were really made before this run. */
   madeBefore(taskId: number, run: number): Call[] {
     const made = (call: Call): boolean => call.changes && ['started', 'ok', 'error'].includes(call.state);

@@ -12,3 +12,8 @@ export function mayUseShell(
   const listed = caller.toolLimits.every((globs) => matchesGlobs('shell', globs));
   return !guestsMaySpeak && caller.tier !== 'guest' && !caller.ask && listed;
 }
+
+/** Equal for two turns that may do the same things, and so may use one sandbox with a shell after one another. */
+export function clearanceOf({ tier, admin, toolLimits, tainted }: Caller): string {
+  return JSON.stringify([tier, admin, toolLimits, tainted]);
+}

@@ -1,4 +1,4 @@
-// Bearer tokens: the owner's, one for each group's agent, and the named ones of outside clients.
+// Bearer tokens: the owner's, those of agent sessions, and the named ones of outside clients.
 import { hash, randomBytes } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
@@ -34,10 +34,13 @@ const tokenRow = z.object({
 });
 export type NamedToken = z.infer<typeof tokenRow>;
 
+/** The agent sessions that a token acts for, each with the name that its harness knows it by. */
+export type SessionNames = ReadonlyMap<string, string | undefined>;
+
 /** Whose token a request carried. `id` is the same for all requests with that token. */
 export type Bearer =
   | { kind: 'owner'; id: string }
-  | { kind: 'agent'; id: string; groupId: string }
+  | { kind: 'agent'; id: string; groupId: string; sessions: SessionNames }
   | { kind: 'named'; id: string; tokenId: number };
 
 export const OWNER_BEARER: Bearer = { kind: 'owner', id: 'owner' };
@@ -65,8 +68,8 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #ownerHash: string;
-  /** Group ids by hash. An agent's token is never stored: it ends with the agent or the hub. */
-  readonly #agents = new Map<string, string>();
+  /** By hash. An agent's token is never stored: it ends with the agent or the hub. */
+  readonly #agents = new Map<string, Bearer>();
 
   constructor(store: Store, clock: Clock, ownerToken: string) {
     super();
@@ -79,8 +82,8 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
     if (!token) return undefined;
     const hashed = hashOf(token);
     if (hashed === this.#ownerHash) return OWNER_BEARER;
-    const groupId = this.#agents.get(hashed);
-    if (groupId) return { kind: 'agent', id: `agent:${hashed}`, groupId };
+    const agent = this.#agents.get(hashed);
+    if (agent) return agent;
     const tokenId = this.#store.number(
       `SELECT id FROM tokens WHERE hash = ? AND ${UNEXPIRED}`,
       hashed,
@@ -89,9 +92,10 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
     return tokenId ? { kind: 'named', id: `token:${tokenId}`, tokenId } : undefined;
   }
 
-  issueForAgent(groupId: string): { token: string; revoke: () => void } {
+  /** `sessions` is read at each request. A token for none can list the group's tools, and do nothing else. */
+  issueForAgent(groupId: string, sessions: SessionNames = new Map()): { token: string; revoke: () => void } {
     const token = newToken();
-    this.#agents.set(hashOf(token), groupId);
+    this.#agents.set(hashOf(token), { kind: 'agent', id: `agent:${hashOf(token)}`, groupId, sessions });
     const revoke = (): void => {
       if (this.#agents.delete(hashOf(token))) this.emit('revoked', `agent:${hashOf(token)}`);
     };

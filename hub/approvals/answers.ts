@@ -125,9 +125,12 @@ export class Answers {
 
   /** Says why nothing follows from a question: to the people concerned, and to its schedule's next run. */
   #drop(question: Question, why: string, answeredIn?: string): undefined {
-    const { tasks, messenger } = this.#deps;
+    const { tasks, messenger, prompts } = this.#deps;
     const parked = tasks.get(question.taskId ?? 0);
     if (parked) tasks.setResult(parked, why);
+    // A background task still owes its report.
+    if (parked?.backgroundId && question.call)
+      tasks.add({ ...sequelTo(parked, question.id), prompt: prompts.render('declined', { tool: question.call.tool }) });
     const note = parked?.scheduleId ? `${why} It came from schedule ${parked.scheduleId}.` : why;
     for (const chat of new Set([answeredIn ?? question.chat, parked?.chat])) if (chat) messenger.send(chat, { note });
     return undefined;
@@ -155,8 +158,18 @@ export class Answers {
   }
 }
 
-/** The task that goes on from a parked one. It has the same rights, and is still a run of the same schedule. */
+/** The task that goes on from a parked one. It has the same rights and session, and is still the same run or background task. */
 function sequelTo(parked: Task, questionId: number): NewTask {
-  const { groupId, conversationId, chat, principal, byEmail, tainted, scheduleId } = parked;
-  return { kind: 'resume', groupId, conversationId, chat, principal, byEmail, tainted, scheduleId, questionId };
+  const { groupId, conversationId, sessionId, chat, principal, byEmail, tainted, scheduleId, backgroundId } = parked;
+  const inherited = { principal, byEmail, tainted, private: parked.private, scheduleId, backgroundId };
+  return {
+    kind: 'resume',
+    groupId,
+    conversationId,
+    sessionId,
+    chat,
+    questionId,
+    unattended: backgroundId !== undefined,
+    ...inherited,
+  };
 }

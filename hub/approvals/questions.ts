@@ -21,6 +21,7 @@ export const questionTables: Migration[] = [
         group_id TEXT NOT NULL, tool TEXT NOT NULL, granted_by TEXT NOT NULL, at INTEGER NOT NULL, PRIMARY KEY (group_id, tool)
       ) STRICT`,
   },
+  { version: 2, sql: 'CREATE INDEX questions_of_task ON questions (task_id)' },
 ];
 
 const storedCall = z.object({

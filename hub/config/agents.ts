@@ -1,4 +1,4 @@
-import { MINUTE_MS } from '../runtime/clock.ts';
+import { HOUR_MS, MINUTE_MS } from '../runtime/clock.ts';
 import type { Reader } from './reader.ts';
 import { count, durationMs, oneOf, pathFrom } from './values.ts';
 
@@ -10,9 +10,12 @@ export interface AgentSettings {
   sandbox: 'auto' | 'docker' | 'process';
   network: 'internet' | 'none';
   turnTimeoutMs: number;
+  backgroundTimeoutMs: number;
   startupTimeoutMs: number;
   idleTimeoutMs: number;
   maxAgents: number;
+  /** For each group. */
+  maxBackgroundTasks: number;
   /** The most model calls in one turn. */
   maxSteps: number;
   /** An OpenCode binary to use in place of the pinned one. */
@@ -25,9 +28,11 @@ export function readAgents(read: Reader): AgentSettings {
     sandbox: read.get('AGENT_SANDBOX', oneOf('auto', 'docker', 'process')) ?? 'auto',
     network: read.get('AGENT_NETWORK', oneOf('internet', 'none')) ?? 'internet',
     turnTimeoutMs: read.get('AGENT_TIMEOUT', durationMs) ?? 15 * MINUTE_MS,
+    backgroundTimeoutMs: read.get('BACKGROUND_TIMEOUT', durationMs) ?? HOUR_MS,
     startupTimeoutMs: read.get('AGENT_STARTUP_TIMEOUT', durationMs) ?? MINUTE_MS,
     idleTimeoutMs: read.get('IDLE_TIMEOUT', durationMs) ?? 15 * MINUTE_MS,
     maxAgents: read.get('MAX_AGENTS', count(1, 1000)) ?? 4,
+    maxBackgroundTasks: read.get('MAX_BACKGROUND_TASKS', count(1, 100)) ?? 3,
     maxSteps: read.get('AGENT_MAX_STEPS', count(1, 10_000)) ?? 50,
     opencodePath: read.get('OPENCODE_PATH', pathFrom(read.cwd)),
   };

@@ -4,7 +4,7 @@ import type { ServerResponse } from 'node:http';
 import { OWNER_PRINCIPAL } from '../access/caller.ts';
 import type { CallEntry, Journal } from '../access/journal.ts';
 import type { Questions } from '../approvals/questions.ts';
-import type { Turns } from '../sessions/turn.ts';
+import type { Sessions as AgentSessions } from '../sessions/sessions.ts';
 import type { Groups } from '../directory/groups.ts';
 import type { Catalog } from '../gateway/catalog.ts';
 import type { Usage } from '../models/usage.ts';
@@ -26,7 +26,7 @@ export interface LiveDeps {
   groups: Groups;
   catalog: Catalog;
   journal: Journal;
-  turns: Turns;
+  sessions: AgentSessions;
   usage: Usage;
   health: () => unknown;
   clock: Clock;
@@ -117,11 +117,11 @@ export class Live {
 
   /** What changes with no event: health, how far sends have come, and a running turn's model calls. */
   #unannounced(): string {
-    const { health, outbox, turns, usage } = this.#deps;
+    const { health, outbox, sessions, usage } = this.#deps;
     return JSON.stringify([
       health(),
       outbox.unsent(UNSENT_WATCHED).map(({ id, state, error }) => [id, state, error]),
-      turns.all().map(({ caller: { taskId } }) => [taskId, usage.ofTask(taskId).length]),
+      sessions.turns().map(({ caller: { taskId } }) => [taskId, usage.ofTask(taskId).length]),
     ]);
   }
 }

@@ -16,6 +16,7 @@ export interface GroupTally {
 export function tallyTasks(tasks: Tasks): ReadonlyMap<string, GroupTally> {
   const groups = new Map<string, GroupTally>();
   tasks.on('ended', ({ groupId, state, dueAt, endedAt = dueAt }) => {
+    if (state === 'joined') return;
     const tally: GroupTally = groups.get(groupId) ?? {
       ends: { done: 0, parked: 0, stopped: 0, failed: 0 },
       seconds: 0,

@@ -5,10 +5,14 @@ import type { Caller } from '../access/caller.ts';
 import type { Group } from '../directory/groups.ts';
 import { Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
+import type { Turn } from '../sessions/turn.ts';
 import type { Arguments, Assessment, UpstreamTool } from './upstream.ts';
 
 export interface ToolContext {
   caller: Caller;
+  /** The turn that makes the call. An approved call is made before its turn, and has none. */
+  turn?: Turn;
+  /** Aborts when the caller gives up, or its turn ends. */
   signal: AbortSignal;
   /** Tells a caller that listens how the call is going. */
   progress: (message: string) => void;
@@ -47,7 +51,7 @@ export interface BuiltinResources {
   /** The URI scheme that is this server's alone, such as `memory`. */
   scheme: string;
   list(caller: Caller): { uri: string; name: string; mimeType: string }[];
-  read(uri: string, caller: Caller): { text: string; mimeType: string };
+  read(uri: string, context: Pick<ToolContext, 'caller' | 'turn'>): { text: string; mimeType: string };
 }
 
 export interface BuiltinServer {

@@ -9,12 +9,16 @@ import type { Asking, Question, Questions, StoredCall } from '../approvals/quest
 import type { Groups } from '../directory/groups.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import { canonicalJson, oneLine, shorten } from '../runtime/text.ts';
+import type { Turn } from '../sessions/turn.ts';
 import { factsOf, type CatalogTool } from './catalog.ts';
 import type { ClientApprovals } from '../approvals/client-approvals.ts';
 import { callJournalled, readJournalled, type CallDeps, type ToolCall } from './journalled-call.ts';
-import { storedResult, type AgentResults } from './results.ts';
+import { resultText, storedResult, type AgentResults } from './results.ts';
 import { CALL_TOOL, isOverBudget, SEARCH_TOOL, search, standIns, unwrap } from './search.ts';
 import { errorResult, REFUSED, RpcError, textOf, type CallOptions, type Upstream } from './upstream.ts';
+
+const STEERED =
+  'Not run: the person has just written again. Read their message, then call again if this is still wanted.';
 
 interface GatewayDeps extends CallDeps {
   groups: Groups;
@@ -65,17 +69,30 @@ export class Gateway {
    */
   async call(given: ToolCall): Promise<CallToolResult> {
     const { caller, turn } = given;
-    if (caller.via === 'agent' && !turn?.spend('tool'))
-      return this.refuse(given, 'Tools can be called only while a turn is running.');
-    const inner = turn && given.tool === CALL_TOOL ? unwrap(given.args) : undefined;
+    if (caller.via !== 'agent') {
+      await this.#serverStarted(given);
+      return this.#admitAndRun(given);
+    }
+    if (!turn?.spend('tool')) return this.refuse(given, 'Tools can be called only while a turn is running.');
+    if (turn.noTools) return errorResult(turn.noTools);
+    const signal = given.signal ? AbortSignal.any([given.signal, turn.signal]) : turn.signal;
+    return turn.during(async () => {
+      const result = await this.#inTurn({ ...given, signal }, turn);
+      turn.learn({ tool: given.tool, args: given.args, result: resultText(result) });
+      return result;
+    });
+  }
+
+  async #inTurn(given: ToolCall, turn: Turn): Promise<CallToolResult> {
+    const inner = given.tool === CALL_TOOL ? unwrap(given.args) : undefined;
     if (typeof inner === 'string') return this.refuse(given, inner);
-    const call = inner ? { ...given, ...inner } : given;
-    if (turn && call.tool === SEARCH_TOOL) return this.#search(call);
+    const call = { ...given, ...inner };
+    if (call.tool === SEARCH_TOOL) return this.#search(call);
     await this.#serverStarted(call);
     const result = this.#replay(call) ?? (await this.#admitAndRun(call));
     const entry = this.#deps.catalog.find(call.tool);
-    if (!result.isError) turn?.checklist.succeeded(call.tool);
-    return turn && entry ? this.#deps.agentResults.prepare(result, entry, turn) : result;
+    if (!result.isError) turn.checklist.succeeded(call.tool);
+    return entry ? this.#deps.agentResults.prepare(result, entry, turn) : result;
   }
 
   /** Makes a call that a person has approved, if the caller still may and the tool is still the same. */
@@ -119,6 +136,11 @@ export class Gateway {
     const admitted = this.#admit(call);
     if (typeof admitted === 'string') return this.refuse(call, admitted);
     const { ask, entry, record } = admitted;
+    if ((ask || record.changes) && call.turn?.steered) {
+      // The model chose it without knowing what the person has said since, which may be "no, don't".
+      this.#deps.journal.add({ ...record, subject: undefined }, { state: 'refused', detail: STEERED });
+      return errorResult(STEERED);
+    }
     if (!ask) return callJournalled(this.#deps, call, admitted);
 
     const waiting = call.turn && this.#alreadyAsked(call);
@@ -131,9 +153,10 @@ export class Gateway {
       manages: ask.manages,
       call: stored,
     };
+    if (call.turn?.park(asking) === false)
+      return this.refuse(call, 'Another call waits for approval. Make this one again after that.');
     this.#deps.journal.add(record, { state: 'parked' });
     if (call.turn) {
-      call.turn.end({ kind: 'parked', asking });
       return errorResult(
         'This call waits for approval. The hub is asking, and will tell you the outcome in a new turn.',
       );

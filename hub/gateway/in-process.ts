@@ -1,14 +1,15 @@
 // A built-in server as a real MCP server, reached by a real client over an in-memory transport.
 import type { Client } from '@modelcontextprotocol/client';
 import type { CallToolResult, Server, ServerContext } from '@modelcontextprotocol/server';
-import { CALLER_META_KEY, callerSchema, type Caller } from '../access/caller.ts';
+import { CALLER_META_KEY, callerSchema } from '../access/caller.ts';
 import type { Group } from '../directory/groups.ts';
 import { DAY_MS } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Log } from '../runtime/log.ts';
 import { VERSION } from '../runtime/package.ts';
-import type { BuiltinResources, BuiltinServer } from './builtin.ts';
+import type { Turn } from '../sessions/turn.ts';
+import type { BuiltinResources, BuiltinServer, ToolContext } from './builtin.ts';
 import {
   errorResult,
   INVALID_PARAMS,
@@ -22,6 +23,9 @@ import {
   type UpstreamTool,
 } from './upstream.ts';
 
+/** A turn cannot travel in a message, so the message holds its number. */
+const TURN_META_KEY = 'hubbub/turn';
+
 export class InProcessUpstream implements Upstream {
   readonly name: string;
   readonly trust = 'builtin';
@@ -30,6 +34,9 @@ export class InProcessUpstream implements Upstream {
   readonly #log: Log;
   /** Connected on first use, so that the hub takes requests before the SDK has loaded. */
   #client?: Promise<Client>;
+  /** The turns of the requests that are under way. */
+  readonly #turns = new Map<unknown, Turn | undefined>();
+  #requests = 0;
 
   constructor(server: BuiltinServer, log: Log) {
     this.name = server.name;
@@ -48,11 +55,12 @@ export class InProcessUpstream implements Upstream {
 
   async callTool(
     params: Parameters<Upstream['callTool']>[0],
-    { signal, onprogress }: CallOptions,
+    { signal, onprogress, turn }: CallOptions,
   ): Promise<CallToolResult> {
     const client = await (this.#client ??= this.#connect());
     // A built-in tool sets its own limits, and some wait for a person.
-    return client.request({ method: 'tools/call', params }, { signal, onprogress, timeout: DAY_MS });
+    const options = { signal, onprogress, timeout: DAY_MS };
+    return this.#withTurn(params, turn, (sent) => client.request({ method: 'tools/call', params: sent }, options));
   }
 
   health(): Health {
@@ -73,9 +81,30 @@ export class InProcessUpstream implements Upstream {
         const params = { _meta: stamped({}, caller, 'builtin') };
         return (await (await connected()).request({ method: 'resources/list', params })).resources;
       },
-      get: async ({ method, params }) =>
-        method === 'resources/read' ? (await connected()).request({ method, params }) : { completion: { values: [] } },
+      get: async ({ method, params }, { turn }) => {
+        if (method !== 'resources/read') return { completion: { values: [] } };
+        return this.#withTurn(params, turn, async (sent) => (await connected()).request({ method, params: sent }));
+      },
     };
+  }
+
+  async #withTurn<Params extends { _meta?: unknown }, T>(
+    params: Params,
+    turn: Turn | undefined,
+    send: (params: Params) => Promise<T>,
+  ): Promise<T> {
+    const key = ++this.#requests;
+    this.#turns.set(key, turn);
+    try {
+      return await send({ ...params, _meta: Object.assign({}, params._meta, { [TURN_META_KEY]: key }) });
+    } finally {
+      this.#turns.delete(key);
+    }
+  }
+
+  #contextOf({ mcpReq }: ServerContext): Pick<ToolContext, 'caller' | 'turn'> {
+    const caller = callerSchema.parse(mcpReq._meta?.[CALLER_META_KEY]);
+    return { caller, turn: this.#turns.get(mcpReq._meta?.[TURN_META_KEY]) };
   }
 
   async #connect(): Promise<Client> {
@@ -86,14 +115,15 @@ export class InProcessUpstream implements Upstream {
     server.setRequestHandler('tools/call', ({ params }, context) =>
       this.#run(params.name, params.arguments ?? {}, context),
     );
-    if (this.#server.resources) serveResources(server, this.#server.resources);
+    if (this.#server.resources) this.#serveResources(server, this.#server.resources);
     const client = new Client({ name: 'hubbub', version: VERSION });
     const [near, far] = InMemoryTransport.createLinkedPair();
     await Promise.all([server.connect(far), client.connect(near)]);
     return client;
   }
 
-  async #run(name: string, args: Arguments, { mcpReq }: ServerContext): Promise<CallToolResult> {
+  async #run(name: string, args: Arguments, request: ServerContext): Promise<CallToolResult> {
+    const { mcpReq } = request;
     const tool = this.#server.tools.find((each) => each.name === name);
     if (!tool) return errorResult(`${this.name} has no tool called ${name}.`);
     const progressToken = mcpReq._meta?.progressToken;
@@ -105,8 +135,8 @@ export class InProcessUpstream implements Upstream {
         .catch(() => {});
     };
     try {
-      const caller = callerSchema.parse(mcpReq._meta?.[CALLER_META_KEY]);
-      const { text, data, content = [], verbatim } = await tool.run(args, { caller, signal: mcpReq.signal, progress });
+      const context = { ...this.#contextOf(request), signal: mcpReq.signal, progress };
+      const { text, data, content = [], verbatim } = await tool.run(args, context);
       const meta = verbatim ? { _meta: { [VERBATIM_META_KEY]: true } } : {};
       return { content: [{ type: 'text', text }, ...content], structuredContent: data, ...meta };
     } catch (error) {
@@ -115,17 +145,18 @@ export class InProcessUpstream implements Upstream {
       return errorResult(`It failed inside the hub (${describeError(error)}). Tell the owner.`);
     }
   }
-}
 
-function serveResources(server: Server, resources: BuiltinResources): void {
-  const callerOf = ({ mcpReq }: ServerContext): Caller => callerSchema.parse(mcpReq._meta?.[CALLER_META_KEY]);
-  server.registerCapabilities({ resources: {} });
-  server.setRequestHandler('resources/list', (_, context) => ({ resources: resources.list(callerOf(context)) }));
-  server.setRequestHandler('resources/read', ({ params: { uri } }, context) => {
-    try {
-      return { contents: [{ uri, ...resources.read(uri, callerOf(context)) }] };
-    } catch (error) {
-      throw error instanceof Refusal ? new RpcError(INVALID_PARAMS, error.message, { uri }) : error;
-    }
-  });
+  #serveResources(server: Server, resources: BuiltinResources): void {
+    server.registerCapabilities({ resources: {} });
+    server.setRequestHandler('resources/list', (_, context) => ({
+      resources: resources.list(this.#contextOf(context).caller),
+    }));
+    server.setRequestHandler('resources/read', ({ params: { uri } }, context) => {
+      try {
+        return { contents: [{ uri, ...resources.read(uri, this.#contextOf(context)) }] };
+      } catch (error) {
+        throw error instanceof Refusal ? new RpcError(INVALID_PARAMS, error.message, { uri }) : error;
+      }
+    });
+  }
 }

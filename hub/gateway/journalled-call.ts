@@ -2,7 +2,6 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import type { Caller } from '../access/caller.ts';
 import { shownArguments, type CallEntry, type Journal } from '../access/journal.ts';
-import type { Turn } from '../sessions/turn.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
@@ -14,8 +13,7 @@ import { errorResult, RpcError, stamped, textOf, type Arguments, type CallOption
 
 export interface ToolCall extends CallOptions {
   caller: Caller;
-  /** The running turn, which an agent's call must have. */
-  turn?: Turn;
+
   /** The tool's name in the catalog. */
   tool: string;
   args: Arguments;
@@ -35,7 +33,7 @@ export interface CallDeps {
 interface Made {
   result: CallToolResult;
   /** `started` where nobody knows whether it ran. */
-  state: 'ok' | 'error' | 'started' | 'parked';
+  state: 'ok' | 'error' | 'started';
   rpcError?: RpcError;
 }
 
@@ -53,7 +51,7 @@ export async function callJournalled(
   const { result, state, rpcError } = await make(call, entry, deps.catalog);
   const outcome = {
     state,
-    detail: state === 'ok' || state === 'parked' ? undefined : shorten(textOf(result), 500),
+    detail: state === 'ok' ? undefined : shorten(textOf(result), 500),
     result: caller.taskId && state !== 'started' && (record.changes || !turn) ? JSON.stringify(result) : undefined,
     verbatim: caller.taskId ? verbatimText(result, entry.upstream) : undefined,
     durationMs: clock.now() - startedAt,
@@ -87,16 +85,15 @@ async function make(call: ToolCall, { upstream, tool }: CatalogTool, catalog: Ca
   const { caller, turn, args, meta, signal, onprogress, peer } = call;
   const params = { name: tool.definition.name, arguments: args, _meta: stamped(meta, caller, upstream.trust) };
   try {
-    const given = await upstream.callTool(params, { signal, onprogress, peer });
+    const given = await upstream.callTool(params, { signal, onprogress, peer, turn });
     const result = upstream.trust === 'builtin' ? given : withoutSpoofed(given, catalog);
     return { result, state: result.isError ? 'error' : 'ok' };
   } catch (error) {
     const rpcError = error instanceof RpcError ? error : undefined;
     const unknown = tool.changes && !rpcError && !(error instanceof Refusal);
     const text = `${call.tool} gave no result (${describeError(error)}).${unknown ? ' It may have run.' : ''}`;
-    // An agent's question ends its turn, and with it this very call. That is no failure.
-    const asked = tool.only === 'agents' && turn?.ending?.kind === 'parked';
-    return { result: errorResult(text), state: unknown ? 'started' : asked ? 'parked' : 'error', rpcError };
+
+    return { result: errorResult(text), state: unknown ? 'started' : 'error', rpcError };
   }
 }
 

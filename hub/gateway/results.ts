@@ -104,3 +104,13 @@ export function storedResult({ state, result, detail }: Call): CallToolResult {
     'Outcome unknown: this call was under way when it was cut off, and is not run again. Check whether it took effect.',
   );
 }
+
+/** A result as one text, for a model that is shown no media. */
+export function resultText({ content, structuredContent, isError }: CallToolResult): string {
+  const texts = content.map((block) => {
+    if (block.type === 'text') return block.text;
+    if (block.type === 'resource_link') return block.uri;
+    return block.type === 'resource' && 'text' in block.resource ? block.resource.text : `[${block.type}, not shown]`;
+  });
+  return `${isError ? 'Error: ' : ''}${texts.join('\n') || JSON.stringify(structuredContent ?? 'Done.')}`;
+}

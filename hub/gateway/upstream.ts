@@ -13,6 +13,7 @@ import { CALLER_META_KEY, type Caller } from '../access/caller.ts';
 import type { Effects, ToolFacts, Trust } from '../access/policy.ts';
 import type { Group } from '../directory/groups.ts';
 import type { Health } from '../runtime/health.ts';
+import type { Turn } from '../sessions/turn.ts';
 
 export type Arguments = Record<string, unknown>;
 
@@ -53,6 +54,8 @@ export interface Peer {
 }
 
 export interface CallOptions {
+  /** The running turn, which an agent's call must have. */
+  turn?: Turn;
   signal?: AbortSignal;
   onprogress?: (progress: Progress) => void;
   peer?: Peer;

@@ -80,6 +80,10 @@ export class Attachments {
     return { message: { ...message, files, labels }, notes, aside };
   }
 
+  needsWork(message: InboundMessage): boolean {
+    return Boolean(message.attachments?.length) || this.#referredTo(message).some(({ path }) => path === undefined);
+  }
+
   /** The files of the message that this one replies to, or is a new text for. */
   #referredTo({ chat, replyTo, edited, messageId }: InboundMessage): MessageFile[] {
     const id = edited ? messageId : replyTo?.messageId;

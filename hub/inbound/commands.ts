@@ -10,9 +10,9 @@ import { verdictOf } from '../approvals/answer-matching.ts';
 
 export const COMMANDS = [
   { name: 'new', description: 'Start a new conversation' },
-  { name: 'stop', description: 'Stop what I am doing' },
+  { name: 'stop', description: 'Stop what I am doing, or a background task with /stop 12' },
   { name: 'status', description: 'How the hub is doing' },
-  { name: 'tasks', description: 'What is scheduled' },
+  { name: 'tasks', description: 'What is scheduled or running in the background' },
   { name: 'usage', description: 'Tokens used' },
   { name: 'model', description: 'Show the model, or change it with /model provider/model' },
   { name: 'chatid', description: "This chat's address and your account" },
@@ -29,7 +29,15 @@ const TOOLS = new Map([
   ['usage', 'status_usage'],
 ]);
 
-interface Command {
+/** These do not depend on what was sent before them, so they go ahead of a download. */
+const URGENT = new Set(['stop', 'status', 'tasks', 'usage', 'chatid', 'help']);
+
+export const isUrgent = ({ name }: Command): boolean => URGENT.has(name);
+
+/** Whether it stops all that its sender has asked for in this chat. */
+export const stopsAll = ({ name, argument }: Command): boolean => name === 'stop' && !/^#?\d+$/.test(argument);
+
+export interface Command {
   name: string;
   argument: string;
 }
@@ -74,6 +82,7 @@ export class Commands {
       return call(owner, 'groups_register', { chat: splitThread(chat).base, name: argument || 'room' });
     }
     if (!caller) return undefined;
+    if (name === 'stop' && !stopsAll({ name, argument })) return call(caller, 'tasks_stop', { id: argument });
     const tool = TOOLS.get(name);
     if (tool) return call(caller, tool);
     if (name === 'model')

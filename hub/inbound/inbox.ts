@@ -1,6 +1,6 @@
 // Events from channels, from the moment they are acknowledged until intake has dealt with them.
 import { z } from 'zod';
-import { inbound, type Inbound } from '../channels/channel.ts';
+import { inbound, type Inbound, type InboundMessage } from '../channels/channel.ts';
 import { platformOf, splitThread, type Platform } from '../runtime/address.ts';
 import { DAY_MS, type Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
@@ -17,6 +17,11 @@ export const inboxTables: Migration[] = [
       CREATE INDEX inbox_lanes ON inbox (lane, id);
       CREATE TABLE seen_events (key TEXT PRIMARY KEY, at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
       CREATE TABLE cursors (name TEXT PRIMARY KEY, cursor TEXT NOT NULL) STRICT`,
+  },
+  {
+    version: 2,
+    sql: `ALTER TABLE inbox ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0;
+      CREATE INDEX inbox_moves ON inbox (event ->> 'to') WHERE event ->> 'to' IS NOT NULL`,
   },
 ];
 
@@ -50,6 +55,21 @@ export class Inbox {
     const next = this.#store.get(inboxRow, 'SELECT * FROM inbox WHERE lane = ? ORDER BY id LIMIT 1', lane);
     const moving = next && this.#store.number(`SELECT 1 FROM inbox WHERE lane != ?1 AND event ->> 'to' = ?1`, lane);
     return moving ? undefined : next;
+  }
+
+  /** The chat's next event after this id, whatever waits before it. */
+  after(lane: string, id: number): Received | undefined {
+    return this.#store.get(inboxRow, 'SELECT * FROM inbox WHERE lane = ? AND id > ? ORDER BY id LIMIT 1', lane, id);
+  }
+
+  /** Marks the sender's messages that a `/stop` has overtaken. */
+  stopBefore(id: number, { chat, account }: InboundMessage): void {
+    const sql = `UPDATE inbox SET stopped = 1 WHERE lane = ? AND id < ? AND event ->> 'chat' = ? AND event ->> 'account' = ?`;
+    this.#store.run(sql, splitThread(chat).base, id, chat, account);
+  }
+
+  isStopped(id: number): boolean {
+    return this.#store.number('SELECT stopped FROM inbox WHERE id = ?', id) === 1;
   }
 
   remove(id: number): void {

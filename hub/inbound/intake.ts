@@ -1,12 +1,14 @@
 // Where events enter. `accept` stores them before the channel acknowledges; then each chat's events are dealt with
-// in order, and an event leaves the inbox in the transaction that stores what came of it.
+// in order, and an event leaves the inbox in the transaction that stores what came of it. Only `/stop`, its like
+// and a steer go ahead of a download or a transcription.
+import { setImmediate as nextRound } from 'node:timers/promises';
 import type { Inbound } from '../channels/channel.ts';
-import type { Inbox } from './inbox.ts';
+import type { Inbox, Received } from './inbox.ts';
 import { splitThread, type Platform } from '../runtime/address.ts';
 import type { Clock } from '../runtime/clock.ts';
-import { describeError, errorCode, Refusal } from '../runtime/errors.ts';
+import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
-import type { Store } from '../store/store.ts';
+import { isOutage, type Store } from '../store/store.ts';
 import { KeyedQueue } from '../runtime/keyed-queue.ts';
 import type { Routed } from './requests.ts';
 import type { Commit, Router } from './router.ts';
@@ -22,6 +24,8 @@ interface IntakeDeps {
 export class Intake {
   readonly #deps: IntakeDeps;
   readonly #queue: KeyedQueue;
+  /** By chat, the last event that was looked at for going ahead, and what wakes that look. */
+  readonly #lookouts = new Map<string, { afterId: number; wake?: () => void }>();
   readonly #watchers = new Map<number, (routed: Routed) => void>();
 
   constructor(deps: IntakeDeps) {
@@ -44,40 +48,78 @@ export class Intake {
       for (const event of events) inbox.add(event);
       if (cursor !== undefined) inbox.setCursor(platform, cursor);
     });
-    for (const { chat } of events) this.#queue.wake(splitThread(chat).base);
+    for (const event of events) this.#wake(event);
   }
 
   /** Accepts one event, and resolves with what came of it. */
   submit(event: Inbound): Promise<Routed> {
     const id = this.#deps.store.transaction(() => this.#deps.inbox.add(event));
     if (id === undefined) throw new Refusal('That message has been sent already.');
-    this.#queue.wake(splitThread(event.chat).base);
+    this.#wake(event);
     return new Promise((resolve) => this.#watchers.set(id, resolve));
   }
 
+  #wake(event: Inbound): void {
+    const chat = splitThread(event.chat).base;
+    this.#queue.wake(chat);
+    this.#lookouts.get(chat)?.wake?.();
+  }
+
   async #handleNext(chat: string, signal: AbortSignal): Promise<boolean> {
+    const received = this.#deps.inbox.first(chat);
+    if (!received) {
+      this.#lookouts.delete(chat);
+      return false;
+    }
+    await this.#handle(received, signal);
+    return true;
+  }
+
+  /** Handles the chat's urgent events until `routing`, the slow work on an earlier one, is over. */
+  async #overtake(slow: Received, routing: Promise<unknown>, signal: AbortSignal): Promise<void> {
+    const { inbox, router } = this.#deps;
+    const chat = splitThread(slow.event.chat).base;
+    const lookout = this.#lookouts.get(chat) ?? { afterId: 0 };
+    this.#lookouts.set(chat, lookout);
+    let over = false;
+    const end = (): void => {
+      over = true;
+      lookout.wake?.();
+    };
+    routing.then(end, end);
+    for (await nextRound(); !over && !signal.aborted; await nextRound()) {
+      const next = inbox.after(chat, Math.max(slow.id, lookout.afterId));
+      if (!next) await new Promise<void>((resolve) => (lookout.wake = resolve));
+      else if (router.isUrgent(next.event)) await this.#handle(next, signal);
+      lookout.afterId = next?.id ?? lookout.afterId;
+    }
+  }
+
+  async #handle(received: Received, signal: AbortSignal): Promise<void> {
     const { store, inbox, router, log } = this.#deps;
-    const received = inbox.first(chat);
-    if (!received) return false;
+    const { id, event } = received;
     const finish = (commit: Commit): Routed =>
       store.unflushed(() => {
-        inbox.remove(received.id);
-        return commit();
+        const stopped = inbox.isStopped(id);
+        inbox.remove(id);
+        if (event.kind === 'message' && router.stopsAll(event)) inbox.stopBefore(id, event);
+        return commit({ stopped });
       });
     let routed: Routed;
     try {
-      const commit = await router.route(received.event, signal);
+      const routing = router.route(event, signal);
+      if (router.mayBeSlow(event)) await this.#overtake(received, routing, signal);
+      const commit = await routing;
       signal.throwIfAborted();
       routed = finish(commit);
     } catch (error) {
       // The store's own failures pass. Any other would come back for ever, and block the chat behind it.
-      if (signal.aborted || errorCode(error) === 'ERR_SQLITE_ERROR') throw error;
-      log.error('input', `An event from ${chat} could not be handled: ${describeError(error)}`);
-      routed = finish(() => router.apologise(received.event, error));
+      if (signal.aborted || isOutage(error)) throw error;
+      log.error('input', `An event from ${event.chat} could not be handled: ${describeError(error)}`);
+      routed = finish(() => router.apologise(event, error));
     }
-    if (received.event.kind === 'moved') this.#queue.wake(received.event.to);
-    this.#watchers.get(received.id)?.(routed);
-    this.#watchers.delete(received.id);
-    return true;
+    if (event.kind === 'moved') this.#queue.wake(event.to);
+    this.#watchers.get(id)?.(routed);
+    this.#watchers.delete(id);
   }
 }

@@ -45,7 +45,7 @@ export class PrivateChats {
     store.transaction(() => {
       directory.people.forgetChat(from);
       const unfinished = [...tasks.open(), ...questions.open()].some((each) => splitThread(each.chat).base === from);
-      const affected = unfinished || outbox.first(from) !== undefined;
+      const affected = unfinished || outbox.firstId(from) !== undefined;
       this.#move(person, from, this.#refuge(person));
       if (affected)
         messenger.notify(from, 'This chat is no longer private. What I had not yet sent here goes to a private chat.');

@@ -56,6 +56,7 @@ export class Requests {
       waiting?.id ?? tasks.add({ kind: 'message', groupId: group.id, conversationId, chat, principal, byEmail });
     if (message.forwarded || message.replyTo?.forwarded) tasks.taint(taskId);
     this.#record(message, group, caller, taskId);
+    if (waiting) tasks.announce(waiting);
     log.info('input', `From ${message.account} in ${group.name}`, { task: taskId, content: message.text });
     return { taskId };
   }

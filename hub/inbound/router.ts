@@ -11,15 +11,20 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Secrets } from '../runtime/log.ts';
 import type { AnswerIntake } from './answer-intake.ts';
 import type { Attachments, OpenedMessage } from './attachments.ts';
-import { parseCommand, type Commands } from './commands.ts';
+import { isUrgent, parseCommand, stopsAll, type Command, type Commands } from './commands.ts';
 import type { Onboarding } from './onboarding.ts';
 import { followRoom, type MoveDeps } from './moves.ts';
 import type { PrivateChats } from './private-chats.ts';
 import type { Requests, Routed } from './requests.ts';
 import { hasTrigger } from './trigger.ts';
 
-/** Stores an event's consequences. It runs inside the transaction that takes the event out of the inbox. */
-export type Commit = () => Routed;
+/**
+ * Stores an event's consequences. It runs inside the transaction that takes the event out of the inbox.
+ * `stopped` is set for a message that its sender's `/stop` has overtaken.
+ */
+export type Commit = (facts: { stopped: boolean }) => Routed;
+
+const STOPPED = 'What you sent before /stop has now arrived. I will only keep it in mind.';
 
 type FromSomeone = Extract<Inbound, { account: string }>;
 
@@ -58,7 +63,7 @@ export class Router {
     if (event.kind === 'added') return only(() => place ?? onboarding.unknownRoom(event));
     if (event.kind === 'choice') return () => (place ? answerIntake.fromChoice(event, place.caller) : {});
 
-    const command = event.forwarded || event.edited ? undefined : parseCommand(event.text);
+    const command = commandIn(event);
     if (command?.name === 'pair') return only(() => onboarding.pair(event, command.argument));
     const note = command && (await commands.run(command, event, place?.caller, signal));
     if (note) return only(() => messenger.notify(event.chat, note));
@@ -66,6 +71,26 @@ export class Router {
     if (event.private) return only(() => onboarding.stranger(event));
     const called = command !== undefined || event.addressed || hasTrigger(event.text, this.#deps.assistantName);
     return only(() => called && onboarding.unknownRoom(event));
+  }
+
+  /** Whether it may have to wait for a download or a transcription. */
+  mayBeSlow(event: Inbound): boolean {
+    return event.kind === 'message' && this.#deps.attachments.needsWork(event);
+  }
+
+  /** Whether it goes ahead of a slow event: a command such as `/stop`, or text for a turn that its sender has open. */
+  isUrgent(event: Inbound): boolean {
+    const { directory, rights, tasks } = this.#deps;
+    if (event.kind !== 'message' || this.mayBeSlow(event)) return false;
+    const command = commandIn(event);
+    if (command) return isUrgent(command);
+    const group = directory.groupOf(event.chat);
+    return group !== undefined && tasks.isAnswering(group.id, rights.principalOf(event.account), event.chat);
+  }
+
+  stopsAll(event: InboundMessage): boolean {
+    const command = commandIn(event);
+    return command !== undefined && stopsAll(command);
   }
 
   /** Tells a known sender that their event was dropped, so that they are not left waiting. */
@@ -96,14 +121,19 @@ export class Router {
   }
 
   async #open(event: InboundMessage, group: Group, signal: AbortSignal): Promise<Commit> {
-    const { attachments, messenger } = this.#deps;
+    const { attachments, requests, messenger } = this.#deps;
     const { message, notes, aside } = await attachments.open(event, (heard) => this.#calls(heard, group), signal);
-    return () => {
+    return ({ stopped }) => {
       // A download takes time, in which the sender's rights may have changed.
       const place = this.#place(event);
       if (!place) return {};
       for (const note of notes) messenger.notify(event.chat, note);
       if (aside) messenger.notifyOnce(`unheard:${event.chat}:${event.account}`, HOUR_MS, event.chat, aside);
+      if (message && stopped) {
+        if (this.#calls(message, place.group))
+          messenger.notifyOnce(`stopped:${event.chat}`, MINUTE_MS, event.chat, STOPPED);
+        return requests.overhear(message, place.group, place.caller);
+      }
       return message ? this.#message(message, place.group, place.caller) : {};
     };
   }
@@ -122,6 +152,10 @@ export class Router {
       return requests.overhear(message, group, caller);
     return requests.add(message, group, caller);
   }
+}
+
+function commandIn({ forwarded, edited, text }: InboundMessage): Command | undefined {
+  return forwarded || edited ? undefined : parseCommand(text);
 }
 
 /** A commit that starts no task. */

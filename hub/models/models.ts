@@ -94,8 +94,8 @@ export class Models {
     if (over) turn.end({ kind: 'failed', reason: over });
     const signals = request.signal ? [turn.signal, request.signal] : [turn.signal];
     const wanted = (): boolean => !signals.some(({ aborted }) => aborted);
-    turn.spend('model');
-    for (let tries = 1; wanted(); tries++) {
+    const allowed = turn.spend('model');
+    for (let tries = 1; allowed && wanted(); tries++) {
       const answer = await this.#attempt(turn, request, signals);
       if (answer.kind === 'response') return answer;
       if (!wanted()) break;

@@ -1,8 +1,8 @@
-// `/llm/<provider>/…`: an agent's only way to a model. It holds the group's token, and never the provider's key.
+// `/llm/<provider>/…`: an agent's only way to a model. It holds a token, and never the provider's key.
 import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
 import type { Tokens } from '../access/tokens.ts';
-import type { Turns } from '../sessions/turn.ts';
+import type { Sessions } from '../sessions/sessions.ts';
 import type { Groups } from '../directory/groups.ts';
 import { Bodies, parseBody } from '../runtime/body.ts';
 import { bearerToken, HttpError, type Route } from '../runtime/http.ts';
@@ -15,24 +15,24 @@ const MAX_REQUEST_BYTES = 48 * 2 ** 20;
 interface ProxyDeps {
   models: Models;
   tokens: Tokens;
-  turns: Turns;
+  sessions: Sessions;
   groups: Groups;
 }
 
 /** OpenRouter reads `models` as further models to try, so it is refused along with any other choice of model. */
 const requestBody = z.object({ model: z.string(), models: z.never().optional(), stream: z.unknown().optional() });
 
-export function modelProxy({ models, tokens, turns, groups }: ProxyDeps): Route {
+export function modelProxy({ models, tokens, sessions, groups }: ProxyDeps): Route {
   const bodies = new Bodies(MAX_REQUEST_BYTES);
   return async (request, response, url) => {
     const bearer = tokens.identify(tokenOf(request));
-    if (!bearer) throw new HttpError(401, "Send the group's token as the API key.");
+    if (!bearer) throw new HttpError(401, "Send the agent's token as the API key.");
     if (bearer.kind !== 'agent') throw new HttpError(403, "The model proxy serves only the hub's own agents.");
     const [, providerName, path = ''] = /^\/llm\/([^/]+)(?:\/v1)?(\/.*)$/.exec(url) ?? [];
     if (request.method !== 'POST' || !Object.values(PROTOCOL_PATHS).includes(path)) {
       throw new HttpError(404, `The model proxy serves only POST to ${Object.values(PROTOCOL_PATHS).join(', ')}.`);
     }
-    const turn = turns.of(bearer.groupId);
+    const turn = sessions.turnOf(bearer, request.headers['x-opencode-session-id']?.toString());
     const group = groups.get(bearer.groupId);
     if (!turn || !group) throw new HttpError(403, 'Models can be used only while a turn is running.');
 

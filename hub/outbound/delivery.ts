@@ -2,6 +2,8 @@
 // which one may have arrived already.
 import { plainText, SendDeferred, SendRefused, type Channels, type Part } from '../channels/channel.ts';
 import type { Files } from '../queue/files.ts';
+import { oneLine } from '../runtime/text.ts';
+import { isOutage } from '../store/store.ts';
 import type { OutboxEntry, Outbox } from './outbox.ts';
 import { platformOf } from '../runtime/address.ts';
 import { backoffMs, sleep, type Clock } from '../runtime/clock.ts';
@@ -12,14 +14,19 @@ import { KeyedQueue } from '../runtime/keyed-queue.ts';
 /** How long a shutdown waits for parts that are on their way, which would otherwise be sent twice. */
 const DRAIN_MS = 2000;
 
+/** After this many failures of no known kind, the message itself may be the cause. */
+const SUSPECT_AFTER = 5;
+
 type NextStep = { kind: 'give-up' } | { kind: 'retry'; afterMs: number; mayHaveArrived: boolean };
 
-/** A send is tried again, for ever, unless the platform has refused it. */
+/** A send is tried again unless the platform has refused it. */
 function afterFailedSend(error: unknown, failures: number): NextStep {
   if (error instanceof SendRefused) return { kind: 'give-up' };
   const deferred = error instanceof SendDeferred ? error : undefined;
   return { kind: 'retry', afterMs: deferred?.retryAfterMs ?? backoffMs(failures), mayHaveArrived: !deferred };
 }
+
+const setAside = (id: number): string => `It is set aside as send ${id}, and the owner can retry it.`;
 
 interface DeliveryDeps {
   outbox: Outbox;
@@ -34,6 +41,8 @@ export class Delivery {
   readonly #deps: DeliveryDeps;
   readonly #queue: KeyedQueue;
   readonly #sends = new AbortController();
+  /** The entries that tell of one that was set aside. */
+  readonly #notices = new Set<number>();
 
   constructor(deps: DeliveryDeps) {
     this.#deps = deps;
@@ -51,23 +60,38 @@ export class Delivery {
     cancel();
   }
 
+  /** A fault in the hub's own code would come back at every try, and block the chat behind it. */
   async #deliverNext(chat: string, signal: AbortSignal): Promise<boolean> {
-    const { outbox, files, channels, log } = this.#deps;
-    const entry = outbox.first(chat);
-    // Messages for a channel that is not set up wait until it is.
-    const channel = channels.get(platformOf(chat));
-    if (!entry || !channel) return false;
-    let parts: Part[];
+    const { outbox, secrets, log } = this.#deps;
+    const id = outbox.firstId(chat);
+    if (id === undefined) return false;
     try {
-      const { file } = entry.message;
-      parts = channel.render(entry.chat, {
-        ...entry.message,
-        file: file && { ...file, path: files.absolute(file.path) },
-      });
+      return await this.#deliver(id, signal);
     } catch (error) {
-      this.#giveUp(entry, error);
+      if (isOutage(error)) throw error;
+      const why = oneLine(secrets.hide(describeError(error)), 300);
+      outbox.update(id, { state: 'failed', error: why });
+      log.error('output', `A message to ${chat} was set aside: ${why}`);
+      // If the same fault takes the notice too, no further one follows.
+      if (!this.#notices.delete(id))
+        this.#notices.add(
+          outbox.add(chat, { note: `A message to this chat could not be sent (${why}). ${setAside(id)}` }),
+        );
       return true;
     }
+  }
+
+  async #deliver(id: number, signal: AbortSignal): Promise<boolean> {
+    const { outbox, files, channels, log } = this.#deps;
+    const entry = outbox.get(id);
+    // Messages for a channel that is not set up wait until it is.
+    const channel = entry && channels.get(platformOf(entry.chat));
+    if (!entry || !channel) return false;
+    const { file } = entry.message;
+    const parts = channel.render(entry.chat, {
+      ...entry.message,
+      file: file && { ...file, path: files.absolute(file.path) },
+    });
     // Another release may split the message in other places, and then only a new start loses nothing.
     const splitAnew = entry.parts !== undefined && entry.parts !== parts.length;
     const first = splitAnew ? 0 : entry.sentParts;
@@ -97,6 +121,8 @@ export class Delivery {
     // A message that has been readdressed belongs to another lane, whatever came of the attempt here.
     const moved = (): boolean => outbox.get(entry.id)?.chat !== entry.chat;
     let { resent } = place;
+    let unexplained = 0;
+    let warned = false;
     for (let failures = 1; !signal.aborted && !moved(); failures++) {
       outbox.update(entry.id, { parts: place.of, sentParts: place.index, inDoubt: true });
       try {
@@ -107,7 +133,9 @@ export class Delivery {
         const next = afterFailedSend(error, failures);
         resent ||= next.kind === 'retry' && next.mayHaveArrived;
         outbox.update(entry.id, { inDoubt: resent, error: secrets.hide(describeError(error)) });
-        if (next.kind === 'give-up') return this.#giveUp(entry, error);
+        if (next.kind === 'give-up' || (warned && next.mayHaveArrived)) return this.#giveUp(entry, error);
+        warned = next.mayHaveArrived && ++unexplained >= SUSPECT_AFTER && (await this.#warn(entry));
+        if (warned) continue;
         if (failures === 1)
           log.warn('output', `Sending to ${entry.chat} is held up: ${describeError(error)}`, { task: entry.taskId });
         await sleep(clock, next.afterMs, signal);
@@ -116,10 +144,24 @@ export class Delivery {
     return undefined;
   }
 
+  /**
+   * Tells an outage from a message that can never be sent: a chat that takes this notice is not out. In an outage
+   * nothing is given up, however long it lasts.
+   */
+  async #warn({ id, key, chat }: OutboxEntry): Promise<boolean> {
+    const note = `A message to this chat keeps failing, so I try it once more. If it does not follow: ${setAside(id)}`;
+    try {
+      const [part] = this.#deps.channels.get(platformOf(chat))?.render(chat, { note }) ?? [];
+      return (await part?.({ key: `${key}-warning`, resent: false, signal: this.#sends.signal })) !== undefined;
+    } catch {
+      return false;
+    }
+  }
+
   #giveUp({ id, chat, taskId }: OutboxEntry, error: unknown): undefined {
     const { outbox, secrets, log } = this.#deps;
     outbox.update(id, { state: 'failed', error: secrets.hide(describeError(error)) });
-    log.error('output', `A message to ${chat} was refused: ${describeError(error)}`, { task: taskId });
+    log.error('output', `A message to ${chat} was given up: ${describeError(error)}`, { task: taskId });
     return undefined;
   }
 }

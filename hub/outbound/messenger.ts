@@ -1,6 +1,7 @@
 // The one way in which anything is said to a chat.
 import { plainText, type Outgoing } from '../channels/channel.ts';
 import type { Directory } from '../directory/directory.ts';
+import type { Tasks } from '../queue/tasks.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
 import type { Store } from '../store/store.ts';
@@ -18,6 +19,7 @@ interface MessengerDeps {
   store: Store;
   outbox: Outbox;
   transcript: Transcript;
+  tasks: Tasks;
   directory: Directory;
   clock: Clock;
 }
@@ -31,7 +33,7 @@ export class Messenger {
 
   /** Queues a message and enters it in that chat's conversation, so that the agent there knows of it. */
   send(chat: string, message: Outgoing, links: EntryLinks = {}): number {
-    const { store, outbox, transcript, directory } = this.#deps;
+    const { store, outbox, transcript, tasks, directory } = this.#deps;
     return store.transaction(() => {
       const group = directory.groupOf(chat);
       if (group) {
@@ -43,6 +45,8 @@ export class Messenger {
           chat,
           role,
           text: plainText(message),
+          // What a task writes carries its label to whoever reads it.
+          outside: tasks.get(links.taskId ?? 0)?.tainted,
           taskId: links.taskId,
         });
       }
@@ -51,8 +55,8 @@ export class Messenger {
   }
 
   /** Queues a note that is no part of the conversation, such as a command's answer. No model ever sees it. */
-  notify(chat: string, note: string): number {
-    return this.#deps.outbox.add(chat, { note });
+  notify(chat: string, note: string, links: EntryLinks = {}): number {
+    return this.#deps.outbox.add(chat, { note }, links);
   }
 
   /** Like `notify`, but silent if a note with this key went out in the last `quietMs`. */

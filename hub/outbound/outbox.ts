@@ -87,9 +87,11 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
     return this.#store.all(z.object({ lane: z.string() }), sql).map(({ lane }) => lane);
   }
 
-  first(lane: string): OutboxEntry | undefined {
-    const sql = `SELECT * FROM outbox WHERE state != 'sent' AND state = 'waiting' AND lane = ? ORDER BY id LIMIT 1`;
-    return this.#store.get(entryRow, sql, lane);
+  firstId(lane: string): number | undefined {
+    return this.#store.number(
+      `SELECT id FROM outbox WHERE state != 'sent' AND state = 'waiting' AND lane = ? ORDER BY id LIMIT 1`,
+      lane,
+    );
   }
 
   /** The newest messages that wait or were given up on. */

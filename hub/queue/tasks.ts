@@ -1,14 +1,19 @@
 // The task queue. A task stays here until the transaction that stores its reply.
+import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { z } from 'zod';
-import { MINUTE_MS, type Clock } from '../runtime/clock.ts';
+import type { Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, type Store } from '../store/store.ts';
 import { sweep } from '../store/sweep.ts';
 import { moveChatsIn, type Readdress } from './moved-chat.ts';
 
-/** How long unattended work gives way to people's messages. */
-const GIVE_WAY_MS = 5 * MINUTE_MS;
+/** How the id of a conversation's own agent session starts. Any other session belongs to one task and its sequels. */
+export const OF_CONVERSATION = 'conversation-';
+
+/** The kinds of work that the worker keeps apart. */
+export const WORKLOADS = ['chat', 'unattended', 'background'] as const;
+export type Workload = (typeof WORKLOADS)[number];
 
 export const taskTables: Migration[] = [
   {
@@ -26,20 +31,34 @@ export const taskTables: Migration[] = [
       CREATE INDEX tasks_of_question ON tasks (question_id) WHERE question_id IS NOT NULL;
       CREATE INDEX tasks_of_schedule ON tasks (schedule_id, id) WHERE schedule_id IS NOT NULL`,
   },
+  {
+    version: 2,
+    sql: `ALTER TABLE tasks ADD COLUMN session_id TEXT NOT NULL DEFAULT '';
+      ALTER TABLE tasks ADD COLUMN private INTEGER NOT NULL DEFAULT 1;
+      ALTER TABLE tasks ADD COLUMN background_id INTEGER;
+      ALTER TABLE tasks ADD COLUMN joined_id INTEGER;
+      CREATE INDEX tasks_of_background ON tasks (background_id, id) WHERE background_id IS NOT NULL;
+      UPDATE tasks SET session_id = iif(
+        schedule_id IS NULL AND (SELECT thread FROM conversations WHERE id = conversation_id) IS NOT NULL,
+        'conversation-' || conversation_id, 'run-' || id
+      ) WHERE state NOT IN ('done', 'stopped')`,
+  },
 ];
 
 /** For pruning a table with a `task_id`: the row has no task, or its task has been pruned. */
 export const TASK_IS_GONE = 'NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = task_id)';
 
-const ENDS = ['done', 'parked', 'stopped', 'failed'] as const;
+const ENDS = ['done', 'parked', 'stopped', 'failed', 'joined'] as const;
 export type TaskEnd = (typeof ENDS)[number];
 
 const taskRow = z.object({
   id: z.number(),
   /** `resume` follows an answered question, `run` is an outside client's job, and `event` comes from a server. */
-  kind: z.enum(['message', 'resume', 'schedule', 'run', 'event']),
+  kind: z.enum(['message', 'resume', 'schedule', 'run', 'event', 'background']),
   groupId: z.string(),
   conversationId: z.number(),
+  /** The agent session that it runs in. */
+  sessionId: z.string(),
   /** Where the reply goes. */
   chat: z.string(),
   /** Whose rights it runs with. They are looked up when it runs. */
@@ -47,12 +66,18 @@ const taskRow = z.object({
   byEmail: boolColumn,
   /** Outside data has entered it. */
   tainted: boolColumn,
+  /** Its request holds what is not public. */
+  private: boolColumn,
   /** No person is waiting for it. */
   unattended: boolColumn,
   /** What to do, for a task that people's messages do not explain. */
   prompt: z.string().optional(),
   scheduleId: z.number().optional(),
   questionId: z.number().optional(),
+  /** The background task that it is, or goes on from. */
+  backgroundId: z.number().optional(),
+  /** For a `joined` task, the one whose turn its messages steered. */
+  joinedId: z.number().optional(),
   /** A `failed` task is set aside: it runs again only if the owner retries it. */
   state: z.enum(['waiting', 'running', ...ENDS]),
   /** How often a turn was started for it. */
@@ -67,9 +92,14 @@ const taskRow = z.object({
 });
 export type Task = z.infer<typeof taskRow>;
 export type NewTask = Pick<Task, 'kind' | 'groupId' | 'conversationId' | 'chat' | 'principal'> &
-  Partial<Pick<Task, 'byEmail' | 'tainted' | 'unattended' | 'prompt' | 'scheduleId' | 'questionId' | 'dueAt'>>;
+  Partial<Pick<Task, 'byEmail' | 'tainted' | 'private' | 'unattended' | 'prompt' | 'dueAt'>> &
+  Partial<Pick<Task, 'sessionId' | 'scheduleId' | 'questionId' | 'backgroundId'>>;
 
-export class Tasks extends EventEmitter<{ waiting: [groupId: string]; ended: [task: Task] }> {
+const refRow = taskRow.pick({ id: true, groupId: true, sessionId: true, chat: true });
+/** Enough of a task to run it or set it aside. */
+export type TaskRef = z.infer<typeof refRow>;
+
+export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: number]; ended: [task: Task] }> {
   readonly #store: Store;
   readonly #clock: Clock;
 
@@ -82,9 +112,17 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string]; ended: [ta
 
   add(task: NewTask): number {
     const now = this.#clock.now();
-    const id = this.#store.insert('tasks', { ...task, dueAt: task.dueAt ?? now, createdAt: now });
-    this.#store.afterCommit(() => this.emit('waiting', task.groupId));
+    const own = task.kind === 'message' ? OF_CONVERSATION + task.conversationId : `run-${randomUUID()}`;
+    const fields = { ...task, sessionId: task.sessionId ?? own, dueAt: task.dueAt ?? now, createdAt: now };
+    const id = this.#store.insert('tasks', fields);
+    if (task.kind === 'background') this.#store.update('tasks', id, { backgroundId: id });
+    this.announce({ id, groupId: task.groupId });
     return id;
+  }
+
+  /** Says that the task waits, or has been given another message while it does. */
+  announce({ id, groupId }: Pick<Task, 'id' | 'groupId'>): void {
+    this.#store.afterCommit(() => this.emit('waiting', groupId, id));
   }
 
   get(id: number): Task | undefined {
@@ -129,11 +167,40 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string]; ended: [ta
     return this.#store.number(sql, groupId, sinceMs) ?? 0;
   }
 
-  /** The group's task to run next: overdue unattended work, then people's messages, then the rest. */
-  next(groupId: string): Task | undefined {
-    const sql = `SELECT * FROM tasks WHERE ended_at IS NULL AND group_id = ? AND state = 'waiting'
-      ORDER BY CASE WHEN NOT unattended THEN 1 WHEN due_at <= ? THEN 0 ELSE 2 END, id LIMIT 1`;
-    return this.#store.get(taskRow, sql, groupId, this.#clock.now() - GIVE_WAY_MS);
+  openRefs(): TaskRef[] {
+    const sql =
+      'SELECT id, group_id, session_id, chat FROM tasks INDEXED BY open_tasks WHERE ended_at IS NULL ORDER BY id';
+    return this.#store.all(refRow, sql);
+  }
+
+  /** The group's waiting tasks of one workload, oldest first. */
+  waitingRefs(groupId: string, workload: Workload): TaskRef[] {
+    const sql = `SELECT id, group_id, session_id, chat FROM tasks WHERE ended_at IS NULL AND group_id = ? AND state = 'waiting'
+      AND ? = CASE WHEN background_id THEN 'background' WHEN session_id GLOB '${OF_CONVERSATION}*' THEN 'chat' ELSE 'unattended' END
+      ORDER BY id`;
+    return this.#store.all(refRow, sql, groupId, workload);
+  }
+
+  /** The tasks that wait for this one's session, oldest first. */
+  waitingIn({ groupId, sessionId }: Task): Task[] {
+    const sql = `SELECT * FROM tasks WHERE ended_at IS NULL AND group_id = ? AND session_id = ? AND state = 'waiting' ORDER BY id`;
+    return this.#store.all(taskRow, sql, groupId, sessionId);
+  }
+
+  /** Whether a request of this person's in this chat is running, or about to. */
+  isAnswering(groupId: string, principal: string, chat: string): boolean {
+    const sql = `SELECT 1 FROM tasks WHERE ended_at IS NULL AND group_id = ? AND principal = ? AND chat = ?
+      AND session_id GLOB '${OF_CONVERSATION}*'`;
+    return this.#store.number(sql, groupId, principal, chat) === 1;
+  }
+
+  /** The task that stands for a background task now: itself, or its newest sequel. */
+  latestOf(backgroundId: number): Task | undefined {
+    return this.#store.get(
+      taskRow,
+      'SELECT * FROM tasks WHERE background_id = ? ORDER BY id DESC LIMIT 1',
+      backgroundId,
+    );
   }
 
   /** Marks the start of a turn. */
@@ -154,13 +221,26 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string]; ended: [ta
   /** Puts a task back in the queue, with this many failures against it and the cause of the last. */
   requeue(task: Task, failures: number, cause?: string): void {
     this.#store.update('tasks', task.id, { state: 'waiting', failures, endedAt: undefined, result: cause });
-    this.#store.afterCommit(() => this.emit('waiting', task.groupId));
+    this.announce(task);
   }
 
   end(task: Task, state: TaskEnd, result?: string): void {
     const ended = { state, result, endedAt: this.#clock.now() };
     this.#store.update('tasks', task.id, ended);
     this.#store.afterCommit(() => this.emit('ended', { ...task, ...ended }));
+  }
+
+  /** Ends a task whose messages have all gone into the running one. */
+  join(task: Task, running: Task): void {
+    this.#store.update('tasks', task.id, { joinedId: running.id });
+    this.end({ ...task, joinedId: running.id }, 'joined', `It steered task ${running.id}.`);
+  }
+
+  /** Fails a task, even one whose row cannot be read. */
+  setAside(id: number, reason: string): void {
+    this.#store.update('tasks', id, { state: 'failed', result: reason, endedAt: this.#clock.now() });
+    const task = this.#store.get(taskRow.nullable().catch(null), 'SELECT * FROM tasks WHERE id = ?', id);
+    if (task) this.#store.afterCommit(() => this.emit('ended', task));
   }
 
   /** Resolves with the task once it has ended. */
@@ -194,6 +274,6 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string]; ended: [ta
 
   /** A parked or failed task can still go on, so it moves too. */
   moveChats(readdress: Readdress): void {
-    moveChatsIn(this.#store, { table: 'tasks', where: `state NOT IN ('done', 'stopped')` }, readdress);
+    moveChatsIn(this.#store, { table: 'tasks', where: `state NOT IN ('done', 'stopped', 'joined')` }, readdress);
   }
 }

@@ -130,6 +130,11 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
     return this.#store.insert('messages', { ...message, at: this.#clock.now() });
   }
 
+  /** Gives messages to another task. */
+  reassign(messages: Message[], taskId: number): void {
+    for (const { id } of messages) this.#store.update('messages', id, { taskId });
+  }
+
   /** The files that came with the platform's message. */
   filesOf(chat: string, platformId: string): MessageFile[] {
     const sql = 'SELECT * FROM messages WHERE chat = ? AND platform_id = ? AND files IS NOT NULL ORDER BY id DESC';

@@ -17,6 +17,8 @@ export interface RunningAgent {
   url: string;
   /** Resolves with why it ended, in words for the sender. */
   exited: Promise<string>;
+  /** Makes an empty folder that the agent can work in. One name always gives the same path. */
+  folder(name: string): Promise<{ path: string; remove(): void }>;
   stop(): Promise<void>;
 }
 

@@ -1,22 +1,33 @@
-// The turns that are running. A group's token can call tools and models only while its group has one.
-import type { Log } from '../runtime/log.ts';
+// A running turn: its rights, its budget and what it has learnt. A token calls tools and models only through one.
+import { z } from 'zod';
 import type { Caller } from '../access/caller.ts';
-import { Checklist } from './checklist.ts';
 import type { Call } from '../access/journal.ts';
 import type { Asking } from '../approvals/questions.ts';
+import type { Log } from '../runtime/log.ts';
+import { shorten } from '../runtime/text.ts';
+import { Checklist } from './checklist.ts';
+import type { AgentSession } from './session.ts';
 
 /** Why a turn ended before its agent had answered. */
 export type Ending =
-  | { kind: 'parked'; asking: Asking }
+  | { kind: 'parked'; asking: Asking; steps: ToolStep[] }
   | { kind: 'stopped' }
   | { kind: 'shutdown' }
-  /** `reason` is a sentence for the chat. */
-  | { kind: 'failed' | 'provider-down'; reason: string };
+  /** `reason` is a sentence for the chat. A turn is `exhausted` when its time or its steps are used up. */
+  | { kind: 'failed' | 'provider-down' | 'exhausted'; reason: string };
+
+/** A call with its result, as the model saw it. */
+export const toolStep = z.object({ tool: z.string(), args: z.record(z.string(), z.unknown()), result: z.string() });
+export type ToolStep = z.infer<typeof toolStep>;
 
 /** A step may make several calls at once. */
 const TOOL_CALLS_A_STEP = 4;
+/** About what a large model's context holds. Past it, the oldest results give way. */
+const LEARNT_CHARS = 500_000;
+const GIVEN_WAY = '[This result no longer fits. Make the call again if you need it.]';
 
 export interface TurnStart {
+  session: AgentSession;
   caller: Caller & { taskId: number; chat: string };
   run: number;
   /** As `provider/model`. */
@@ -24,7 +35,13 @@ export interface TurnStart {
   maxSteps: number;
   /** Changing calls of the task's earlier runs. Each answers one repeat of itself. */
   earlierCalls: Call[];
-  /** Stores that outside data has entered the task. */
+  /** What was learnt by the turns that this one goes on from. */
+  steps?: ToolStep[];
+  /** Why it may call no tool, if all that is left for it is to answer. */
+  noTools?: string;
+  /** Whether its person has written something that the model has not read yet. */
+  isSteered?: () => boolean;
+  /** Stores that outside data has entered the session. */
   onTaint(): void;
   /** Is given the whole checklist whenever it changes. */
   onChecklist?: (text: string) => void;
@@ -32,24 +49,32 @@ export interface TurnStart {
 }
 
 export class Turn {
+  readonly session: AgentSession;
   readonly caller: TurnStart['caller'];
   readonly run: number;
   readonly model: string;
   readonly log: Log;
   readonly checklist: Checklist;
+  readonly steps: ToolStep[];
+  readonly noTools?: string;
   /** Set once the turn has been ended from outside its agent. */
   ending?: Ending;
   readonly #start: TurnStart;
   readonly #unrepeated: Call[];
   readonly #controller = new AbortController();
-  readonly #spent = { model: 0, tool: 0 };
+  #spent = { model: 0, tool: 0 };
+  #callsInFlight = 0;
+  #parking?: Asking;
 
   constructor(start: TurnStart) {
     this.#start = start;
+    this.session = start.session;
     this.caller = start.caller;
     this.run = start.run;
     this.model = start.model;
     this.log = start.log;
+    this.steps = [...(start.steps ?? [])];
+    this.noTools = start.noTools;
     this.checklist = new Checklist((text) => this.signal.aborted || start.onChecklist?.(text));
     this.#unrepeated = [...start.earlierCalls];
   }
@@ -59,6 +84,10 @@ export class Turn {
     return this.#controller.signal;
   }
 
+  get steered(): boolean {
+    return this.#start.isSteered?.() ?? false;
+  }
+
   /** The first ending counts. Without one, the agent has answered. */
   end(ending?: Ending): void {
     if (this.signal.aborted) return;
@@ -66,14 +95,45 @@ export class Turn {
     this.#controller.abort(new Error('The turn has ended.'));
   }
 
+  /** Ends the turn with a question, once the calls that are under way have their results. It takes no new call. */
+  park(asking: Asking): boolean {
+    if (this.#parking) return false;
+    this.#parking = asking;
+    this.#parkIfQuiet();
+    return true;
+  }
+
+  /** Does a tool call's `work`, which parking waits for. */
+  async during<T>(work: () => Promise<T>): Promise<T> {
+    this.#callsInFlight++;
+    try {
+      return await work();
+    } finally {
+      this.#callsInFlight--;
+      this.#parkIfQuiet();
+    }
+  }
+
   /** Counts a call against the turn's budget, and ends a turn that is over it. Returns whether the call may go on. */
   spend(kind: 'model' | 'tool'): boolean {
+    if (this.#parking) return false;
     const limit = this.#start.maxSteps * (kind === 'tool' ? TOOL_CALLS_A_STEP : 1);
     if (++this.#spent[kind] > limit) {
       const reason = `I stopped this turn after ${limit} ${kind} calls without an answer. Ask for less at once, or raise AGENT_MAX_STEPS.`;
-      this.end({ kind: 'failed', reason });
+      this.end({ kind: 'exhausted', reason });
     }
     return !this.signal.aborted;
+  }
+
+  /** A steer is a request too, and gets the budget of one. */
+  renewBudget(): void {
+    this.#spent = { model: 0, tool: 0 };
+  }
+
+  learn(step: ToolStep): void {
+    this.steps.push({ ...step, result: shorten(step.result, LEARNT_CHARS) });
+    let room = LEARNT_CHARS;
+    for (const each of this.steps.toReversed()) if ((room -= each.result.length) < 0) each.result = GIVEN_WAY;
   }
 
   taint(): void {
@@ -88,23 +148,9 @@ export class Turn {
     if (index < 0 || this.#unrepeated[index]?.state === 'started') return this.#unrepeated[index];
     return this.#unrepeated.splice(index, 1)[0];
   }
-}
 
-export class Turns {
-  readonly #byGroup = new Map<string, Turn>();
-
-  begin(start: TurnStart): Turn {
-    const turn = new Turn(start);
-    this.#byGroup.set(start.caller.groupId, turn);
-    turn.signal.addEventListener('abort', () => this.#byGroup.delete(start.caller.groupId));
-    return turn;
-  }
-
-  of(groupId: string): Turn | undefined {
-    return this.#byGroup.get(groupId);
-  }
-
-  all(): Turn[] {
-    return [...this.#byGroup.values()];
+  #parkIfQuiet(): void {
+    if (this.#parking && this.#callsInFlight === 0)
+      this.end({ kind: 'parked', asking: this.#parking, steps: this.steps });
   }
 }

@@ -16,6 +16,14 @@ export function jsonColumn<T>(value: z.ZodType<T>): z.ZodType<T> {
   return z.string().transform(parseJson).pipe(value);
 }
 
+/** SQLite's codes for busy, locked, out of memory, read-only, an I/O error, a full disk and a file that does not open. */
+const OUTAGES = new Set([5, 6, 7, 8, 10, 13, 14]);
+
+/** Whether the store has failed for a cause outside the statement, so that the same one can succeed later. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof Error && 'errcode' in error && OUTAGES.has(Number(error.errcode) & 0xff);
+}
+
 interface Prepared {
   statement: StatementSync;
   fields: string[];

@@ -4,30 +4,34 @@ import { stripVTControlCharacters } from 'node:util';
 import { decodeText } from '../config/env-file.ts';
 import { tagged, type Prompts } from '../config/prompts.ts';
 import type { Files } from '../queue/files.ts';
-import type { Transcript } from '../queue/transcript.ts';
+import type { Message } from '../queue/transcript.ts';
 import { describeError } from '../runtime/errors.ts';
 import { shorten } from '../runtime/text.ts';
-import type { ContextSource } from './context.ts';
 import type { TurnContext } from '../harnesses/harness.ts';
 import type { Sandbox } from '../sandboxes/sandbox.ts';
+import type { Turn } from '../sessions/turn.ts';
 
 /** For all files of one request together. Providers refuse a request of much over 30 MB, and base64 adds a third. */
 const BUDGET = { textChars: 60_000, mediaBytes: 20 * 2 ** 20 };
 const MEDIA = /^(image\/(jpeg|png|gif|webp)|application\/pdf)$/;
 
 interface FileDeps {
-  transcript: Transcript;
   files: Files;
   sandbox: Sandbox;
   prompts: Prompts;
 }
 
-export function attachedFiles({ transcript, files, sandbox, prompts }: FileDeps): ContextSource {
-  return async (turn, task) => {
-    const stored = transcript
-      .ofTask(task.id)
-      .flatMap((message) => message.files ?? [])
-      .flatMap(({ path, name, mime }) => (path ? { path, name, mime } : []));
+export type AttachedFiles = (
+  turn: Turn,
+  messages: Message[],
+  options: { toWorkspace: boolean },
+) => Promise<{ files?: TurnContext['files']; context?: string }>;
+
+export function attachedFiles({ files, sandbox, prompts }: FileDeps): AttachedFiles {
+  return async (turn, messages, { toWorkspace }) => {
+    const stored = messages.flatMap(({ taskId, files: own = [] }) =>
+      own.flatMap(({ path, name, mime }) => (path ? { taskId, path, name, mime } : [])),
+    );
     if (stored.length === 0) return {};
     turn.taint();
     const warn =
@@ -38,10 +42,10 @@ export function attachedFiles({ transcript, files, sandbox, prompts }: FileDeps)
     const left = { ...BUDGET };
     const media: TurnContext['files'] = [];
     const described: string[] = [];
-    for (const [index, { path, name, mime }] of stored.entries()) {
+    for (const [index, { taskId, path, name, mime }] of stored.entries()) {
       const bytes = await files.read(path).catch(warn(name));
-      const place = `inbox/${task.id}-${index + 1}-${name}`;
-      const written = bytes && sandbox.files?.write(task.groupId, place, bytes);
+      const place = `inbox/${taskId}-${index + 1}-${name}`;
+      const written = bytes && toWorkspace ? sandbox.files?.write(turn.caller.groupId, place, bytes) : undefined;
       const inWorkspace = await written?.then(() => place, warn(name));
       const text = bytes && !MEDIA.test(mime) ? asText(bytes) : undefined;
       let shown = 'not shown';

@@ -13,6 +13,8 @@ interface ReplyFacts {
   task: Task;
   /** The agent's final text. */
   answer: string;
+  /** Why a background task's answer is only what it had so far. */
+  unfinished?: string;
   /** What the turn has already sent to this chat with its tools. */
   alreadySent: string[];
   /** Tools' output that goes out unedited. */
@@ -22,7 +24,8 @@ interface ReplyFacts {
 }
 
 /** `undefined` when there is nothing to send. */
-export function replyFor({ task, answer, alreadySent, verbatim, changes, timeZone }: ReplyFacts): Outgoing | undefined {
+export function replyFor(facts: ReplyFacts): Outgoing | undefined {
+  const { task, answer, unfinished, alreadySent, verbatim, changes, timeZone } = facts;
   const repeated = [...alreadySent, ...verbatim].some((sent) => sent.trim() === answer);
   const silent = (task.unattended || task.kind === 'resume') && NOTHING_TO_SAY.test(answer);
   const output = silent ? [] : verbatim;
@@ -30,6 +33,9 @@ export function replyFor({ task, answer, alreadySent, verbatim, changes, timeZon
   const spoke = text !== '' || alreadySent.length + output.length > 0;
   const notes = [
     ...output,
+    // Somebody waits for a background task, so it never ends in silence.
+    task.backgroundId &&
+      `Background task ${task.backgroundId} has ended${spoke ? '' : ' with nothing to report'}. ${unfinished ?? ''}`.trim(),
     silent && !spoke && !task.unattended && changes.length === 0 ? 'Done. There is nothing more to tell.' : undefined,
     !spoke && !task.unattended && !silent
       ? 'The model ended its turn without an answer. Ask again if you expected one.'

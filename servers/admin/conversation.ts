@@ -6,7 +6,7 @@ import type { Directory } from '../../hub/directory/directory.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Models } from '../../hub/models/models.ts';
-import type { Task, Tasks } from '../../hub/queue/tasks.ts';
+import { OF_CONVERSATION, type Task, type Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { LOCAL_CHAT } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -34,6 +34,7 @@ function withdrawQuestions({ directory, transcript, tasks, questions }: Conversa
     const task = tasks.get(taskId ?? 0);
     const here =
       groupId === caller.groupId &&
+      task?.backgroundId === undefined &&
       (caller.groupPersonId !== undefined || task?.conversationId === conversationId || task?.chat === caller.chat);
     return here && (caller.tier === 'owner' || decider === caller.principal || task?.principal === caller.principal);
   });
@@ -42,10 +43,11 @@ function withdrawQuestions({ directory, transcript, tasks, questions }: Conversa
 }
 
 function stop(deps: ConversationDeps): BuiltinTool {
-  const { store, directory, tasks, worker } = deps;
+  const { store, directory, transcript, tasks, worker } = deps;
   return tool({
     name: 'stop',
-    description: "Stop a group's running turn, the caller's waiting messages and their open questions.",
+    description:
+      "Stop this conversation's turn (or else the group's unattended ones), the caller's waiting messages and their open questions.",
     input: z.object({ group: z.string().optional() }),
     needs: 'person',
     effect: 'changes',
@@ -53,17 +55,36 @@ function stop(deps: ConversationDeps): BuiltinTool {
     run({ group }, context) {
       const caller = group ? { ...context.caller, groupId: directory.groups.named(group).id } : context.caller;
       const own = (task: Task): boolean => task.principal === caller.principal;
-      const stopped = tasks
-        .open(caller.groupId)
-        .filter((task) =>
-          task.state === 'running' ? own(task) || caller.tier !== 'guest' : own(task) && !task.unattended,
-        );
+      const conversationId = transcript.conversationOf(
+        directory.groups.named(caller.groupId),
+        caller.chat ?? LOCAL_CHAT,
+      );
+      const open = tasks.open(caller.groupId);
+      const stoppable = open.filter((task) => {
+        if (task.backgroundId) return false;
+        return task.state === 'running' ? own(task) || caller.tier !== 'guest' : own(task) && !task.unattended;
+      });
+      const inChat = (task: Task): boolean => task.sessionId.startsWith(OF_CONVERSATION);
+      const here = stoppable.filter(
+        (task) =>
+          inChat(task) && (task.conversationId === conversationId || task.chat === caller.chat || caller.groupPersonId),
+      );
+      const stopped = group ? stoppable : here.length > 0 ? here : stoppable.filter((task) => !inChat(task));
+      const unread = stopped.flatMap((task) => (task.runs === 0 ? transcript.ofTask(task.id) : []));
       const notes = store.transaction(() => {
         for (const task of stopped) worker.stopTask(task);
         return withdrawQuestions(deps, caller);
       });
-      const lines = stopped.length > 0 ? [`Stopped ${counted(stopped.length, 'task')}.`, ...notes] : notes;
-      return { text: lines.join(' ') || 'Nothing is running.', data: { stopped: stopped.map(({ id }) => id) } };
+      const lines = [
+        stopped.length > 0
+          ? `Stopped ${counted(stopped.length, 'task')}.`
+          : notes.length === 0 && 'Nothing is running.',
+        unread.length > 0 &&
+          `I had not yet read ${counted(unread.length, 'message')} of yours, and will only keep ${unread.length > 1 ? 'them' : 'it'} in mind.`,
+        ...notes,
+        ...open.map(({ backgroundId: id }) => id && `Background task ${id} goes on: /stop ${id} ends it.`),
+      ];
+      return { text: lines.filter(Boolean).join(' '), data: { stopped: stopped.map(({ id }) => id) } };
     },
   });
 }

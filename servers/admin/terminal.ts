@@ -48,7 +48,7 @@ function say(deps: TerminalDeps): BuiltinTool {
         : outbox.unread().filter(({ id, taskId: from }) => id > before && !from);
       outbox.markRead(entries);
       const data = {
-        task: taskId,
+        task: task?.id,
         state: task?.state ?? 'done',
         messages: shown(entries),
         unread: outbox.unread().length,
@@ -58,18 +58,18 @@ function say(deps: TerminalDeps): BuiltinTool {
   });
 }
 
-async function follow(
-  taskId: number,
-  { tasks, local }: TerminalDeps,
-  { signal, progress }: ToolContext,
-): Promise<Task> {
+async function follow(taskId: number, deps: TerminalDeps, context: ToolContext): Promise<Task> {
+  const { tasks, local } = deps;
+  const { signal, progress } = context;
   const onDraft = (id: number, draft: string): void =>
     id === taskId ? progress(JSON.stringify({ draft })) : undefined;
   const onChecklist = (id: number, checklist: string): void =>
     id === taskId ? progress(JSON.stringify({ checklist })) : undefined;
   local.on('draft', onDraft).on('checklist', onChecklist);
   try {
-    return await tasks.ended(taskId, signal);
+    const task = await tasks.ended(taskId, signal);
+    // A message that has steered a turn gets that turn's answer.
+    return task.joinedId ? await follow(task.joinedId, deps, context) : task;
   } finally {
     local.off('draft', onDraft).off('checklist', onChecklist);
   }

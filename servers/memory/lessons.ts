@@ -60,6 +60,7 @@ export async function reflect(deps: LessonDeps, saved: Saved, signal: AbortSigna
   const [model] = models.of(group);
   // It is not among the running turns, so it lends the group's agent no rights.
   const turn = new Turn({
+    session: { id: `lessons-${task.id}`, groupId, conversationId: task.conversationId, outside, private: true },
     caller: { ...caller, taskId: task.id, chat: task.chat },
     run: 0,
     model: model.name,

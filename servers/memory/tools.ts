@@ -2,7 +2,7 @@ import { unescape } from 'node:querystring';
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import type { Questions } from '../../hub/approvals/questions.ts';
-import type { Turns } from '../../hub/sessions/turn.ts';
+import type { Turn } from '../../hub/sessions/turn.ts';
 import { tool, type BuiltinResources, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
@@ -21,7 +21,7 @@ const LISTED_LINES = 200;
 export interface ToolDeps {
   notes: Notes;
   index: SearchIndex;
-  turns: Turns;
+
   tasks: Tasks;
   questions: Questions;
   transcript: Transcript;
@@ -41,12 +41,12 @@ export function readingTools(deps: ToolDeps): BuiltinTool[] {
       input: z.object({ uri, back: z.int().min(0).default(0).describe('1 for the previous version') }),
       needs: 'member',
       effect: 'reads',
-      run(input, { caller }) {
+      run(input, { caller, turn }) {
         const note = noteOf(input.uri, caller);
         const content = input.back ? notes.previous(note, input.back) : notes.read(note);
         // Only the newest version's source is known.
-        if (input.back) taint(deps, caller);
-        else passOnTaint(deps, caller, note);
+        if (input.back) turn?.taint();
+        else passOnTaint(deps, turn, note);
         const recorded = input.back ? undefined : notes.source(note);
         const source = recorded && { ...recorded, editedByHand: notes.editedByHand(note) };
         return { text: content, data: { uri: uriOf(note), content, source, versions: notes.versions(note).length } };
@@ -58,9 +58,9 @@ export function readingTools(deps: ToolDeps): BuiltinTool[] {
       input: z.object({ query: z.string().max(2000) }),
       needs: 'member',
       effect: 'reads',
-      async run({ query }, { caller }) {
+      async run({ query }, { caller, turn }) {
         const matches = await index.search(query, scopesOf(caller), 10, { orStarts: true });
-        for (const { note } of matches) passOnTaint(deps, caller, note);
+        for (const { note } of matches) passOnTaint(deps, turn, note);
         const results = matches.map(({ note, ...match }) => ({ uri: uriOf(note), ...match }));
         const text = results.map((found) => `${found.uri}: ${found.snippet}`).join('\n');
         return { text: text || 'Nothing found.', data: { results } };
@@ -105,7 +105,7 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
       assess(input, caller) {
         const note = noteOf(input.uri, caller);
         notes.writable(note);
-        return stakesOfWriting(note);
+        return effectsOfWriting(note);
       },
       run: (input, { caller }) => save(noteOf(input.uri, caller), input.content, sourceOf(deps, caller)),
     }),
@@ -118,7 +118,7 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
       assess(input, caller) {
         const note = noteOf(input.uri, caller);
         edited(notes.read(note), input.old_text, input.new_text);
-        return stakesOfWriting(note);
+        return effectsOfWriting(note);
       },
       run(input, { caller }) {
         const note = noteOf(input.uri, caller);
@@ -157,16 +157,16 @@ export function noteResources(deps: ToolDeps): BuiltinResources {
       scopesOf(caller)
         .flatMap((scope) => deps.notes.list(scope))
         .map((note) => ({ uri: escaped(note), name: `${note.scope}/${note.path}`, mimeType })),
-    read(written, caller) {
+    read(written, { caller, turn }) {
       const note = noteOf(unescape(written), caller);
       const text = deps.notes.read(note);
-      passOnTaint(deps, caller, note);
+      passOnTaint(deps, turn, note);
       return { text, mimeType };
     },
   };
 }
 
-function stakesOfWriting(note: Place): Assessment {
+function effectsOfWriting(note: Place): Assessment {
   if (note.scope === 'shared') return { subject: uriOf(note), admin: true, risk: 'shared' };
   return { subject: uriOf(note), risk: isPinned(note) ? 'lasting' : undefined };
 }
@@ -196,10 +196,6 @@ function sourceOf({ tasks, questions, transcript, clock, timeZone }: ToolDeps, c
 }
 
 /** Outside data does not become trusted by resting in a note. A pinned note had a person's yes. */
-function passOnTaint(deps: ToolDeps, caller: Caller, read: Place): void {
-  if (!isPinned(read) && deps.notes.source(read)?.outside) taint(deps, caller);
-}
-
-function taint({ turns }: ToolDeps, caller: Caller): void {
-  if (caller.via === 'agent') turns.of(caller.groupId)?.taint();
+function passOnTaint({ notes }: ToolDeps, turn: Turn | undefined, read: Place): void {
+  if (!isPinned(read) && notes.source(read)?.outside) turn?.taint();
 }

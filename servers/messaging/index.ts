@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isPerson, OWNER_PRINCIPAL, personPrincipal } from '../../hub/access/caller.ts';
-import type { Turns } from '../../hub/sessions/turn.ts';
+import type { Tasks } from '../../hub/queue/tasks.ts';
+import { Refusal } from '../../hub/runtime/errors.ts';
 import { markSpeaker } from '../../hub/turns/context.ts';
 import { idInput, tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Catalog } from '../../hub/gateway/catalog.ts';
@@ -9,7 +10,7 @@ import { plan } from './plan.ts';
 import { react, send, sendFile, type SendingDeps } from './sending.ts';
 
 interface MessagingDeps extends SendingDeps {
-  turns: Turns;
+  tasks: Tasks;
   catalog: Catalog;
   timeZone: string;
 }
@@ -21,7 +22,7 @@ export function messagingServer(deps: MessagingDeps): BuiltinServer {
   };
 }
 
-function history({ transcript, turns, timeZone }: MessagingDeps): BuiltinTool {
+function history({ transcript, timeZone }: MessagingDeps): BuiltinTool {
   return tool({
     name: 'history',
     description: "Read this group's recent messages, oldest first.",
@@ -32,9 +33,9 @@ function history({ transcript, turns, timeZone }: MessagingDeps): BuiltinTool {
     }),
     needs: 'member',
     effect: 'reads',
-    run({ limit, before, containing }, { caller }) {
+    run({ limit, before, containing }, { caller, turn }) {
       const found = transcript.history(caller.groupId, { limit, beforeId: before, containing });
-      if (caller.via === 'agent' && found.some(({ outside }) => outside)) turns.of(caller.groupId)?.taint();
+      if (found.some(({ outside }) => outside)) turn?.taint();
       const lines = found.map(
         (message) =>
           `#${message.id} ${isoInZone(message.at, timeZone)} ${markSpeaker({ ...message, text: message.original ?? message.text })}`,
@@ -53,7 +54,7 @@ function history({ transcript, turns, timeZone }: MessagingDeps): BuiltinTool {
   });
 }
 
-function ask({ turns }: MessagingDeps): BuiltinTool {
+function ask({ tasks }: MessagingDeps): BuiltinTool {
   return tool({
     name: 'ask',
     description: 'Ask the person a question and end this turn. You are resumed with the answer.',
@@ -64,11 +65,18 @@ function ask({ turns }: MessagingDeps): BuiltinTool {
     needs: 'guest',
     only: 'agents',
     effect: 'reads',
-    run({ question, choices }, { caller }) {
+    run({ question, choices }, { caller, turn }) {
+      // The chat goes on meanwhile, and its next message would be taken for the answer.
+      if (tasks.get(caller.taskId ?? 0)?.backgroundId)
+        throw new Refusal(
+          'A background task cannot ask. Decide for yourself, and name the open question in your report.',
+        );
+      if (turn?.steered) throw new Refusal('The person has just written again. Read that first.');
       // In a personal group only its person reads the chat, also when the owner's schedule runs there.
       const person = caller.groupPersonId ? personPrincipal(caller.groupPersonId) : caller.principal;
       const decider = isPerson(caller.principal) ? person : OWNER_PRINCIPAL;
-      turns.of(caller.groupId)?.end({ kind: 'parked', asking: { decider, text: question, choices } });
+      if (!turn?.park({ decider, text: question, choices }))
+        throw new Refusal('Another question comes first. Ask again after it.');
       return { text: 'Asked. This turn ends here.', data: { asked: true } };
     },
   });

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { Turns } from '../../hub/sessions/turn.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Catalog } from '../../hub/gateway/catalog.ts';
 
@@ -8,7 +7,7 @@ const step = z.preprocess(
   z.object({ text: z.string(), tool: z.string().optional(), done: z.boolean().optional() }),
 );
 
-export function plan({ turns, catalog }: { turns: Turns; catalog: Catalog }): BuiltinTool {
+export function plan({ catalog }: { catalog: Catalog }): BuiltinTool {
   // OpenCode shows its model each tool with a prefix, and has tools of its own that the hub never sees.
   const known = (name = ''): string | undefined =>
     (catalog.find(name) ?? catalog.find(name.replace(/^hub_/, '')))?.name;
@@ -19,8 +18,8 @@ export function plan({ turns, catalog }: { turns: Turns; catalog: Catalog }): Bu
     needs: 'guest',
     only: 'agents',
     effect: 'reads',
-    run({ steps }, { caller }) {
-      turns.of(caller.groupId)?.checklist.state(steps.map((each) => ({ ...each, tool: known(each.tool) })));
+    run({ steps }, { turn }) {
+      turn?.checklist.state(steps.map((each) => ({ ...each, tool: known(each.tool) })));
       return { text: 'Noted. Now do the steps.', data: { steps: steps.length } };
     },
   });

@@ -1,7 +1,6 @@
 // The tools that make and change schedules.
 import { z } from 'zod';
 import { OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
-import type { Turns } from '../../hub/sessions/turn.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { describeTiming, nextRun, planTiming } from '../../hub/schedules/recurrence.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
@@ -13,14 +12,15 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { localTime } from '../../hub/runtime/time.ts';
 import { destinationOf } from '../destination.ts';
+import { backgroundListing, type BackgroundDeps } from './background.ts';
 import { confirmation, listing } from './view.ts';
 
 const LISTED = { schedules: 500, runs: 3 };
 
-export interface ScheduleDeps {
+export interface ScheduleDeps extends BackgroundDeps {
   schedules: Schedules;
   tasks: Tasks;
-  turns: Turns;
+
   caps: Caps;
   directory: Directory;
   timeZone: string;
@@ -78,14 +78,15 @@ function schedule({ schedules, caps, directory, timeZone, clock }: ScheduleDeps)
   });
 }
 
-function list({ schedules, tasks, turns, directory }: ScheduleDeps): BuiltinTool {
+function list(deps: ScheduleDeps): BuiltinTool {
+  const { schedules, tasks, directory } = deps;
   return tool({
     name: 'list',
-    description: 'List schedules, with their last runs.',
+    description: 'List schedules and background tasks.',
     input: z.object({ include_finished: z.boolean().optional() }),
     needs: 'member',
     effect: 'reads',
-    run({ include_finished: ended }, { caller }) {
+    run({ include_finished: ended }, { caller, turn }) {
       const found = schedules.list({
         groupId: caller.admin ? undefined : caller.groupId,
         ended,
@@ -96,8 +97,10 @@ function list({ schedules, tasks, turns, directory }: ScheduleDeps): BuiltinTool
         .filter(({ groupId }) => caller.groupPersonId || !directory.groups.get(groupId)?.personId)
         .map((each) => ({ schedule: each, runs: tasks.ofSchedule(each.id, LISTED.runs) }));
       const outside = entries.some((entry) => entry.schedule.tainted || entry.runs.some(({ tainted }) => tainted));
-      if (outside && caller.via === 'agent') turns.of(caller.groupId)?.taint();
-      return listing(entries, caller.groupId);
+      const running = backgroundListing(deps, caller);
+      if (outside || running.outside) turn?.taint();
+      const { text, data } = listing(entries, caller.groupId);
+      return { text: [...running.lines, text].join('\n'), data: { ...data, background: running.data } };
     },
   });
 }

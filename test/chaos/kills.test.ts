@@ -1,5 +1,5 @@
 // SIGKILL at random moments, under traffic from several chats. Each message has a mark; the model answers it with a
-// side effect ("did MARK") and then a reply ("done MARK").
+// side effect ("did MARK") and then a reply ("done MARK"). Messages overlap, so many steer, and every fifth is handed to a background task.
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { setTimeout as pause } from 'node:timers/promises';
@@ -10,6 +10,7 @@ import { until } from '../support/until.ts';
 import { members, scaled, SEED, seededRandom } from './scale.ts';
 
 const CHATS = [1, 2, 3];
+const inBackground = (mark: string) => /[05]$/.test(mark);
 const marksIn = (text: string): string[] => text.match(/m\d+x\d+/g) ?? [];
 
 test.for(['lite', 'opencode'] as const)(
@@ -19,16 +20,25 @@ test.for(['lite', 'opencode'] as const)(
     const world = await createWorld({
       harness,
       ownProcess: true,
-      env: { ...members(CHATS), MAX_AGENTS: harness === 'lite' ? '4' : '2' },
+      env: { ...members(CHATS), MAX_AGENTS: harness === 'lite' ? '4' : '2', MAX_BACKGROUND_TASKS: '100' },
     });
     const { telegram, model } = world;
     let steps = 0;
-    model.script = ({ said, results }) => {
+    model.script = async ({ entries, everything }) => {
       steps++;
-      const mark = marksIn(said)[results.length];
-      return mark
-        ? { call: 'messaging_send', args: { text: `did ${mark}` } }
-        : { text: `done ${marksIn(said).join(' ')}` };
+      await pause(steps % 7);
+      // The turn began with the last message that tells the time. Each steer since is a message of its own.
+      const turn = entries.slice(
+        entries.findLastIndex(({ role, text }) => role === 'user' && text.includes('You are acting for')),
+      );
+      const marks = turn.flatMap(({ role, text }) => (role === 'user' ? marksIn(text.split('</hub>').at(-1)!) : []));
+      const made = turn.filter(({ role, text }) => role === 'tool' && !text.includes('Not run')).length;
+      const background = everything.includes('This is a background task');
+      const mark = marks[made];
+      if (!mark) return { text: `${background ? 'report' : 'done'} ${marks.join(' ')}` };
+      return inBackground(mark) && !background
+        ? { call: 'tasks_start', args: { prompt: mark } }
+        : { call: 'messaging_send', args: { text: `did ${mark}` } };
     };
     const written: string[] = [];
     const write = (chat: number) => {
@@ -71,12 +81,21 @@ test.for(['lite', 'opencode'] as const)(
     await drained();
     expect(column('PRAGMA integrity_check')).toEqual(['ok']);
 
-    const texts = telegram.sent.map(({ text }) => text);
+    // Without the hub's notes, which name marks too.
+    const firstLine = (text: string) => text.split('\n')[0] + (text.includes('(resent)') ? ' (resent)' : '');
+    const texts = telegram.sent.map(({ text }) => firstLine(text));
     const done = new Set(texts.filter((text) => text.startsWith('done')).flatMap(marksIn));
     expect(written.filter((mark) => !done.has(mark))).toEqual([]);
 
     const unmarked = texts.filter((text) => !text.includes('(resent)'));
-    for (const verb of ['did', 'done']) {
+    const started = column(`SELECT prompt FROM tasks WHERE kind = 'background'`);
+    expect(started).toEqual([...new Set(started)]);
+    const reported = new Set(texts.filter((text) => text.startsWith('report')).flatMap(marksIn));
+    expect(started.filter((mark) => !reported.has(mark))).toEqual([]);
+    // A kill may fall between the record of a call and the call, which is then never made, and the chat is told so.
+    const unknown = column(`SELECT args FROM calls WHERE state = 'started'`).flatMap(marksIn);
+    expect(written.filter((mark) => inBackground(mark) && ![...started, ...unknown].includes(mark))).toEqual([]);
+    for (const verb of ['did', 'done', 'report']) {
       const marks = unmarked.filter((text) => text.startsWith(verb)).flatMap(marksIn);
       expect(marks).toEqual([...new Set(marks)]);
     }
@@ -87,6 +106,7 @@ test.for(['lite', 'opencode'] as const)(
         ...new Set(
           telegram
             .texts(chat)
+            .map(firstLine)
             .filter((text) => text.startsWith('done'))
             .flatMap(marksIn),
         ),
@@ -95,7 +115,11 @@ test.for(['lite', 'opencode'] as const)(
     }
     const [resumed] = column('SELECT count(*) FROM tasks WHERE runs > 1');
     expect(Number(resumed)).toBeGreaterThan(0);
+    const [steered] = column(`SELECT count(*) FROM tasks WHERE state = 'joined'`);
+    expect([Number(steered), started.length]).not.toContain(0);
     const resent = texts.length - unmarked.length;
-    console.log(`${harness}: ${kills} kills, ${written.length} messages, ${resumed} tasks resumed, ${resent} resent`);
+    console.log(
+      `${harness}: ${kills} kills, ${written.length} messages, ${steered} steers, ${started.length} background tasks, ${resumed} tasks resumed, ${resent} resent`,
+    );
   },
 );

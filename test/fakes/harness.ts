@@ -8,18 +8,25 @@ export function scriptedHarness(hub: () => Promise<Deps>): Harness {
   async function run(input: TurnInput) {
     const { turn, model, group } = input;
     const { url, tokens, gateway } = await hub();
-    const { token, revoke } = tokens.issueForAgent(group.id);
+    const { token, revoke } = tokens.issueForAgent(group.id, new Map([[turn.session.id, undefined]]));
     const tools = gateway.tools(turn.caller).map(({ name, description, inputSchema }) => ({
       type: 'function',
       function: { name, description, parameters: inputSchema },
     }));
     const messages: object[] = [
       { role: 'system', content: `${input.instructions}\n${input.system}` },
-      { role: 'user', content: `${input.recount(input.earlier())}\n\n${input.prompt}` },
+      { role: 'user', content: input.catchUp().prompt },
     ];
+    const steered = async () => {
+      const steer = await input.steers.next();
+      if (steer) messages.push({ role: 'user', content: steer.prompt });
+      steer?.read();
+      return steer;
+    };
     input.onReady();
     try {
       for (;;) {
+        await steered();
         const response = await fetch(`${url}/llm/${model.provider.name}/v1/chat/completions`, {
           method: 'POST',
           headers: { authorization: `Bearer ${token}` },
@@ -29,9 +36,9 @@ export function scriptedHarness(hub: () => Promise<Deps>): Harness {
         if (!response.ok) throw new Refusal(await response.text());
         const { message } = ((await response.json()) as any).choices[0];
         if (message.content) input.onDraft(message.content);
-        if (!message.tool_calls) return message.content ?? '';
         messages.push(message);
-        for (const { id, function: call } of message.tool_calls) {
+        if (!message.tool_calls && !(await steered())) return message.content ?? '';
+        for (const { id, function: call } of message.tool_calls ?? []) {
           const result = await gateway.call({
             caller: turn.caller,
             turn,

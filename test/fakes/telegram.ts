@@ -63,7 +63,7 @@ export class FakeTelegram {
   nextUpdateId = 1000;
   /** Runs before each call. It may throw `Refused`, or hold the call up. */
   intercept: (method: string, params: any) => unknown = () => {};
-  #nextMessageId = 1;
+  nextMessageId = 1;
   #poll?: (conflict?: boolean) => void;
   #away = false;
   readonly #taken = new Set<Sent>();
@@ -88,7 +88,7 @@ export class FakeTelegram {
   write(text: string | undefined, { from = 42, name = `User${from}`, chat = from, topic, extra }: Place = {}) {
     const thread = topic && { message_thread_id: topic, is_topic_message: true };
     const message = {
-      message_id: this.#nextMessageId++,
+      message_id: this.nextMessageId++,
       date: Math.floor(Date.now() / 1000),
       chat: chatOf(chat),
       text,
@@ -216,7 +216,7 @@ export class FakeTelegram {
   }
 
   #keep(params: Sent) {
-    const message = { ...params, message_id: this.#nextMessageId++ };
+    const message = { ...params, message_id: this.nextMessageId++ };
     (params.disable_notification ? this.live : this.sent).push(message);
     return { message_id: message.message_id, date: 1, chat: chatOf(params.chat_id), text: params.text };
   }

@@ -64,7 +64,7 @@ export function turnRules(harness: 'lite' | 'opencode') {
     expect(await world.say('hi')).toBe('You said: hi');
   });
 
-  test('what one person sends during their turn becomes one next turn', async () => {
+  test('what one person sends during their turn is one further message, with one answer', async () => {
     const world = await startWorld({ harness });
     const gate = Promise.withResolvers<void>();
     world.model.script = (request) => gate.promise.then(() => obey(request));
@@ -76,7 +76,12 @@ export function turnRules(harness: 'lite' | 'opencode') {
     expect(await world.say('/status')).toContain('1 running, 1 waiting');
     gate.resolve();
     await world.settled();
-    expect(world.model.requests.map(({ said }) => said.split(/\s+/))).toEqual([['one'], ['two', 'three']]);
+    expect(world.model.requests.map(({ said }) => said.split(/\s+/))).toEqual([
+      ['one'],
+      expect.arrayContaining(['three']),
+    ]);
+    expect(world.model.last.everything).toMatch(/one[^]*two[^]*three/);
+    expect(world.telegram.texts().filter((text) => text.startsWith('You said'))).toHaveLength(1);
   });
 
   test('/stop ends the running turn, and /new forgets the conversation', async () => {

@@ -141,6 +141,12 @@ export class World {
     return client;
   }
 
+  /** A token for the one turn that is running, as its agent has. */
+  async agentToken() {
+    const { session } = await until(() => this.model.requests.length > 0 && this.hub.sessions.turns()[0]);
+    return this.hub.tokens.issueForAgent(session.groupId, new Map([[session.id, undefined]])).token;
+  }
+
   /** Calls a tool over HTTP as the owner. */
   async call(name: string, args: Record<string, unknown> = {}) {
     const result = await (await (this.#owner ??= this.connect())).callTool({ name, arguments: args });

@@ -13,7 +13,7 @@ import {
 } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import type { Rights } from '../../access/rights.ts';
-import type { Turns } from '../../sessions/turn.ts';
+import type { Sessions } from '../../sessions/sessions.ts';
 import { VERSION } from '../../runtime/package.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Gateway } from '../gateway.ts';
@@ -40,7 +40,7 @@ export interface HandlerDeps {
   catalog: Catalog;
   resources: Resources;
   rights: Rights;
-  turns: Turns;
+  sessions: Sessions;
 }
 
 export interface Scope {
@@ -50,8 +50,8 @@ export interface Scope {
   modern: boolean;
 }
 
-export function readerOf({ client: { bearer }, only }: Scope, { turns, rights }: HandlerDeps): Reader {
-  const turn = bearer.kind === 'agent' ? turns.of(bearer.groupId) : undefined;
+export function readerOf({ client: { bearer }, only }: Scope, { sessions, rights }: HandlerDeps): Reader {
+  const turn = sessions.turnOf(bearer);
   const caller = turn?.caller ?? rights.ofBearer(bearer);
   if (!caller) throw new RpcError(REFUSED, 'This token or its group is gone. Ask the owner for a new token.');
   return { caller, turn, only };

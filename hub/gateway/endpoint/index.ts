@@ -15,7 +15,8 @@ import {
 } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import type { Bearer, Tokens } from '../../access/tokens.ts';
-import { Alarm, SECOND_MS, waitAtMost } from '../../runtime/clock.ts';
+import type { Groups } from '../../directory/groups.ts';
+import { Alarm, SECOND_MS, waitAtMost, type Clock } from '../../runtime/clock.ts';
 import { Bodies, parseBody } from '../../runtime/body.ts';
 import { HttpError, sendJson } from '../../runtime/http.ts';
 import { Resources, type ResourceDeps } from '../resources.ts';
@@ -37,6 +38,8 @@ const listenRequest = z.object({
 
 export interface EndpointDeps extends ResourceDeps, Omit<HandlerDeps, 'resources'> {
   tokens: Tokens;
+  groups: Groups;
+  clock: Clock;
 }
 
 export class Endpoint {

@@ -36,30 +36,34 @@ export class Asker {
   readonly #deps: AskerDeps;
   readonly #input: TurnInput;
   #contextTokens: number;
-  #withFiles: boolean;
+  #filesRefused = false;
   readonly #cures: typeof CURES = [];
 
   constructor(deps: AskerDeps, input: TurnInput, mode: Mode) {
     this.#deps = deps;
     this.#input = input;
     this.mode = mode;
-    // On this protocol Anthropic drops a PDF without a word, and its model would answer as if there were none.
-    const takesPdfs = input.model.provider.protocol !== 'messages';
-    this.#withFiles =
-      input.files.length > 0 && (takesPdfs || input.files.every(({ mime }) => mime.startsWith('image/')));
+
     const where = input.model.provider.name === LOCAL_PROVIDER ? 'local' : 'hosted';
     this.#contextTokens = deps.settings.models.contextTokens ?? CONTEXT_TOKENS[where];
   }
 
   async ask(content: Pick<Draft, 'prompts' | 'offers' | 'earlier' | 'rounds'>): Promise<Completion> {
     const { turn, model } = this.#input;
+    const files = [
+      this.#input.resumed ?? this.#input,
+      ...content.rounds.flatMap((round) => ('request' in round ? round.request : [])),
+    ].flatMap((request) => request.files);
+    // On this protocol Anthropic drops a PDF without a word, and its model would answer as if there were none.
+    const fit = model.provider.protocol !== 'messages' || files.every(({ mime }) => mime.startsWith('image/'));
     for (let shrinks = 0; ;) {
+      const withFiles = files.length > 0 && fit && !this.#filesRefused;
       const context = this.#contextTokens;
       const outputTokens = this.#deps.settings.models.maxOutputTokens ?? Math.min(8192, Math.floor(context / 4));
       const reserved = Math.min(outputTokens, context / 2);
-      const draft = { ...content, input: this.#input, mode: this.mode, withFiles: this.#withFiles };
+      const draft = { ...content, input: this.#input, mode: this.mode, withFiles };
       const { fields, bytes } = writeRequest(draft, (context - reserved) * BYTES_A_TOKEN);
-      const answer = await this.#send(fields, outputTokens);
+      const answer = await this.#send(fields, outputTokens, withFiles);
       if (!('status' in answer)) return answer;
 
       const words = providerWords(answer.body);
@@ -76,9 +80,9 @@ export class Asker {
       } else if (cure) {
         turn.log.warn('llm', `${model.name} refused the request. Trying without ${cure.without}.`);
         this.#cures.push(cure);
-      } else if (this.#withFiles && !(this.mode === 'rails' && NO_SCHEMA.test(answer.body))) {
+      } else if (withFiles && !(this.mode === 'rails' && NO_SCHEMA.test(answer.body))) {
         turn.log.warn('llm', `${model.name} refused a request with files. Trying without them.`);
-        this.#withFiles = false;
+        this.#filesRefused = true;
       } else if (this.mode === 'rails') {
         turn.log.warn('llm', `${model.name} refused a request with a JSON schema. Trying native tool calls.`);
         this.mode = 'native';
@@ -89,12 +93,12 @@ export class Asker {
   }
 
   /** llama.cpp says 500 for an image that it cannot see, and OpenRouter 404. */
-  #curable({ status, body }: Failure): boolean {
+  #curable({ status, body }: Failure, withFiles: boolean): boolean {
     if (status !== 500 && status !== 404) return false;
-    return (this.mode === 'rails' && NO_SCHEMA.test(body)) || (this.#withFiles && NO_FILES.test(body));
+    return (this.mode === 'rails' && NO_SCHEMA.test(body)) || (withFiles && NO_FILES.test(body));
   }
 
-  async #send(fields: object, outputTokens: number): Promise<Completion | Failure> {
+  async #send(fields: object, outputTokens: number, withFiles: boolean): Promise<Completion | Failure> {
     const { settings, models, clock } = this.#deps;
     const { turn, model, onDraft } = this.#input;
     const { temperature, timeoutMs } = settings.models;
@@ -114,7 +118,7 @@ export class Asker {
     try {
       // Every provider serves chat completions beside its own protocol, with the key as a bearer token.
       const viaChat = { ...model, provider: { ...model.provider, protocol: 'chat' as const } };
-      const curable = (failure: Failure): boolean => this.#curable(failure);
+      const curable = (failure: Failure): boolean => this.#curable(failure, withFiles);
       const answer = await models.request(turn, { model: viaChat, path: PROTOCOL_PATHS.chat, body, curable });
       if (answer.kind === 'refusal') return answer;
       return await readCompletion(answer.response, (text) => {

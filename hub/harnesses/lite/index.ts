@@ -1,6 +1,7 @@
 // The harness for small models: a loop inside the hub, with no process and no shell. It keeps no history of its own.
 import { randomBytes } from 'node:crypto';
-import type { CallToolResult } from '@modelcontextprotocol/server';
+import { resultText } from '../../gateway/results.ts';
+import { unlessAborted } from '../../runtime/abort.ts';
 import type { Turn } from '../../sessions/turn.ts';
 import type { Prompts } from '../../config/prompts.ts';
 import type { Catalog } from '../../gateway/catalog.ts';
@@ -37,9 +38,17 @@ export class LiteHarness implements Harness {
     const railed = model.provider.protocol === 'chat' && clock.now() >= (this.#nativeUntil.get(model.name) ?? 0);
     const asker = new Asker(this.#deps, input, railed ? 'rails' : 'native');
     const earlier = input.earlier();
-    const rounds: Round[] = [];
+    const rounds = resumedRounds(input);
+    /** Adds what the person has written since. `reply` is an answer that it came just too early for. */
+    const steered = async (reply?: string): Promise<boolean> => {
+      const steer = await unlessAborted(input.steers.next(), turn.signal);
+      if (steer) rounds.push({ reply, request: steer });
+      steer?.read();
+      return steer !== undefined;
+    };
     let corrected = false;
     for (;;) {
+      await steered();
       const offers = this.#offers(turn);
       const completion = await asker.ask({ prompts, offers, earlier, rounds });
       const { text, reasoning, signatures, cutOff } = completion;
@@ -51,7 +60,10 @@ export class LiteHarness implements Harness {
         asker.mode = 'native';
       }
       if (railed && asker.mode === 'native') this.#nativeUntil.set(model.name, clock.now() + HOUR_MS);
-      if (step.kind === 'reply') return cutOff ? cutShort(step.text) : step.text;
+      if (step.kind === 'reply') {
+        if (await steered(step.text)) continue;
+        return cutOff ? cutShort(step.text) : step.text;
+      }
 
       let problem: string | undefined;
       if (step.kind === 'violation') {
@@ -97,21 +109,25 @@ export class LiteHarness implements Harness {
     signal.throwIfAborted();
     const result = await this.#deps.gateway.call({ caller, turn, tool: call.tool, args: call.args, signal });
     signal.throwIfAborted();
-    // Mistral's models take no id but one of nine letters and digits.
-    return { ...call, id: call.id || randomBytes(5).toString('hex').slice(1), result: resultText(result) };
+    return { ...call, id: call.id || newCallId(), result: resultText(result) };
   }
+}
+
+/** A resumed turn starts as its parked one ended: with the same calls and results, and then what has happened since. */
+function resumedRounds({ resumed, prompt, files }: TurnInput): Round[] {
+  if (!resumed) return [];
+  const made = resumed.steps.map((step) => {
+    return { text: '', reasoning: '', signatures: [], calls: [{ ...step, id: newCallId() }] };
+  });
+  return [...made, { request: { prompt, files }, outcome: true }];
+}
+
+/** Mistral's models take no id but one of nine letters and digits. */
+function newCallId(): string {
+  return randomBytes(5).toString('hex').slice(1);
 }
 
 function cutShort(text: string): string {
   if (!text) throw new Refusal('The model reached its token limit before it had an answer. Raise AI_MAX_TOKENS.');
   return `${text}…\n\n(Cut off at the token limit, AI_MAX_TOKENS.)`;
-}
-
-function resultText({ content, structuredContent, isError }: CallToolResult): string {
-  const texts = content.map((block) => {
-    if (block.type === 'text') return block.text;
-    if (block.type === 'resource_link') return block.uri;
-    return block.type === 'resource' && 'text' in block.resource ? block.resource.text : `[${block.type}, not shown]`;
-  });
-  return `${isError ? 'Error: ' : ''}${texts.join('\n') || JSON.stringify(structuredContent ?? 'Done.')}`;
 }

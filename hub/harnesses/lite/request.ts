@@ -2,7 +2,7 @@
 import type { Prompts } from '../../config/prompts.ts';
 import type { Message } from '../../queue/transcript.ts';
 import { canonicalJson, shorten } from '../../runtime/text.ts';
-import type { TurnInput } from '../harness.ts';
+import type { Request, TurnInput } from '../harness.ts';
 import type { Call, Mode } from './step.ts';
 import { nativeTool, stepSchema, toolList, type Offer } from './tools.ts';
 
@@ -18,7 +18,9 @@ export interface MadeCall extends Call {
 /** One model call of this turn, and what came of it. */
 export type Round =
   | { text: string; reasoning: string; signatures: object[]; calls: MadeCall[] }
-  | { text: string; problem: string };
+  | { text: string; problem: string }
+  /** A further message to the model. An `outcome` is that of an approved call, and is cut like any result. */
+  | { request: Request; reply?: string; outcome?: boolean };
 
 export interface Draft {
   input: TurnInput;
@@ -30,6 +32,8 @@ export interface Draft {
   earlier: Message[];
   rounds: Round[];
 }
+
+type ChatMessage = { role: string } & Record<string, unknown>;
 
 export interface Written {
   fields: object;
@@ -44,15 +48,18 @@ export function writeRequest(draft: Draft, maxBytes: number): Written {
   const { input, mode, offers, rounds } = draft;
   const system = { role: 'system', content: systemText(draft) };
   const tools = (mode === 'native' ? offers : []).map(({ tool }) => nativeTool(tool, input.model.provider.name));
-  const room = maxBytes - size([system, tools, input.prompt, roundMessages(draft, () => '')]);
+  const first = input.resumed ?? input;
+  const textOnly = { ...draft, withFiles: false };
+  const room = maxBytes - size([system, tools, first.prompt, roundMessages(textOnly, () => '')]);
   // This turn's results matter more than older talk, but a follow-up makes no sense without any of that.
-  const resultBytes = size(callsOf(rounds).map(({ result }) => result));
-  const earlier = newest(draft.earlier, Math.max(room - resultBytes, room / 4));
-  const results = fitResults(callsOf(rounds), room - size(input.recount(earlier)));
-  const text = [input.recount(earlier), input.prompt].filter(Boolean).join('\n\n');
-  const since = roundMessages(draft, (call) => results.get(call) ?? '');
-  const messages = [system, { role: 'user', content: requestContent(draft, text) }, ...since];
-  const bytes = size([system, tools, text, since]);
+  const whole = resultsOf(rounds);
+  const earlier = newest(draft.earlier, Math.max(room - size([...whole.values()]), room / 4));
+  const results = fitResults(whole, room - size(input.recount(earlier)));
+  const resultOf = (source: object): string => results.get(source) ?? '';
+  const text = [input.recount(earlier), first.prompt].filter(Boolean).join('\n\n');
+  const opening = { role: 'user', content: requestContent(draft, { prompt: text, files: first.files }) };
+  const messages = alternating(draft, [system, opening, ...roundMessages(draft, resultOf)]);
+  const bytes = size([system, tools, text, roundMessages(textOnly, resultOf)]);
   if (mode === 'native') return { bytes, fields: { messages, tools: tools.length > 0 ? tools : undefined } };
   const schema = stepSchema(offers.flatMap(({ tool }) => (tool.name === stuckOn(rounds) ? [] : tool)));
   return {
@@ -61,12 +68,20 @@ export function writeRequest(draft: Draft, maxBytes: number): Written {
   };
 }
 
+/** Mistral and many chat templates refuse a user's message that follows a tool's result or another of the user's. */
+function alternating(draft: Draft, messages: ChatMessage[]): ChatMessage[] {
+  const bridge = { role: 'assistant', content: '…', reasoning_content: noReasoningFor(draft) };
+  return messages.flatMap((message, at) =>
+    message.role === 'user' && ['user', 'tool'].includes(messages[at - 1]?.role ?? '') ? [bridge, message] : [message],
+  );
+}
+
 function systemText({ input, prompts, mode, offers }: Draft): string {
   const rails = mode === 'rails' && prompts.render('lite-rails', { tools: toolList(offers) });
   return [input.instructions, rails, input.system].filter(Boolean).join('\n\n');
 }
 
-function requestContent({ input: { files }, prompts, withFiles }: Draft, text: string): string | object[] {
+function requestContent({ prompts, withFiles }: Draft, { prompt: text, files }: Request): string | object[] {
   if (files.length === 0) return text;
   if (!withFiles) return `${prompts.render('lite-no-files')}\n\n${text}`;
   const parts = files.map(({ name, mime, bytes }) => {
@@ -88,19 +103,36 @@ function stuckOn(rounds: Round[]): string | undefined {
 
 function newest(messages: Message[], maxBytes: number): Message[] {
   const TAG_BYTES = 80;
-  let bytes = 0;
-  const tooOld = messages.findLastIndex(({ text, quote }) => (bytes += size([text, quote]) + TAG_BYTES) > maxBytes);
-  return messages.slice(tooOld + 1);
+  const kept: Message[] = [];
+  let room = maxBytes;
+  for (const message of messages.toReversed()) {
+    room -= size(message.quote ?? '') + TAG_BYTES;
+    // Of the newest message, such as a long report, the start is better than nothing.
+    if (size(message.text) > room && (kept.length > 0 || room < SHORTEST_RESULT_BYTES)) break;
+    kept.unshift({ ...message, text: cut(message.text, room) });
+    room -= size(message.text);
+  }
+  return kept;
+}
+
+/** The texts that may be cut, by the call or the round that holds each, oldest first. */
+function resultsOf(rounds: Round[]): Map<object, string> {
+  return new Map(
+    rounds.flatMap((round): [object, string][] => {
+      if ('calls' in round) return round.calls.map((call) => [call, call.result]);
+      return 'request' in round && round.outcome ? [[round, round.request.prompt]] : [];
+    }),
+  );
 }
 
 /** The newest results get the room first. */
-function fitResults(calls: MadeCall[], maxBytes: number): Map<MadeCall, string> {
-  const fitted = new Map<MadeCall, string>();
-  let spare = maxBytes - calls.length * SHORTEST_RESULT_BYTES;
-  for (const call of calls.toReversed()) {
-    const text = cut(call.result, SHORTEST_RESULT_BYTES + Math.max(0, spare));
+function fitResults(results: Map<object, string>, maxBytes: number): Map<object, string> {
+  const fitted = new Map<object, string>();
+  let spare = maxBytes - results.size * SHORTEST_RESULT_BYTES;
+  for (const [source, result] of [...results].toReversed()) {
+    const text = cut(result, SHORTEST_RESULT_BYTES + Math.max(0, spare));
     spare -= size(text) - SHORTEST_RESULT_BYTES;
-    fitted.set(call, text);
+    fitted.set(source, text);
   }
   return fitted;
 }
@@ -112,10 +144,22 @@ function cut(text: string, maxBytes: number): string {
   return `${shorten(text, Math.floor((text.length * maxBytes) / size(text)))}${closing}\n[The rest did not fit.]`;
 }
 
-function roundMessages({ input, prompts, mode, rounds }: Draft, resultOf: (call: MadeCall) => string): object[] {
-  // DeepSeek wants the field back even when it was empty. Groq and Mistral refuse it.
-  const noReasoning = input.model.provider.name === 'deepseek' ? '' : undefined;
-  return rounds.flatMap((round): object[] => {
+/** DeepSeek wants the field back even when it was empty. Groq and Mistral refuse it. */
+function noReasoningFor({ input }: Draft): string | undefined {
+  return input.model.provider.name === 'deepseek' ? '' : undefined;
+}
+
+function roundMessages(draft: Draft, resultOf: (source: object) => string): ChatMessage[] {
+  const { prompts, mode, rounds } = draft;
+  const noReasoning = noReasoningFor(draft);
+  return rounds.flatMap((round): ChatMessage[] => {
+    if ('request' in round) {
+      const { request, reply, outcome } = round;
+      const content = requestContent(draft, outcome ? { ...request, prompt: resultOf(round) } : request);
+      const said = reply && (mode === 'rails' ? JSON.stringify({ reply }) : reply);
+      const unsent = said ? [{ role: 'assistant', content: said, reasoning_content: noReasoning }] : [];
+      return [...unsent, { role: 'user', content }];
+    }
     if ('problem' in round) {
       return [
         { role: 'assistant', content: shorten(round.text, 500) || '…', reasoning_content: noReasoning },

@@ -1,142 +1,136 @@
-// One running OpenCode server, as the harness talks to it.
-import { createOpencodeClient, type Event, type OpencodeClient } from '@opencode-ai/sdk/v2/client';
-import { AGENT_NAME, MCP_NAME, providerId } from '../../../agent/opencode-config.ts';
+// One running OpenCode server. Without a shell it serves a group's sessions side by side, each in an instance that has
+// the session's own token. With a shell it stands in the workspace, and serves one at a time with the agent's token.
+import { createOpencodeClient, type OpencodeClient } from '@opencode-ai/sdk/v2/client';
+import type { Tokens } from '../../access/tokens.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
-import { Refusal } from '../../runtime/errors.ts';
-import { oneLine } from '../../runtime/text.ts';
-import type { TurnInput } from '../harness.ts';
 import type { RunningAgent } from '../../sandboxes/sandbox.ts';
-import { AnswerTracker } from './answer.ts';
+import type { AgentSession } from '../../sessions/session.ts';
+import { Instance, THROW, type Host } from './instance.ts';
 
-const THROW = { throwOnError: true } as const;
-/** How long OpenCode gets to come to rest after an abort, and its sandbox to say why it ended. */
-const SETTLE_MS = 3000;
+/** How long the sandbox gets to say why the agent ended. */
+const CAUSE_MS = 3000;
+/** Each takes about 30 MB, and a tenth of a second to make again. */
+const MOST_IDLE_INSTANCES = 4;
+/** The titles that the hub gives sessions. Any other was made by the owner, in the agent's shell. */
+const OWN_TITLE = /^(conversation-|run-|Conversation )/;
 
-export class OpenCodeAgent {
+export interface AgentSetup {
+  groupId: string;
+  running: RunningAgent;
+  password: string;
+  mcpUrl: string;
+  shell: boolean;
+  /** The sessions that the agent's own token acts for now. */
+  serving: Map<string, string | undefined>;
+  tokens: Tokens;
+}
+
+interface Opened {
+  instance: Instance;
+  directory?: string;
+  close: () => Promise<void>;
+}
+
+export class OpenCodeAgent implements Host {
   /** Resolves with the cause once the agent can run no further turn. */
   readonly gone: Promise<string>;
-  readonly #running: RunningAgent;
-  readonly #client: OpencodeClient;
+  readonly lost: AbortSignal;
+  readonly #setup: AgentSetup;
   readonly #lost = new AbortController();
-  readonly #knownSessions = new Set<string>();
-  #listener?: (event: Event) => void;
+  /** By session, least recently used first. A shell's one instance is under the empty name. */
+  readonly #instances = new Map<string, Opened>();
+  /** Closing and pruning, one after another. A turn waits for them, so none touches what it uses. */
+  #chores: Promise<unknown> = Promise.resolve();
 
-  constructor(running: RunningAgent, password: string) {
-    this.#running = running;
-    const authorization = `Basic ${Buffer.from(`opencode:${password}`).toString('base64')}`;
-    this.#client = createOpencodeClient({ baseUrl: running.url, headers: { authorization } });
-    this.gone = new Promise((resolve) =>
-      this.#lost.signal.addEventListener('abort', () => resolve(this.#lost.signal.reason.message)),
-    );
-    void running.exited.then((why) => this.#lose(why));
+  constructor(setup: AgentSetup) {
+    this.#setup = setup;
+    this.lost = this.#lost.signal;
+    this.gone = new Promise((resolve) => this.lost.addEventListener('abort', () => resolve(this.lost.reason.message)));
+    void setup.running.exited.then((why) => this.#lost.abort(new Error(why)));
   }
 
-  /** Resolves once events flow and the hub's tools are connected. */
-  async connect(signal: AbortSignal): Promise<void> {
-    const either = AbortSignal.any([signal, this.#lost.signal]);
-    const connected = Promise.withResolvers<void>();
-    this.#listener = (event) => (event.type === 'server.connected' ? connected.resolve() : undefined);
-    void this.#follow();
-    await unlessAborted(connected.promise, either);
-    const { data } = await this.#client.mcp.status({}, { ...THROW, signal: either });
-    const status = data[MCP_NAME];
-    if (status?.status !== 'connected')
-      throw new Error(`The agent cannot reach the hub's tools: ${JSON.stringify(status)}`);
-  }
-
-  async hasSession(sessionID: string, signal: AbortSignal): Promise<boolean> {
-    if (this.#knownSessions.has(sessionID)) return true;
-    const { data } = await this.#client.session.get({ sessionID }, { signal });
-    if (data) this.#knownSessions.add(sessionID);
-    return data !== undefined;
-  }
-
-  async createSession(title: string, signal: AbortSignal): Promise<string> {
-    const { data } = await this.#client.session.create({ title }, { ...THROW, signal });
-    this.#knownSessions.add(data.id);
-    return data.id;
-  }
-
-  /** Runs a prompt to its answer. `onTaken` is called once the session holds the prompt. */
-  async prompt(sessionID: string, text: string, input: TurnInput, onTaken: () => void): Promise<string> {
-    const { turn, model, system } = input;
-    const tracker = new AnswerTracker(sessionID);
-    const finished = Promise.withResolvers<{ text: string } | { reason: string }>();
-    let taken = false;
-    this.#listener = (event) => {
-      const progress = tracker.feed(event);
-      if (tracker.busy && !taken) onTaken();
-      taken ||= tracker.busy;
-      if (progress?.kind === 'draft') input.onDraft(progress.text);
-      else if (progress?.kind === 'thought')
-        turn.log.debug('thinking', 'The model reasoned', { content: progress.text });
-      else if (progress) finished.resolve(progress);
-    };
-    const request = {
-      sessionID,
-      agent: AGENT_NAME,
-      model: { providerID: providerId(model.provider.name), modelID: model.id },
-      system: system || undefined,
-      parts: [
-        { type: 'text' as const, text },
-        ...input.files.map(({ name, mime, bytes }) => {
-          const url = `data:${mime};base64,${Buffer.from(bytes).toString('base64')}`;
-          return { type: 'file' as const, filename: name, mime, url };
-        }),
-      ],
-    };
-    const sent = this.#client.session.promptAsync(request, { ...THROW, signal: this.#lost.signal });
+  /** Does `work` in the session's instance. `name` tells the model proxy what OpenCode calls the session. */
+  async serve<T>(
+    sessionId: string,
+    signal: AbortSignal,
+    work: (instance: Instance, name: (cacheId: string) => void) => Promise<T>,
+  ): Promise<T> {
+    const { serving, shell } = this.#setup;
+    const key = shell ? '' : sessionId;
+    const either = AbortSignal.any([signal, this.lost]);
+    serving.set(sessionId, undefined);
     try {
-      const end = await unlessAborted(
-        sent.then(() => finished.promise),
-        AbortSignal.any([turn.signal, this.#lost.signal]),
-      );
-      if ('text' in end) return end.text;
-      throw new Refusal(
-        `The model ${model.name} could not answer (${oneLine(end.reason, 300)}). If it happens again, send /new.`,
-      );
-    } catch (error) {
-      if (turn.signal.aborted) await this.#abort(sessionID, finished.promise);
-      else if (!(error instanceof Refusal)) await this.#loseSoon('OpenCode did not take the prompt');
-      throw this.#lost.signal.reason ?? error;
+      await unlessAborted(this.#chores, either);
+      const open = this.#instances.get(key) ?? (await this.#open(key, either));
+      this.#instances.delete(key);
+      this.#instances.set(key, open);
+      return await work(open.instance, (cacheId) => serving.set(sessionId, cacheId));
     } finally {
-      this.#listener = undefined;
+      serving.delete(sessionId);
+      for (const idle of this.#idle().slice(0, -MOST_IDLE_INSTANCES)) this.#close(idle);
     }
+  }
+
+  /** Drops all that OpenCode holds of sessions other than those that `kept` gives. What fails is left for the next time. */
+  prune(kept: () => AgentSession[], isRunning: (sessionId: string) => boolean): void {
+    // Any instance lists them all, and one that is open costs no start.
+    const [open] = this.#instances.values();
+    const client = this.#client(open?.directory);
+    const options = { ...THROW, signal: this.lost };
+    const sweep = async (): Promise<void> => {
+      const { data } = await client.session.list({ scope: 'project', limit: 10_000 }, options);
+      const cached = new Set(kept().map(({ cursor }) => cursor?.cacheId));
+      const finished = data.filter(({ id, title }) => OWN_TITLE.test(title) && !cached.has(id) && !isRunning(title));
+      for (const { id } of finished) await client.session.delete({ sessionID: id }, options);
+    };
+    this.#chores = this.#chores.then(sweep).catch(() => {});
+    const ids = new Set(kept().map(({ id }) => id));
+    for (const idle of this.#idle()) if (!ids.has(idle)) this.#close(idle);
+  }
+
+  async fail(cause: string): Promise<void> {
+    // The sandbox usually knows a better cause, a moment later.
+    const limit = AbortSignal.any([AbortSignal.timeout(CAUSE_MS), this.lost]);
+    this.#lost.abort(new Error(await unlessAborted(this.#setup.running.exited, limit).catch(() => cause)));
   }
 
   async stop(): Promise<void> {
-    this.#lose('the agent was stopped');
-    await this.#running.stop();
+    this.#lost.abort(new Error('the agent was stopped'));
+    for (const key of this.#instances.keys()) this.#close(key);
+    await this.#chores;
+    await this.#setup.running.stop();
   }
 
-  /** An agent that does not come to rest is given up, so that nothing of this turn can act in the next. */
-  async #abort(sessionID: string, finished: Promise<unknown>): Promise<void> {
-    const signal = AbortSignal.any([AbortSignal.timeout(SETTLE_MS), this.#lost.signal]);
+  #idle(): string[] {
+    return [...this.#instances.keys()].filter((key) => key && !this.#setup.serving.has(key));
+  }
+
+  async #open(sessionId: string, signal: AbortSignal): Promise<Opened> {
+    const { groupId, running, mcpUrl, tokens } = this.#setup;
+    const folder = sessionId ? await unlessAborted(running.folder(sessionId), signal) : undefined;
+    const own = folder && tokens.issueForAgent(groupId, new Map([[sessionId, undefined]]));
+    const instance = new Instance(this.#client(folder?.path), this, folder?.path);
+    const close = async (): Promise<void> => {
+      own?.revoke();
+      await instance.close();
+      folder?.remove();
+    };
     try {
-      await this.#client.session.abort({ sessionID }, { ...THROW, signal });
-      await unlessAborted(finished, signal);
-    } catch {
-      await this.stop();
+      await instance.connect(signal, own && { mcpUrl, token: own.token });
+      return { instance, directory: folder?.path, close };
+    } catch (error) {
+      this.#chores = this.#chores.then(close).catch(() => {});
+      throw this.lost.reason ?? error;
     }
   }
 
-  async #follow(): Promise<void> {
-    try {
-      // A stream that was reconnected would have lost events, so a broken one ends the agent.
-      const { stream } = await this.#client.event.subscribe({}, { sseMaxRetryAttempts: 1 });
-      for await (const event of stream) this.#listener?.(event);
-    } catch {
-      // The same as a stream that ends.
-    }
-    await this.#loseSoon('the connection to OpenCode broke');
+  #close(key: string): void {
+    this.#chores = this.#chores.then(this.#instances.get(key)?.close).catch(() => {});
+    this.#instances.delete(key);
   }
 
-  /** The sandbox usually knows a better cause, a moment later. */
-  async #loseSoon(cause: string): Promise<void> {
-    this.#lose(await unlessAborted(this.#running.exited, AbortSignal.timeout(SETTLE_MS)).catch(() => cause));
-  }
-
-  #lose(cause: string): void {
-    this.#lost.abort(new Error(cause));
+  #client(directory: string | undefined): OpencodeClient {
+    const authorization = `Basic ${Buffer.from(`opencode:${this.#setup.password}`).toString('base64')}`;
+    return createOpencodeClient({ baseUrl: this.#setup.running.url, headers: { authorization }, directory });
   }
 }

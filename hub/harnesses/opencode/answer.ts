@@ -4,11 +4,18 @@ import type { Event } from '@opencode-ai/sdk/v2/client';
 export type Progress =
   | { kind: 'draft'; text: string }
   | { kind: 'thought'; text: string }
-  | { kind: 'done'; text: string }
-  | { kind: 'failed'; reason: string };
+  /** A step has begun with this many more steers in view. */
+  | { kind: 'steered'; count: number }
+  | End;
+
+type End = { kind: 'done'; text: string } | { kind: 'failed'; reason: string };
 
 export class AnswerTracker {
+  /** How the last run ended. A steer that starts another takes it back. */
+  end?: End;
   readonly #sessionId: string;
+  /** Steers that no step has read, each with its message's id once OpenCode has stored it. */
+  readonly #steers: { text: string; messageId: string }[] = [];
   /** The newest assistant message that is not a summary made for compaction, and its text by part. */
   #messageId = '';
   #texts = new Map<string, string>();
@@ -24,6 +31,16 @@ export class AnswerTracker {
     return this.#busy;
   }
 
+  /** The message ids of the steers that no step has read. One that is not stored yet has an empty id. */
+  get unread(): string[] {
+    return this.#steers.map(({ messageId }) => messageId);
+  }
+
+  /** Looks out for a steer with this text. */
+  expect(text: string): void {
+    this.#steers.push({ text, messageId: '' });
+  }
+
   feed(event: Event): Progress | undefined {
     if (!('sessionID' in event.properties) || event.properties.sessionID !== this.#sessionId) return undefined;
     switch (event.type) {
@@ -34,12 +51,21 @@ export class AnswerTracker {
           this.#messageId = info.id;
           this.#texts = new Map();
           this.#error = undefined;
+          this.end = undefined;
+          const count = this.#steers.findLastIndex(({ messageId }) => messageId && messageId <= info.parentID) + 1;
+          if (count > 0) return { kind: 'steered', count: this.#steers.splice(0, count).length };
         }
         return undefined;
       }
       case 'message.part.updated': {
         const { part } = event.properties;
-        if (part.messageID !== this.#messageId) return undefined;
+        if (part.messageID !== this.#messageId) {
+          const steer = this.#steers.find(
+            ({ text, messageId }) => !messageId && part.type === 'text' && part.text === text,
+          );
+          if (steer) steer.messageId = part.messageID;
+          return undefined;
+        }
         // A step that starts again within one message is a new attempt, which replaces the failed one.
         if (part.type === 'step-start') this.#texts = new Map();
         if (part.type === 'text' && !part.synthetic) this.#texts.set(part.id, part.text);
@@ -56,13 +82,14 @@ export class AnswerTracker {
         const { error } = event.properties;
         this.#error = error && 'message' in error.data ? String(error.data.message) : (error?.name ?? 'no cause given');
         // After an error before the work has begun, the session never goes idle.
-        return this.#busy ? undefined : { kind: 'failed', reason: this.#error };
+        return this.#busy ? undefined : (this.end = { kind: 'failed', reason: this.#error });
       }
       case 'session.status': {
         const wasBusy = this.#busy;
         this.#busy = event.properties.status.type !== 'idle';
         if (this.#busy || !wasBusy) return undefined;
-        return this.#error ? { kind: 'failed', reason: this.#error } : { kind: 'done', text: this.#text() };
+        this.end = this.#error ? { kind: 'failed', reason: this.#error } : { kind: 'done', text: this.#text() };
+        return this.end;
       }
       default:
         return undefined;

@@ -1,5 +1,6 @@
 // The agents that are up: started on demand, kept warm, and stopped when idle or when another needs the room.
 import type { AgentSettings } from '../../config/agents.ts';
+import { unlessAborted } from '../../runtime/abort.ts';
 import type { Clock } from '../../runtime/clock.ts';
 
 export interface Pooled {
@@ -7,21 +8,34 @@ export interface Pooled {
   stop(): Promise<void>;
 }
 
-interface Slot<Agent> {
-  /** What it was started with. A group whose configuration has changed gets a new agent. */
+export interface Need {
+  groupId: string;
+  /** What an agent is started with. A group's idle agents with any other configuration are outdated. */
   configuration: string;
-  agent: Promise<Agent>;
-  /** Set while no turn uses it. */
-  idle?: { since: number; cancel: () => void };
+  /**
+   * For an agent with a shell, which can read any token in its sandbox and leave a process behind. It serves one turn
+   * at a time, and only a turn whose rights and labels, as this describes them, are those that its last turn ended with.
+   */
+  clearance?: () => string;
 }
 
-/** The worker runs one turn a group and at most `maxAgents` turns, so a full pool always has an idle agent. */
+interface Slot<Agent> {
+  groupId: string;
+  configuration: string;
+  clearance?: string;
+  agent: Promise<Agent>;
+  turns: number;
+  idleSince: number;
+  cancelTimeout?: () => void;
+}
+
+/** No turn waits for room. While more are at work than `maxAgents`, none is kept warm. */
 export class Pool<Agent extends Pooled> {
   readonly #settings: AgentSettings;
   readonly #clock: Clock;
-  readonly #slots = new Map<string, Slot<Agent>>();
-  /** Agents on their way out. A group's next agent waits for its last, since they share files. */
-  readonly #stopping = new Map<string, Promise<void>>();
+  readonly #slots = new Set<Slot<Agent>>();
+  /** By group, its last start or stop. They take turns, since a group's agents share files. */
+  readonly #changing = new Map<string, Promise<unknown>>();
 
   constructor(settings: AgentSettings, clock: Clock) {
     this.#settings = settings;
@@ -29,64 +43,91 @@ export class Pool<Agent extends Pooled> {
   }
 
   async use<T>(
-    groupId: string,
-    configuration: string,
+    need: Need,
     start: () => Promise<Agent>,
     work: (agent: Agent) => Promise<T>,
+    signal: AbortSignal,
   ): Promise<T> {
-    const warm = this.#slots.get(groupId);
-    const slot = warm?.configuration === configuration ? warm : this.#start(groupId, configuration, start);
-    slot.idle?.cancel();
-    slot.idle = undefined;
+    const clearance = need.clearance?.();
+    const fits = (slot: Slot<Agent>): boolean =>
+      slot.configuration === need.configuration && slot.clearance === clearance && !(clearance && slot.turns > 0);
+    const slot = this.#of(need.groupId).find(fits) ?? this.#start(need, start);
+    slot.cancelTimeout?.();
+    slot.turns++;
     try {
-      return await work(await slot.agent);
+      return await work(await unlessAborted(slot.agent, signal));
     } finally {
-      if (this.#slots.get(groupId) === slot) {
-        const since = this.#clock.now();
-        slot.idle = {
-          since,
-          cancel: this.#clock.at(since + this.#settings.idleTimeoutMs, () => void this.stop(groupId)),
-        };
-      }
+      slot.clearance = need.clearance?.();
+      if (--slot.turns === 0 && this.#slots.has(slot)) this.#rest(slot);
     }
   }
 
-  has(groupId: string): boolean {
-    return this.#slots.has(groupId);
+  agentsOf(groupId: string): Promise<Agent>[] {
+    return this.#of(groupId).map(({ agent }) => agent);
   }
 
   list(): { groupId: string; idle: boolean }[] {
-    return [...this.#slots].map(([groupId, slot]) => ({ groupId, idle: slot.idle !== undefined }));
+    return [...this.#slots].map(({ groupId, turns }) => ({ groupId, idle: turns === 0 }));
+  }
+
+  /** Stops the group's agents that run no turn, and returns whether it had any. */
+  stopIdle(groupId: string): boolean {
+    const idle = this.#of(groupId).filter(({ turns }) => turns === 0);
+    for (const slot of idle) void this.#stop(slot);
+    return idle.length > 0;
   }
 
   async stop(groupId: string): Promise<void> {
-    const slot = this.#slots.get(groupId);
-    if (slot) {
-      this.#slots.delete(groupId);
-      slot.idle?.cancel();
-      // One that failed to start has told its turn, and has nothing to stop.
-      const stopped = slot.agent.then((agent) => agent.stop()).catch(() => {});
-      this.#stopping.set(groupId, stopped);
-      void stopped.then(() => this.#stopping.get(groupId) === stopped && this.#stopping.delete(groupId));
-    }
-    await this.#stopping.get(groupId);
+    for (const slot of this.#of(groupId)) void this.#stop(slot);
+    await this.#changing.get(groupId);
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#slots.keys(), ...this.#stopping.keys()].map((groupId) => this.stop(groupId)));
+    const groupIds = new Set([...this.#changing.keys(), ...this.list().map(({ groupId }) => groupId)]);
+    await Promise.all([...groupIds].map((groupId) => this.stop(groupId)));
   }
 
-  #start(groupId: string, configuration: string, start: () => Promise<Agent>): Slot<Agent> {
-    const room = [this.stop(groupId)];
-    if (this.#slots.size >= this.#settings.maxAgents) {
-      const idle = [...this.#slots].flatMap(([id, slot]) => (slot.idle ? [{ id, since: slot.idle.since }] : []));
-      const longestIdle = idle.toSorted((a, b) => a.since - b.since)[0];
-      if (longestIdle) room.push(this.stop(longestIdle.id));
-    }
-    const slot = { configuration, agent: Promise.all(room).then(start) };
-    this.#slots.set(groupId, slot);
-    const forget = (): unknown => this.#slots.get(groupId) === slot && this.stop(groupId);
-    void slot.agent.then(({ gone }) => gone.then(forget), forget);
+  #of(groupId: string): Slot<Agent>[] {
+    return [...this.#slots].filter((slot) => slot.groupId === groupId);
+  }
+
+  #start({ groupId, configuration, clearance }: Need, start: () => Promise<Agent>): Slot<Agent> {
+    for (const slot of this.#of(groupId))
+      if (slot.turns === 0 && slot.configuration !== configuration) void this.#stop(slot);
+    const room = this.#shrinkTo(this.#settings.maxAgents - 1);
+    const agent = this.#inTurn(groupId, () => room.then(start));
+    const slot = { groupId, configuration, clearance: clearance?.(), agent, turns: 0, idleSince: 0 };
+    this.#slots.add(slot);
+    const forget = (): Promise<void> => this.#stop(slot);
+    void agent.then(({ gone }) => gone.then(forget), forget);
     return slot;
+  }
+
+  #rest(slot: Slot<Agent>): void {
+    slot.idleSince = this.#clock.now();
+    slot.cancelTimeout = this.#clock.at(slot.idleSince + this.#settings.idleTimeoutMs, () => void this.#stop(slot));
+    void this.#shrinkTo(this.#settings.maxAgents);
+  }
+
+  /** Stops those that have been idle for longest. */
+  #shrinkTo(size: number): Promise<unknown> {
+    const idle = [...this.#slots].filter(({ turns }) => turns === 0).toSorted((a, b) => a.idleSince - b.idleSince);
+    return Promise.all(idle.slice(0, Math.max(0, this.#slots.size - size)).map((slot) => this.#stop(slot)));
+  }
+
+  async #stop(slot: Slot<Agent>): Promise<void> {
+    if (!this.#slots.delete(slot)) return;
+    slot.cancelTimeout?.();
+    // One that failed to start has told its turns, and has nothing to stop.
+    await this.#inTurn(slot.groupId, () => slot.agent.then((agent) => agent.stop()).catch(() => {}));
+  }
+
+  #inTurn<T>(groupId: string, change: () => Promise<T>): Promise<T> {
+    const changed = Promise.resolve(this.#changing.get(groupId)).then(change);
+    const over: Promise<unknown> = changed
+      .catch(() => {})
+      .then(() => this.#changing.get(groupId) === over && this.#changing.delete(groupId));
+    this.#changing.set(groupId, over);
+    return changed;
   }
 }

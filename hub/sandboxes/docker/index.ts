@@ -1,5 +1,7 @@
 // OpenCode in a container of its group's own, with a shell and files. It shares no folder with the hub.
 import { buffer } from 'node:stream/consumers';
+import { finished } from 'node:stream/promises';
+import type Docker from 'dockerode';
 import { pack } from 'tar-stream';
 import { AGENT_FILE, CONTRACT_FOLDER, SECRETS_FILE } from '../../../agent/contract.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
@@ -7,7 +9,7 @@ import { describeError } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
 import { listening } from '../listening.ts';
 import type { AgentStart, RunningAgent, Sandbox } from '../sandbox.ts';
-import { createContainer, runContainer } from './container.ts';
+import { createContainer, execIn, runContainer } from './container.ts';
 import type { Engine } from './engine.ts';
 import { AgentImage } from './images.ts';
 import { Links, type LinkDeps } from './links.ts';
@@ -83,7 +85,12 @@ export class DockerSandbox implements Sandbox {
       stop = () => child.stop();
       const exited = child.exited.then((how) => `its container ended with ${how}`);
       await unlessAborted(listening(child, exited, log, groupId), signal);
-      return { url: await this.#links.toAgent(container, network, opened), exited, stop };
+      return {
+        url: await this.#links.toAgent(container, network, opened),
+        exited,
+        stop,
+        folder: (name) => makeFolder(container, name),
+      };
     } catch (error) {
       await stop().catch((cause: unknown) => log.warn('system', describeError(cause), { group: groupId }));
       throw error;
@@ -105,6 +112,15 @@ export class DockerSandbox implements Sandbox {
     this.#image.close();
     await this.#links.close();
   }
+}
+
+/** It goes with the container's /tmp. */
+async function makeFolder(container: Docker.Container, name: string): ReturnType<RunningAgent['folder']> {
+  const path = `/tmp/${name}`;
+  const { connection } = await execIn(container, { Cmd: ['mkdir', '-p', path] });
+  await finished(connection.resume(), { writable: false });
+  connection.destroy();
+  return { path, remove: () => {} };
 }
 
 /** The files belong to root, so the agent can read them and not change them. */

@@ -1,5 +1,7 @@
 // OpenCode as a child of the hub. It runs as the hub's user, so it gets the hub's tools only: no shell, no files.
-import { mkdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdirSync, realpathSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { AGENT_FILE, SECRETS_FILE } from '../../../agent/contract.ts';
 import type { Settings } from '../../config/settings.ts';
@@ -20,6 +22,14 @@ interface ProcessDeps {
   /** The hub's own listener. */
   url: string;
   log: Log;
+}
+
+/** Given 0, OpenCode takes the same port each time, where a connection to the agent before it may still be pooled. */
+async function freePort(): Promise<number> {
+  await using server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const address = server.address();
+  return typeof address === 'object' && address ? address.port : 0;
 }
 
 export class ProcessSandbox implements Sandbox {
@@ -46,13 +56,18 @@ export class ProcessSandbox implements Sandbox {
 
     // With nothing on its PATH, OpenCode cannot take a repository around the data folder for its project.
     const env = { HOME: home, PATH: join(home, 'bin') };
-    const args = ['--no-warnings', ...NODE_OPTIONS, ENTRY, folder, binary, '127.0.0.1', '0'];
+    const args = ['--no-warnings', ...NODE_OPTIONS, ENTRY, folder, binary, '127.0.0.1', String(await freePort())];
     const child = startChild(process.execPath, args, { env, cwd });
     const exited = child.exited.then((how) => `OpenCode ended with ${how}`);
     try {
       return {
         url: await unlessAborted(listening(child, exited, log, groupId), signal),
         exited,
+        async folder(name) {
+          mkdirSync(join(home, name), { recursive: true });
+          const path = realpathSync(join(home, name));
+          return { path, remove: () => rmSync(path, { recursive: true, force: true }) };
+        },
         stop: () => child.stop(),
       };
     } catch (error) {

@@ -2,7 +2,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, openSync, readFileSync, writeFileSync } from 'node:fs';
-import { connect, type Server } from 'node:net';
+import { connect, createServer, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream';
@@ -21,6 +21,7 @@ export class PrivateEngine {
   env: Record<string, string> = {};
   #daemon?: ChildProcess;
   #servers: Server[] = [];
+  #relays: ChildProcess[] = [];
 
   async createNamespace() {
     await machinePackages();
@@ -97,7 +98,26 @@ export class PrivateEngine {
     return inside.href.replace(/\/$/, '');
   }
 
+  /** Makes a server on the engine's machine reachable by the test, and resolves with its address here. */
+  async bringOut(url: string) {
+    const path = join(this.folder, `out-${this.#relays.length}.sock`);
+    const script = `const net = require('net');
+      net.createServer((s) => require('stream').pipeline(s, net.connect(${new URL(url).port}, '127.0.0.1'), s, () => {}))
+        .listen(process.argv[1], () => process.send(''));
+      process.on('disconnect', () => process.exit())`;
+    const relay = spawn('nsenter', [this.inside[1]!, process.execPath, '-e', script, path], {
+      stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+    });
+    this.#relays.push(relay);
+    await once(relay, 'message');
+    const server = createServer((socket) => pipeline(socket, connect(path), socket, () => {})).listen(0, '127.0.0.1');
+    this.#servers.push(server);
+    await once(server, 'listening');
+    return `http://127.0.0.1:${(server.address() as { port: number }).port}`;
+  }
+
   async close() {
+    for (const relay of this.#relays) relay.kill();
     for (const server of this.#servers) server.close();
     if (this.#daemon?.exitCode === null) {
       const containers = await this.list('ps').catch(() => []);

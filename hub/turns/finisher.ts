@@ -4,20 +4,28 @@ import { changeLines, verbatimTexts, withoutForgedChanges, type Journal } from '
 import { questionMessage } from '../approvals/cards.ts';
 import type { Asking, Questions } from '../approvals/questions.ts';
 import type { Rights } from '../access/rights.ts';
-import type { Outcome } from './agents.ts';
+
+import type { Outgoing } from '../channels/channel.ts';
 import type { Directory } from '../directory/directory.ts';
 import { OWNER_ID } from '../directory/people.ts';
 import type { Outbox } from '../outbound/outbox.ts';
 import type { Messenger } from '../outbound/messenger.ts';
-import type { Task, Tasks } from '../queue/tasks.ts';
+import type { Task, TaskRef, Tasks } from '../queue/tasks.ts';
+import type { Transcript } from '../queue/transcript.ts';
 import { splitThread } from '../runtime/address.ts';
+import { describeError } from '../runtime/errors.ts';
 import type { Log, Secrets } from '../runtime/log.ts';
+import { oneLine } from '../runtime/text.ts';
+import type { Sessions } from '../sessions/sessions.ts';
 import type { Store } from '../store/store.ts';
 import { replyFor } from './reply.ts';
+import type { Outcome } from './runner.ts';
 
 const MAX_FAILURES = 3;
 
-interface ConclusionDeps {
+interface FinisherDeps {
+  sessions: Sessions;
+  transcript: Transcript;
   store: Store;
   tasks: Tasks;
   outbox: Outbox;
@@ -31,14 +39,14 @@ interface ConclusionDeps {
   log: Log;
 }
 
-export class Conclusions {
-  readonly #deps: ConclusionDeps;
+export class Finisher {
+  readonly #deps: FinisherDeps;
 
-  constructor(deps: ConclusionDeps) {
+  constructor(deps: FinisherDeps) {
     this.#deps = deps;
   }
 
-  conclude(taskId: number, outcome: Outcome): void {
+  finish(taskId: number, outcome: Outcome): void {
     const { store, tasks, secrets } = this.#deps;
     // Delivery waits for the disk before it sends anything.
     store.unflushed(() => {
@@ -46,8 +54,9 @@ export class Conclusions {
       if (task?.state !== 'running') return;
       switch (outcome.kind) {
         case 'answered':
-          return this.#answer({ ...task, result: outcome.restarted ?? task.result }, outcome.text);
+          return this.#answer({ ...task, result: outcome.restarted ?? task.result }, outcome.text, outcome.unfinished);
         case 'parked':
+          this.#deps.sessions.keepLearnt(task, outcome.steps);
           return this.#park(task, outcome.asking);
         case 'stopped':
           this.#note(task, []);
@@ -58,26 +67,38 @@ export class Conclusions {
           return this.#retry(task, secrets.hide(outcome.reason));
         case 'failed':
         case 'provider-down':
+        case 'exhausted':
           return this.#fail(task, secrets.hide(outcome.reason));
       }
     });
   }
 
   /** It costs an attempt, since the task itself may be what brings the hub down. */
-  afterHubCrash(task: Task): void {
-    this.#deps.store.transaction(() => this.#retry(task, undefined));
+  afterHubCrash(taskId: number): void {
+    const task = this.#deps.tasks.get(taskId);
+    if (task?.state === 'running') this.#deps.store.transaction(() => this.#retry(task, undefined));
   }
 
-  #answer(task: Task, answer: string): void {
-    const { tasks, outbox, messenger, timeZone } = this.#deps;
+  /** After a fault in the hub's own code. It uses as little of that code as it can. */
+  setAside({ id, chat }: TaskRef, error: unknown): void {
+    const { store, tasks, messenger, secrets, log } = this.#deps;
+    const why = oneLine(secrets.hide(describeError(error)), 300);
+    const reason = `Something went wrong inside the hub (${why}), so I have set this aside as task ${id}. The owner can retry it.`;
+    log.error('system', reason, { task: id });
+    store.transaction(() => tasks.setAside(id, reason));
+    messenger.notify(chat, reason, { taskId: id });
+  }
+
+  #answer(task: Task, answer: string, unfinished: string | undefined): void {
+    const { tasks, outbox, timeZone } = this.#deps;
     const verbatim = this.#verbatim(task);
     // An outside client reads the answer to its job from the task.
     if (task.kind === 'run')
       return tasks.end(task, 'done', [withoutForgedChanges(answer), ...verbatim].filter(Boolean).join('\n\n'));
     const here = outbox.ofTask(task.id).filter(({ lane }) => lane === splitThread(task.chat).base);
     const alreadySent = here.map(({ message }) => message.text ?? '');
-    const reply = replyFor({ task, answer, alreadySent, verbatim, changes: this.#changes(task), timeZone });
-    if (reply) messenger.send(task.chat, reply, { taskId: task.id });
+    const reply = replyFor({ task, answer, unfinished, alreadySent, verbatim, changes: this.#changes(task), timeZone });
+    if (reply) this.#tell(task, reply);
     tasks.end(task, 'done', answer);
   }
 
@@ -96,12 +117,13 @@ export class Conclusions {
         ? []
         : [`${asking.call?.tool ?? 'This'} needs the owner's approval. I have asked, and will go on when they answer.`],
     );
-    const { text, ...message } = questionMessage(question, `${name} in ${task.groupId}`);
-    messenger.send(
-      chat,
-      { ...message, text: text && withoutForgedChanges(text) },
-      { taskId: task.id, questionId: question.id },
+    const { text, ...message } = questionMessage(
+      question,
+      `${name} in ${task.groupId}${task.backgroundId ? `, in background task ${task.backgroundId}` : ''}`,
     );
+    const card = { ...message, text: text && withoutForgedChanges(text) };
+    if (chat === task.chat) this.#tell(task, card, question.id);
+    else messenger.send(chat, card, { taskId: task.id, questionId: question.id });
     tasks.end(task, 'parked', `Waiting for the answer to #${question.id}.`);
   }
 
@@ -118,15 +140,28 @@ export class Conclusions {
 
   #fail(task: Task, reason: string): void {
     this.#deps.log.error('system', reason, { task: task.id });
-    if (task.kind !== 'run')
-      this.#note(task, [task.scheduleId ? `Schedule ${task.scheduleId} failed. ${reason}` : reason]);
+    const source = task.backgroundId
+      ? `Background task ${task.backgroundId}`
+      : task.scheduleId && `Schedule ${task.scheduleId}`;
+    if (task.kind !== 'run') this.#note(task, [source ? `${source} failed. ${reason}` : reason]);
     this.#deps.tasks.end(task, 'failed', reason);
   }
 
   /** However a task ends, its changes are listed. */
   #note(task: Task, lines: string[]): void {
     const note = [...this.#verbatim(task), ...lines, ...this.#changes(task)].join('\n');
-    if (note) this.#deps.messenger.send(task.chat, { note }, { taskId: task.id });
+    if (note) this.#tell(task, { note });
+  }
+
+  /** A person who has steered from another of their chats waits there too, and gets a copy. */
+  #tell({ id: taskId, groupId, chat }: Task, message: Outgoing, questionId?: number): void {
+    const { messenger, outbox, transcript, directory } = this.#deps;
+    const others = new Set(transcript.ofTask(taskId).flatMap((each) => (each.role === 'person' ? each.chat : [])));
+    messenger.send(chat, message, { taskId, questionId });
+    for (const other of others) {
+      const group = other === chat ? undefined : directory.groupOf(other);
+      if (group?.id === groupId && group.personId) outbox.add(other, message, { taskId, questionId });
+    }
   }
 
   #verbatim(task: Task): string[] {
