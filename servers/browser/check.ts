@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Settings } from '../../hub/config/settings.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
 import type { Health } from '../../hub/runtime/health.ts';
-import { AddressRule } from '../address-rule.ts';
+import { AddressRule } from '../../hub/sandboxes/address-rule.ts';
 import { listProfiles } from './cloak.ts';
 import { findChromium } from './find.ts';
 

@@ -5,7 +5,7 @@ import type { WebSettings } from '../../hub/config/web.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { readAnswer } from '../../hub/runtime/fetched.ts';
 import { oneLine, parseJson } from '../../hub/runtime/text.ts';
-import { webAddress } from '../address-rule.ts';
+import { webAddress } from '../../hub/sandboxes/address-rule.ts';
 import type { Launch, Launched } from './launch.ts';
 
 type Cloak = NonNullable<WebSettings['browser']['cloak']>;

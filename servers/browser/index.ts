@@ -66,7 +66,7 @@ function lookingTools(use: Use, { settings }: Deps): BuiltinTool[] {
       effect: 'reads',
       async run(input, context) {
         if (input.url === 'back') return show(use, context, 'navigate_back');
-        const { AddressRule, webAddress } = await import('../address-rule.ts');
+        const { AddressRule, webAddress } = await import('../../hub/sandboxes/address-rule.ts');
         const url = webAddress(input.url);
         await new AddressRule(settings.web).admit(url);
         return show(use, context, 'navigate', { url: url.href });

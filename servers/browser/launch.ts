@@ -1,5 +1,5 @@
 import type { Browser } from 'playwright-core';
-import type { AddressRule } from '../address-rule.ts';
+import type { AddressRule } from '../../hub/sandboxes/address-rule.ts';
 
 /** What either kind of browser is started with. */
 export interface Launch {

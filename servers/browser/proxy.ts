@@ -5,7 +5,7 @@ import { connect, createServer, type Socket } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import { describeError } from '../../hub/runtime/errors.ts';
 import type { Listener } from '../../hub/runtime/http.ts';
-import { bareHost, type AddressRule } from '../address-rule.ts';
+import { bareHost, type AddressRule } from '../../hub/sandboxes/address-rule.ts';
 
 const VERSION = 5;
 const NO_AUTHENTICATION = Buffer.from([VERSION, 0]);

@@ -12,7 +12,7 @@ import { DAY_MS } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { VERSION } from '../../hub/runtime/package.ts';
 import { shorten } from '../../hub/runtime/text.ts';
-import { AddressRule } from '../address-rule.ts';
+import { AddressRule } from '../../hub/sandboxes/address-rule.ts';
 import { launchChromium } from './chromium.ts';
 import { launchCloak } from './cloak.ts';
 

@@ -7,7 +7,7 @@ import { unlessAborted } from '../../hub/runtime/abort.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { VERSION } from '../../hub/runtime/package.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
-import { webAddress, type AddressRule } from '../address-rule.ts';
+import { webAddress, type AddressRule } from '../../hub/sandboxes/address-rule.ts';
 
 const MAX_BYTES = 5 * 2 ** 20;
 const MAX_REDIRECTS = 10;

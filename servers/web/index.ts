@@ -53,7 +53,7 @@ function fetchTool({ settings: { web }, clock }: WebDeps): BuiltinTool {
   // Each page is converted in a worker with a large heap, and guests can ask for pages.
   const converting = pLimit(2);
   async function read(written: string, guest: boolean, signal: AbortSignal) {
-    const { AddressRule, webAddress } = await import('../address-rule.ts');
+    const { AddressRule, webAddress } = await import('../../hub/sandboxes/address-rule.ts');
     const { download } = await import('./download.ts');
     const { toMarkdown } = await import('./markdown.ts');
     const start = webAddress(written);

@@ -4,9 +4,9 @@ import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import type { WebSettings } from '../hub/config/web.ts';
-import { describeError, Refusal } from '../hub/runtime/errors.ts';
-import { oneLine } from '../hub/runtime/text.ts';
+import type { WebSettings } from '../config/web.ts';
+import { describeError, Refusal } from '../runtime/errors.ts';
+import { oneLine } from '../runtime/text.ts';
 
 export type Resolver = (host: string) => Promise<LookupAddress[]>;
 type Hosts = Pick<WebSettings, 'allowedHosts' | 'onlyAllowedHosts'>;

@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { SEEDED, unlessRefused } from '../test/support/properties.ts';
-import { serve } from '../test/support/serve.ts';
+import { SEEDED, unlessRefused } from '../../test/support/properties.ts';
+import { serve } from '../../test/support/serve.ts';
 import { AddressRule, isPublicAddress, webAddress } from './address-rule.ts';
-import { download } from './web/download.ts';
+import { download } from '../../servers/web/download.ts';
 
 const NONE = { allowedHosts: [], onlyAllowedHosts: false };
 const answering =
