@@ -17,7 +17,7 @@ const count = (text: string, word: string) => text.split(word).length - 1;
 const isBackground = ({ everything }: ModelRequest) => everything.includes('This is a background task');
 
 /** Holds the first model call that `picks` until the returned gate is opened. */
-function hold(world: World, script: Script = obey, picks = (_: ModelRequest) => true) {
+function hold(world: World, script: Script = obey, picks: (request: ModelRequest) => boolean = () => true) {
   const [reached, opened] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
   let held = false;
   world.model.script = async (request) => {
