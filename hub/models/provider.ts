@@ -15,6 +15,10 @@ export const PROTOCOL_PATHS: Record<Protocol, string> = {
   messages: '/messages',
 };
 
+export function protocolAt(path: string): Protocol | undefined {
+  return (['chat', 'responses', 'messages'] as const).find((protocol) => PROTOCOL_PATHS[protocol] === path);
+}
+
 /** The only headers that an agent gets to send to a provider. */
 const PASSED_HEADERS = ['accept', 'anthropic-version', 'anthropic-beta'];
 

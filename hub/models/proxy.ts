@@ -1,13 +1,13 @@
 // `/llm/<provider>/…`: an agent's only way to a model. It holds a token, and never the provider's key.
 import type { IncomingMessage } from 'node:http';
-import { z } from 'zod';
 import type { Tokens } from '../access/tokens.ts';
 import type { Sessions } from '../sessions/sessions.ts';
 import type { Groups } from '../directory/groups.ts';
 import { Bodies, parseBody } from '../runtime/body.ts';
 import { bearerToken, HttpError, type Route } from '../runtime/http.ts';
+import { harmless } from './harmless.ts';
 import type { Models } from './models.ts';
-import { PROTOCOL_PATHS } from './provider.ts';
+import { PROTOCOL_PATHS, protocolAt } from './provider.ts';
 
 /** Room for a history with images and PDFs in it. */
 const MAX_REQUEST_BYTES = 48 * 2 ** 20;
@@ -19,9 +19,6 @@ interface ProxyDeps {
   groups: Groups;
 }
 
-/** OpenRouter reads `models` as further models to try, so it is refused along with any other choice of model. */
-const requestBody = z.object({ model: z.string(), models: z.never().optional(), stream: z.unknown().optional() });
-
 export function modelProxy({ models, tokens, sessions, groups }: ProxyDeps): Route {
   const bodies = new Bodies(MAX_REQUEST_BYTES);
   return async (request, response, url) => {
@@ -29,15 +26,24 @@ export function modelProxy({ models, tokens, sessions, groups }: ProxyDeps): Rou
     if (!bearer) throw new HttpError(401, "Send the agent's token as the API key.");
     if (bearer.kind !== 'agent') throw new HttpError(403, "The model proxy serves only the hub's own agents.");
     const [, providerName, path = ''] = /^\/llm\/([^/]+)(?:\/v1)?(\/.*)$/.exec(url) ?? [];
-    if (request.method !== 'POST' || !Object.values(PROTOCOL_PATHS).includes(path)) {
+    const protocol = protocolAt(path);
+    if (request.method !== 'POST' || !protocol) {
       throw new HttpError(404, `The model proxy serves only POST to ${Object.values(PROTOCOL_PATHS).join(', ')}.`);
     }
     const turn = sessions.turnOf(bearer, request.headers['x-opencode-session-id']?.toString());
     const group = groups.get(bearer.groupId);
     if (!turn || !group) throw new HttpError(403, 'Models can be used only while a turn is running.');
 
-    const body = await bodies.read(request, response, bearer.id);
-    const { model: wanted, stream } = requestBody.safeParse(parseBody(body)).data ?? {};
+    const checked = harmless(protocol, parseBody(await bodies.read(request, response, bearer.id)));
+    if ('refused' in checked) {
+      throw new HttpError(
+        403,
+        `The model proxy does not pass on ${checked.refused}. Send only text, inline files and tools that you run yourself.`,
+      );
+    }
+    const { model: wanted, stream } = checked.request;
+    // Written anew, so that the provider cannot read it otherwise than the hub did, as with a key that comes twice.
+    const body = JSON.stringify(checked.request);
     // The turn's own model comes first, since the group's may have been changed while it runs.
     const allowed = [models.find(turn.model), ...models.of(group)];
     const model = allowed.find(({ id, provider }) => id === wanted && provider.name === providerName);
