@@ -1,5 +1,7 @@
 // Builds the hub from the bottom up. Each module is handed those below it, and takes what its own type names.
+import { Addresses } from '../hub/access/addresses.ts';
 import { Journal } from '../hub/access/journal.ts';
+import { Grants } from '../hub/approvals/grants.ts';
 import { Questions } from '../hub/approvals/questions.ts';
 import { Rights } from '../hub/access/rights.ts';
 import { ensureOwnerToken, Tokens } from '../hub/access/tokens.ts';
@@ -104,6 +106,8 @@ function withRecords(opened: Opened) {
     journal: new Journal(store, clock),
     questions: new Questions(store, clock),
 
+    grants: new Grants(store, clock),
+    addresses: new Addresses(store, clock),
     usage: new Usage(store, clock, timeZone),
   };
   const messenger = new Messenger(deps);

@@ -16,9 +16,7 @@ async function withNotes(options?: WorldOptions) {
 
 test('an approval survives SIGKILL and runs once, although the model repeats the call', async () => {
   const world = await withNotes({ ownProcess: true });
-  expect(await world.say(remove('a'))).toMatch(
-    /^Approval #1: may I run memory_delete.*"uri": "memory:\/\/group\/a.md"/s,
-  );
+  expect(await world.say(remove('a'))).toMatch(/^Approval #1: Delete the note.*uri: memory:\/\/group\/a.md/s);
   await world.say('/status');
   await world.restart('SIGKILL');
   expect(await exists(world, 'a')).toBe(true);
@@ -115,7 +113,7 @@ test('"always" from someone who has since become a guest grants the room nothing
   await world.say(`hubbub ${remove('a')}`, ann);
   await world.call('groups_set_tier', { person: 'ann', tier: 'guest' });
   expect(await world.say('always', ann)).toContain('✗ memory_delete');
-  expect(world.hub.questions.grants()).toEqual([]);
+  expect(await world.say('/grants')).toBe('Nothing is granted.');
 });
 
 test("an agent cannot ask for the owner's pairing code as if it were a guest's", async () => {
@@ -162,10 +160,10 @@ test('a scheduled run asks too, and its questions do not pile up', async () => {
   const world = await withNotes();
   await world.call('tasks_schedule', { prompt: remove('a'), schedule_type: 'interval', schedule_value: '1h' });
   world.clock.advance(3_600_000);
+  expect(await world.hear()).toContain('Missing: memory_delete');
   expect(await world.hear()).toMatch(/^Approval #1/);
-  const next = world.hub.schedules.nextDueAt();
   world.clock.advance(3_600_000);
-  await expect.poll(() => world.hub.schedules.nextDueAt()).not.toBe(next);
+  expect(await world.hear()).toContain('already waits for the answer to #1');
   expect(await world.say('yes')).toContain('✓ memory_delete');
 });
 

@@ -75,7 +75,7 @@ test("with --ask a change waits, with progress, for the owner's answer in their 
   const { call } = await clientWith(world, { tools: ['memory_*'], ask: true });
   const progress: unknown[] = [];
   const refused = call('memory_write', NOTE, { onprogress: (each: unknown) => progress.push(each) });
-  expect(await world.hear()).toMatch(/^Approval #1: may I run memory_write for the client editor/);
+  expect(await world.hear()).toMatch(/^Approval #1: Write .*\nThis is memory_write, for the client editor/);
   await until(() => progress.length > 0);
   await world.say('no');
   expect(await refused).toMatchObject({ isError: true, text: 'The owner said no.' });

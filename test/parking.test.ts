@@ -22,6 +22,7 @@ async function parkedRun(world: World) {
   const every = { schedule_type: 'interval', schedule_value: '1h', context_mode: 'isolated' };
   await world.call('tasks_schedule', { prompt: `Tidy the notes.\n${remove}`, ...every });
   world.clock.advance(HOUR_MS);
+  expect(await world.hear()).toContain('Missing: memory_delete');
   expect(await world.hear()).toMatch(/^Approval #1/);
 }
 
@@ -109,7 +110,7 @@ test("the owner's schedule in another person's group asks the owner, in the owne
   await world.say(write, { from: 1 });
   await world.call('tasks_schedule', { prompt: remove, schedule_type: 'once', schedule_value: '1h', to: 'ann' });
   world.clock.advance(HOUR_MS);
-  expect(await world.hear(1)).toMatch(/^memory_delete needs the owner's approval/);
+  expect(await world.hear(1)).toMatch(/^memory_delete needs the owner's approval/m);
   expect(await world.hear()).toMatch(/^Approval #1/);
   world.telegram.write('yes');
   expect(await world.hear(1)).toContain('✓ memory_delete');

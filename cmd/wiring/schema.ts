@@ -1,4 +1,6 @@
+import { addressTables } from '../../hub/access/addresses.ts';
 import { journalTables } from '../../hub/access/journal.ts';
+import { grantTables } from '../../hub/approvals/grants.ts';
 import { questionTables } from '../../hub/approvals/questions.ts';
 import { tokenTables } from '../../hub/access/tokens.ts';
 
@@ -39,4 +41,6 @@ export const MIGRATIONS: readonly Migration[] = [
   ...pinTables,
   ...eventTables,
   ...sessionTables,
+  ...grantTables,
+  ...addressTables,
 ];

@@ -1,6 +1,7 @@
 // Who is calling, and with what rights. A caller is always made by the hub, from a token or a task.
 import { z } from 'zod';
 import { OWNER_ID, TIERS } from '../directory/people.ts';
+import type { Labels } from './flow.ts';
 
 export const callerSchema = z.object({
   /** An `agent` is a model in a turn; a `client` has a token; a `command` was typed in a chat. */
@@ -21,8 +22,9 @@ export const callerSchema = z.object({
   /** Each changing call waits for the owner's yes. */
   ask: z.boolean(),
   byEmail: z.boolean(),
-  /** Outside data has entered the turn. */
+  /** Its session's labels: it holds outside data, and it holds what is not public. */
   tainted: z.boolean(),
+  private: z.boolean(),
   /** Where the turn or the command came from. */
   chat: z.string().optional(),
   taskId: z.number().optional(),
@@ -34,6 +36,10 @@ export const CALLER_META_KEY = 'hubbub/caller';
 
 export const personPrincipal = (personId: string): string => `person:${personId}`;
 export const OWNER_PRINCIPAL = personPrincipal(OWNER_ID);
+
+export function labelsOf(caller: Caller): Labels {
+  return { outside: caller.tainted, private: caller.private };
+}
 
 /** Whether a person stands behind the principal, who can be asked. */
 export function isPerson(principal: string): boolean {

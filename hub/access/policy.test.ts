@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { callerOf as caller } from '../../test/support/caller.ts';
-import { decide, type Effects, type ToolFacts } from './policy.ts';
+import type { EffectKind } from './flow.ts';
+import { decide, type CallFacts, type ToolFacts } from './policy.ts';
 
 /** The table's columns. */
 const CALLERS = [
@@ -23,22 +24,32 @@ const tool = (more: Partial<ToolFacts>): ToolFacts => ({
   ...more,
 });
 
-function outcome(who: Caller, facts: ToolFacts, effects: Effects) {
+function outcome(who: Caller, facts: ToolFacts, effects: CallFacts) {
   const decision = decide(who, facts, effects);
   if (decision.kind !== 'ask') return decision.kind === 'allow' ? 'yes' : 'no';
-  return `${decision.decider === 'person:owner' ? 'owner' : 'self'}${decision.lasting ? '' : '!'}`;
+  return `${decision.decider === 'person:owner' ? 'owner' : 'self'}${decision.grantable.length > 0 ? '' : '!'}`;
 }
 
+const does = (kind: EffectKind): CallFacts => ({ effects: [{ kind }] });
+const granted = (kind: EffectKind): CallFacts => ({ ...does(kind), grants: [{ reason: kind, destination: '' }] });
+
 // "owner" and "self" say who is asked, and "!" that "always" is not offered.
-test.for<[string, Partial<ToolFacts>, Effects, string]>([
+test.for<[string, Partial<ToolFacts>, CallFacts, string]>([
   ['talking', { needs: 'guest' }, {}, 'yes yes yes yes yes yes yes'],
   ["a member's tool", {}, {}, 'yes yes yes yes yes no no'],
-  ['deleting', {}, { risk: 'destructive' }, 'owner owner owner self self no no'],
-  ['deleting after "always"', {}, { risk: 'destructive', granted: true }, 'yes yes yes yes yes no no'],
-  ['reaching another group', {}, { admin: true, granted: true }, 'yes owner! no no no no no'],
-  ['writing shared memory', {}, { admin: true, risk: 'shared' }, 'owner owner! no no no no no'],
+  ['deleting', {}, does('destroys'), 'owner owner owner self self no no'],
+  ['deleting after "always"', {}, granted('destroys'), 'yes yes yes yes yes no no'],
+  ['reaching another group', {}, { admin: true }, 'yes owner! no no no no no'],
+  ['writing shared memory', {}, { admin: true, ...does('shares') }, 'owner owner! no no no no no'],
+  ['installing', {}, granted('installs'), 'owner! owner! owner! self! self! no no'],
+  [
+    'installing for the owner',
+    {},
+    { ...does('installs'), ownerDecides: true },
+    'owner! owner! owner! owner! owner! no no',
+  ],
   ['managing', { needs: 'admin' }, {}, 'yes owner! no no no no no'],
-  ['widening rights', { needs: 'admin' }, { risk: 'rights', granted: true }, 'owner! owner! no no no no no'],
+  ['widening rights', { needs: 'admin' }, granted('rights'), 'owner! owner! no no no no no'],
   ['an operation', { needs: 'operator' }, {}, 'no no no no no no no'],
   ["a person's command", { needs: 'person' }, {}, 'no no no no no no no'],
   ["a client's tool", { only: 'clients' }, {}, 'no no no no no no no'],
@@ -46,20 +57,20 @@ test.for<[string, Partial<ToolFacts>, Effects, string]>([
   [
     'a trusted destructive tool',
     { trust: 'trusted', server: 'files' },
-    { risk: 'destructive' },
+    does('destroys'),
     'owner owner owner owner owner no owner',
   ],
-  ['a limited tool', { trust: 'limited', changes: false }, {}, 'owner owner owner owner owner no no'],
-  ['an allowed limited tool', { trust: 'limited' }, { granted: true }, 'yes yes yes yes yes no no'],
-  ['an untrusted tool', { trust: 'untrusted' }, { granted: true }, 'owner! owner! owner! no no no no'],
-  ['a held tool', { trust: 'limited', held: true }, { granted: true }, 'no no no no no no no'],
+  ['a limited tool', { trust: 'limited', changes: false }, does('calls'), 'owner owner owner owner owner no no'],
+  ['an allowed limited tool', { trust: 'limited' }, granted('calls'), 'yes yes yes yes yes no no'],
+  ['an untrusted tool', { trust: 'untrusted' }, granted('calls'), 'owner! owner! owner! no no no no'],
+  ['a held tool', { trust: 'limited', held: true }, granted('calls'), 'no no no no no no no'],
   ['a tool that is not offered', { offered: false, needs: 'guest' }, {}, 'no no no no no no no'],
 ])('%s', ([, facts, effects, expected]) => {
   expect(CALLERS.map((who) => outcome(who, tool(facts), effects)).join(' ')).toBe(expected);
 });
 
 test('what lasts asks only once outside data has entered the turn', () => {
-  const outcomes = [false, true].map((tainted) => outcome({ ...CALLERS[3]!, tainted }, tool({}), { risk: 'lasting' }));
+  const outcomes = [false, true].map((tainted) => outcome({ ...CALLERS[3]!, tainted }, tool({}), does('lasts')));
   expect(outcomes).toEqual(['yes', 'self']);
 });
 

@@ -1,6 +1,7 @@
 // Who may call what, and when a person is asked first. Pure: everything that it needs is passed in.
 import { matchesGlobs } from '../runtime/text.ts';
-import { isPerson, OWNER_PRINCIPAL, type Caller } from './caller.ts';
+import { isPerson, labelsOf, OWNER_PRINCIPAL, type Caller } from './caller.ts';
+import { isGrantable, reasonsFor, unapproved, type Effect, type FlowFacts } from './flow.ts';
 
 export type Trust = 'builtin' | 'trusted' | 'limited' | 'untrusted';
 
@@ -21,17 +22,12 @@ export interface ToolFacts {
   held?: boolean;
 }
 
-/** What this call puts at stake, given its arguments. */
-export interface Effects {
+/** What holds for this call, given its arguments. */
+export interface CallFacts extends Partial<Omit<FlowFacts, 'labels'>> {
   /** It reaches beyond the caller's group. */
   admin?: boolean;
-  /**
-   * `destructive` and `shared` (a write to shared memory) always ask. `rights` widens somebody's, and asks the owner.
-   * `lasting` outlives the turn or leaves the group, and asks once outside data has entered the turn.
-   */
-  risk?: 'destructive' | 'shared' | 'rights' | 'lasting';
-  /** The owner has said "always" for this tool in this group, or listed it in the server's `_ALLOW`. */
-  granted?: boolean;
+  /** If it asks, the sender's yes is not enough. */
+  ownerDecides?: boolean;
 }
 
 export interface Ask {
@@ -39,8 +35,8 @@ export interface Ask {
   /** The principal whose answer counts. */
   decider: string;
   why: string;
-  /** "Always" is offered. */
-  lasting: boolean;
+  /** The effects that the answer may grant for later calls. Empty where it is asked every time. */
+  grantable: Effect[];
   /** The call manages the hub, so the answer cannot come by email. */
   manages: boolean;
 }
@@ -72,30 +68,25 @@ export function withheld(caller: Caller, tool: ToolFacts): string | undefined {
   return undefined;
 }
 
-export function decide(caller: Caller, tool: ToolFacts, effects: Effects): Decision {
+export function decide(caller: Caller, tool: ToolFacts, call: CallFacts): Decision {
   const reason = withheld(caller, tool);
   if (reason) return { kind: 'refuse', reason };
-  if (effects.admin && !caller.admin)
+  if (call.admin && !caller.admin)
     return { kind: 'refuse', reason: `This ${tool.name} call reaches beyond this group, which ${NEEDS_ADMIN}` };
 
-  const manages = tool.needs === 'admin' || effects.admin === true || effects.risk === 'rights';
-  const askOwner = (why: string): Ask => ({ kind: 'ask', decider: OWNER_PRINCIPAL, why, lasting: false, manages });
+  const { effects = [], grants = [], linksFollowed = 0 } = call;
+  const widens = effects.some(({ kind }) => kind === 'rights');
+  const manages = tool.needs === 'admin' || call.admin === true || widens;
+  const askOwner = (why: string): Ask => ({ kind: 'ask', decider: OWNER_PRINCIPAL, why, grantable: [], manages });
   if (caller.ask && tool.changes) return askOwner(`The token ${caller.name} asks before every change.`);
   if (caller.via !== 'agent') return { kind: 'allow' };
   if (tool.trust === 'untrusted') return askOwner('Its server is untrusted.');
-  if (effects.risk === 'rights') return askOwner("It widens somebody's rights.");
+  const open = unapproved({ labels: labelsOf(caller), effects, grants, linksFollowed });
+  if (widens) return askOwner(reasonsFor(open));
   if (manages && !caller.groupPersonId) return askOwner('It needs admin rights, and others can speak in this room.');
+  if (open.length === 0) return { kind: 'allow' };
 
-  const why = effects.granted ? undefined : reasonToAsk(caller, tool, effects);
-  if (!why) return { kind: 'allow' };
-  const senderDecides = tool.trust === 'builtin' && isPerson(caller.principal);
-  return { kind: 'ask', decider: senderDecides ? caller.principal : OWNER_PRINCIPAL, why, lasting: true, manages };
-}
-
-function reasonToAsk(caller: Caller, tool: ToolFacts, { risk }: Effects): string | undefined {
-  if (tool.trust === 'limited') return 'Its server has limited trust.';
-  if (risk === 'destructive') return 'It deletes or overwrites something.';
-  if (risk === 'shared') return 'It changes what every group reads.';
-  if (risk === 'lasting' && caller.tainted) return 'The agent has read outside data in this turn.';
-  return undefined;
+  const senderDecides = tool.trust === 'builtin' && isPerson(caller.principal) && !call.ownerDecides;
+  const decider = senderDecides ? caller.principal : OWNER_PRINCIPAL;
+  return { kind: 'ask', decider, why: reasonsFor(open), grantable: open.every(isGrantable) ? open : [], manages };
 }

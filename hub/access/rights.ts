@@ -6,7 +6,7 @@ import { OWNER_PRINCIPAL, personPrincipal, type Caller } from './caller.ts';
 import type { Bearer, Tokens } from './tokens.ts';
 
 type Origin = Pick<Caller, 'via' | 'principal' | 'groupId'> &
-  Partial<Pick<Caller, 'byEmail' | 'tainted' | 'chat' | 'taskId'>>;
+  Partial<Pick<Caller, 'byEmail' | 'tainted' | 'private' | 'chat' | 'taskId'>>;
 
 interface Identity {
   name: string;
@@ -30,7 +30,8 @@ export class Rights {
   }
 
   /** The lesser of the principal's rights and the group's. `undefined` when either is gone. */
-  caller({ via, principal, groupId, byEmail = false, tainted = false, chat, taskId }: Origin): Caller | undefined {
+  caller(origin: Origin): Caller | undefined {
+    const { via, principal, groupId, byEmail = false, tainted = false, chat, taskId } = origin;
     const group = this.#directory.groups.get(groupId);
     const identity = group && this.#identity(principal, group);
     if (!group || !identity) return undefined;
@@ -54,6 +55,7 @@ export class Rights {
       ask: identity.ask ?? false,
       byEmail,
       tainted,
+      private: origin.private ?? false,
       chat,
       taskId,
     };

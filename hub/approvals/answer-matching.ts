@@ -20,9 +20,11 @@ export type Match =
 
 const NONE: Match = { kind: 'none' };
 
-/** `yes`, `always` or `no`, if the text is that word and nothing else. */
+/** The verdict, if the text is that word and nothing else. `/task` is none, since it is one letter from a command. */
 export function verdictOf(text: string): string | undefined {
-  return /^[\s*_/]*(yes|always|no)(?:,? (?:please|thanks|thank you))?[\s.!*_]*$/i.exec(text)?.[1]?.toLowerCase();
+  return /^[\s*_]*(?:\/(?!task))?(yes|task|reading|always|no)(?:,? (?:please|thanks|thank you))?[\s.!*_]*$/i
+    .exec(text)?.[1]
+    ?.toLowerCase();
 }
 
 /** `open` are the questions that this sender may answer here. */
@@ -51,7 +53,7 @@ export function namedQuestion(text: string): { id: number; answer: string } | un
   const { id, answer } =
     (
       /^#(?<id>\d{1,12})[\s:,]+(?<answer>.+)$/s.exec(text.trim()) ??
-      /^\/?(?<answer>yes|always|no)[\s,]+#?(?<id>\d{1,12})[.!]?$/i.exec(text.trim())
+      /^\/?(?<answer>yes|always|reading|no|task(?=[\s,]+#))[\s,]+#?(?<id>\d{1,12})[.!]?$/i.exec(text.trim())
     )?.groups ?? {};
   return id && answer ? { id: Number(id), answer } : undefined;
 }

@@ -1,14 +1,18 @@
 // What happens to a parked question: it is answered, withdrawn, or expires. Closing it and queueing what follows
 // are one transaction, which is why an approved call runs once.
+import { addressesIn, type Addresses } from '../access/addresses.ts';
 import { OWNER_PRINCIPAL, type Caller } from '../access/caller.ts';
-import type { Question, Questions } from './questions.ts';
+import type { Channels } from '../channels/channel.ts';
+import { verdictsFor } from './cards.ts';
+import type { Grants } from './grants.ts';
+import type { Question, Questions, StoredCall } from './questions.ts';
 import type { Rights } from '../access/rights.ts';
 import { defused, type Prompts } from '../config/prompts.ts';
 import type { Outbox } from '../outbound/outbox.ts';
 import type { Messenger } from '../outbound/messenger.ts';
 import type { NewTask, Task, Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
-import { splitThread } from '../runtime/address.ts';
+import { platformOf, splitThread } from '../runtime/address.ts';
 import { Alarm, MINUTE_MS, type Clock } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
@@ -18,6 +22,9 @@ import { chosen, verdictOf } from './answer-matching.ts';
 interface AnswerDeps {
   store: Store;
   questions: Questions;
+  grants: Grants;
+  addresses: Addresses;
+  channels: Channels;
   rights: Rights;
   tasks: Tasks;
   transcript: Transcript;
@@ -38,7 +45,10 @@ export class Answers {
   }
 
   start(): void {
-    const { questions } = this.#deps;
+    const { questions, outbox } = this.#deps;
+    questions.on('closed', ({ id }) => this.#clearButtons(id));
+    // A question can close while its card is still on its way.
+    outbox.on('asked', (id) => questions.get(id)?.state === 'open' || this.#clearButtons(id));
     // The client that waited for such an answer lost its connection when the hub stopped.
     for (const question of questions.open())
       if (question.taskId === undefined) questions.close(question, { state: 'withdrawn' });
@@ -79,26 +89,44 @@ export class Answers {
     if (question.manages && by.byEmail)
       throw new Refusal(`#${id} manages the hub, so it cannot be answered by email. Use a chat or the terminal.`);
     const answer = question.call ? verdictOf(written) : chosen(question, written);
-    if (answer === undefined || (question.call && answer === 'always' && !question.lasting)) {
-      throw new Refusal(
-        `#${id} takes ${question.lasting ? 'yes, always or no' : 'only yes or no: it is asked every time'}.`,
-      );
+    const offered: string[] = verdictsFor(question);
+    if (answer === undefined || (question.call && !offered.includes(answer))) {
+      const words = `${offered.slice(0, -1).join(', ')} or no`;
+      throw new Refusal(`#${id} takes ${question.lasting ? words : `only ${words}: it is asked every time`}.`);
     }
     return store.transaction(() => {
       questions.close(question, { state: 'answered', answer, decidedBy: by.principal });
       if (!question.call) return this.#resumeWithAnswer(question, answer, by);
       if (answer === 'no')
         return this.#drop(question, `#${id} was declined: ${question.call.tool} was not run.`, by.chat);
-      if (answer === 'always') this.#grant(question.groupId, question.call.tool, by);
+      this.#grant(question, question.call, answer, by);
       return this.#resumeWithCall(question, by);
     });
   }
 
-  /** "Always" serves the whole group, so it does not come from someone who has since become a guest there. */
-  #grant(groupId: string, tool: string, { via, principal }: Caller): void {
-    const { rights, questions } = this.#deps;
-    const tier = rights.caller({ via, principal, groupId })?.tier ?? 'guest';
-    if (tier !== 'guest') questions.grant(groupId, tool, principal);
+  #grant({ groupId, taskId = 0 }: Question, call: StoredCall, answer: string, { via, principal }: Caller): void {
+    const { rights, tasks, grants } = this.#deps;
+    const parked = tasks.get(taskId);
+    if (!parked) return;
+    const base = { groupId, grantedBy: principal };
+    if (answer === 'reading') {
+      for (const pinned of call.reading ?? []) grants.add({ ...base, ...pinned, reason: 'calls', destination: '' });
+      return;
+    }
+    // "Always" serves the whole group, so a guest's counts only for their own task.
+    const lasts = answer === 'always' && (rights.caller({ via, principal, groupId })?.tier ?? 'guest') !== 'guest';
+    const scope = lasts ? { scheduleId: parked.scheduleId } : { taskId: parked.originId ?? parked.id };
+    for (const { kind, destination = '' } of call.effects ?? []) {
+      // A connection is not one call, so a plain yes opens it for the task.
+      if (answer !== 'yes' || kind === 'connects')
+        grants.add({ ...base, ...scope, tool: call.grantsFor ?? call.tool, reason: kind, destination });
+    }
+  }
+
+  #clearButtons(questionId: number): void {
+    const { outbox, channels } = this.#deps;
+    for (const { chat, platformId } of outbox.cardsOf(questionId))
+      void channels.get(platformOf(chat))?.clearButtons?.(chat, platformId);
   }
 
   #resumeWithCall({ id, taskId }: Question, by: Caller): number | undefined {
@@ -110,7 +138,7 @@ export class Answers {
   }
 
   #resumeWithAnswer(question: Question, text: string, by: Caller): number | undefined {
-    const { tasks, transcript, prompts } = this.#deps;
+    const { tasks, transcript, addresses, prompts } = this.#deps;
     const parked = tasks.get(question.taskId ?? 0);
     if (!parked) return undefined;
     const { groupId, conversationId } = parked;
@@ -119,7 +147,11 @@ export class Answers {
     const limits = { byEmail: parked.byEmail || by.byEmail, tainted: parked.tainted || by.tainted };
     const prompt = prompts.render('answered', { question: defused(question.text) });
     const taskId = tasks.add({ ...sequelTo(parked, question.id), chat, ...limits, prompt });
-    transcript.add({ conversationId, groupId, chat, role: 'person', name: by.name, tier: by.tier, text, taskId });
+    // A choice is the model's own writing, whoever pressed its button.
+    const own = !question.choices?.includes(text);
+    if (own) addresses.give(groupId, addressesIn(text, { bare: true }));
+    const said = { name: by.name, tier: by.tier, text, outside: !own && parked.tainted };
+    transcript.add({ conversationId, groupId, chat, role: 'person', ...said, taskId });
     return taskId;
   }
 
@@ -161,7 +193,15 @@ export class Answers {
 /** The task that goes on from a parked one. It has the same rights and session, and is still the same run or background task. */
 function sequelTo(parked: Task, questionId: number): NewTask {
   const { groupId, conversationId, sessionId, chat, principal, byEmail, tainted, scheduleId, backgroundId } = parked;
-  const inherited = { principal, byEmail, tainted, private: parked.private, scheduleId, backgroundId };
+  const inherited = {
+    principal,
+    byEmail,
+    tainted,
+    private: parked.private,
+    originId: parked.originId ?? parked.id,
+    scheduleId,
+    backgroundId,
+  };
   return {
     kind: 'resume',
     groupId,

@@ -1,12 +1,26 @@
 // How a question is put to a person. An approval is written by code, from the stored call, with nothing left out.
 import type { Outgoing } from '../channels/channel.ts';
-import type { Question } from './questions.ts';
+import { oneLine } from '../runtime/text.ts';
+import type { Question, StoredCall } from './questions.ts';
 
-/** U+FE0F is left alone: it only makes an emoji of the sign before it. */
-const HIDDEN = /(?!\ufe0f)[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]/gu;
+/** Characters that hide or reorder text. U+FE0F is left alone: it only makes an emoji of the sign before it. */
+const HIDDEN = /(?![\ufe0f\n\t])[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Zl}\p{Zp}]/gu;
+/** Starts every line of a value, so that none can pass for a line of the hub's. */
+const MARGIN = '│ ';
 
-/** `requester` says on whose behalf the call would be made. */
-export function questionMessage({ id, text, call, choices = [], lasting }: Question, requester: string): Outgoing {
+export type Verdict = 'yes' | 'task' | 'reading' | 'always' | 'no';
+
+interface Circumstances {
+  /** On whose behalf the call would be made. */
+  requester: string;
+  /** The open questions whose place it takes. */
+  replaces?: number[];
+  /** An `always` is for this schedule alone. */
+  scheduleId?: number;
+}
+
+export function questionMessage(question: Question, { requester, replaces = [], scheduleId }: Circumstances): Outgoing {
+  const { id, text, call, choices = [] } = question;
   if (!call) {
     const list = choices.map((choice, index) => `${isNumbered(choices) ? `${index + 1}.` : '-'} ${choice}`).join('\n');
     return {
@@ -15,12 +29,19 @@ export function questionMessage({ id, text, call, choices = [], lasting }: Quest
       buttons: choices.length > 0 ? choices.map((label, index) => ({ label, data: `#${id} ${index + 1}` })) : undefined,
     };
   }
-  const answers = lasting ? ['yes', 'always', 'no'] : ['yes', 'no'];
-  const how = lasting ? 'Answer yes, always (for this tool in this group) or no.' : 'Answer yes or no.';
+  const answers = verdictsFor(question);
+  const replaced = replaces.map((each) => ` It replaces #${each}.`).join('');
+  const paragraphs = [
+    `Approval #${id}: ${summaryOf(call)}\nThis is ${call.tool}, for ${requester}.${replaced}`,
+    labelled(call.args),
+    call.details && visible(call.details),
+    `Why I ask: ${text}`,
+    question.lasting
+      ? ['Answer with:', ...answers.map((answer) => `${answer} - ${meaningOf(answer, call, scheduleId)}`)].join('\n')
+      : 'Answer yes or no.',
+  ];
   return {
-    note: [`Approval #${id}: may I run ${call.tool} for ${requester}?`, visibleJson(call.args), `${text} ${how}`].join(
-      '\n\n',
-    ),
+    note: paragraphs.filter(Boolean).join('\n\n'),
     buttons: answers.map((answer) => ({
       label: answer.charAt(0).toUpperCase() + answer.slice(1),
       data: `#${id} ${answer}`,
@@ -28,13 +49,66 @@ export function questionMessage({ id, text, call, choices = [], lasting }: Quest
   };
 }
 
+export function summaryOf({ summary, tool }: StoredCall): string {
+  return visible(oneLine(summary ?? `Run ${tool}`, 300));
+}
+
+/** The answers that an approval takes. */
+export function verdictsFor({ lasting, call }: Pick<Question, 'lasting' | 'call'>): Verdict[] {
+  if (!lasting) return ['yes', 'no'];
+  return call?.reading ? ['yes', 'task', 'reading', 'always', 'no'] : ['yes', 'task', 'always', 'no'];
+}
+
+function meaningOf(
+  answer: Verdict,
+  { effects = [], reading = [] }: StoredCall,
+  scheduleId: number | undefined,
+): string {
+  const places = [...new Set(effects.flatMap(({ destination }) => destination ?? []))];
+  const such = `such calls${places.length > 0 ? ` for ${visible(oneLine(places.join(', '), Infinity))}` : ''}`;
+  const meanings = {
+    yes: effects.some(({ kind }) => kind === 'connects') ? 'until this task ends' : 'this once',
+    task: `${such} until this task ends`,
+    reading: `from now on, the tools that this server marks as read-only: ${reading.map(({ tool }) => tool).join(', ')}`,
+    always: `${such} from now on, ${scheduleId ? `in schedule ${scheduleId}` : 'in this group'}`,
+    no: 'do not do it',
+  };
+  return meanings[answer];
+}
+
 /** Whether a number picks a choice by its position. Where a choice is a number, a number means itself. */
 export function isNumbered(choices: string[]): boolean {
   return !choices.some((choice) => /^\d+$/.test(choice));
 }
 
+/** Every argument as a label and its text, with real line breaks. */
+export function labelled(args: Record<string, unknown>): string {
+  return Object.entries(args)
+    .flatMap(([name, value]) => linesOf(labelOf(name), value))
+    .join('\n');
+}
+
+function linesOf(label: string, value: unknown): string[] {
+  const inner = typeof value === 'object' && value !== null ? Object.entries(value) : [];
+  if (inner.length > 0) {
+    const nameOf = (key: string): string =>
+      !Array.isArray(value) ? `${label}.${labelOf(key)}` : inner.length > 1 ? `${label} ${Number(key) + 1}` : label;
+    return inner.flatMap(([key, each]) => linesOf(nameOf(key), each));
+  }
+  const text = typeof value === 'string' && value ? visible(value.replaceAll('\r\n', '\n')) : JSON.stringify(value);
+  return [text?.includes('\n') ? `${label}:\n${MARGIN}${text.replaceAll('\n', `\n${MARGIN}`)}` : `${label}: ${text}`];
+}
+
+/** The model chooses the names of a third-party call's arguments too, so one that is no plain word is quoted. */
+function labelOf(name: string): string {
+  return /^[\w-]+$/.test(name) ? name : visible(JSON.stringify(name));
+}
+
+function visible(text: string): string {
+  return text.replace(HIDDEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+}
+
 /** JSON in which characters that hide or reorder text are spelt out. */
 export function visibleJson(value: unknown): string {
-  const spell = (char: string): string => `\\u{${char.codePointAt(0)?.toString(16)}}`;
-  return JSON.stringify(value, undefined, 2).replace(HIDDEN, spell);
+  return visible(JSON.stringify(value, undefined, 2));
 }

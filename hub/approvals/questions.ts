@@ -1,6 +1,7 @@
-// Approvals and agents' questions that wait for a person, and the "always" answers that stand.
+// Approvals and agents' questions that wait for a person.
 import { EventEmitter } from 'node:events';
 import { z } from 'zod';
+import { effectSchema } from '../access/flow.ts';
 import { moveChatsIn, type Readdress } from '../queue/moved-chat.ts';
 import { TASK_IS_GONE } from '../queue/tasks.ts';
 import { DAY_MS, type Clock } from '../runtime/clock.ts';
@@ -29,6 +30,14 @@ const storedCall = z.object({
   args: z.record(z.string(), z.unknown()),
   /** A hash of the tool's definition when the question was asked. */
   definition: z.string(),
+  // What its card says, and what an answer may grant. `Assessment` tells more.
+  summary: z.string().optional(),
+  details: z.string().optional(),
+  target: z.string().optional(),
+  grantsFor: z.string().optional(),
+  effects: z.array(effectSchema).optional(),
+  /** The server's read-only tools, each with a hash of its definition, if `reading` is offered. */
+  reading: z.array(z.object({ tool: z.string(), definition: z.string() })).optional(),
 });
 export type StoredCall = z.infer<typeof storedCall>;
 
@@ -46,12 +55,12 @@ const questionRow = z.object({
   choices: jsonColumn(z.array(z.string())).optional(),
   /** Set for an approval. */
   call: jsonColumn(storedCall).optional(),
-  /** "Always" is offered. */
+  /** An answer may cover later calls too. */
   lasting: boolColumn,
   /** It cannot be answered by email. */
   manages: boolColumn,
-  state: z.enum(['open', 'answered', 'expired', 'withdrawn']),
-  /** For an approval: yes, always or no. */
+  state: z.enum(['open', 'answered', 'expired', 'withdrawn', 'replaced']),
+  /** For an approval, a `Verdict`. */
   answer: z.string().optional(),
   decidedBy: z.string().optional(),
   createdAt: z.number(),
@@ -61,9 +70,6 @@ export type Question = z.infer<typeof questionRow>;
 /** What is to be asked, before it is known where. */
 export type Asking = Pick<Question, 'decider' | 'text' | 'choices' | 'call'> &
   Partial<Pick<Question, 'lasting' | 'manages'>>;
-
-const grantRow = z.object({ groupId: z.string(), tool: z.string(), grantedBy: z.string(), at: z.number() });
-export type Grant = z.infer<typeof grantRow>;
 
 export class Questions extends EventEmitter<{ opened: []; closed: [question: Question] }> {
   readonly #store: Store;
@@ -105,27 +111,5 @@ export class Questions extends EventEmitter<{ opened: []; closed: [question: Que
 
   moveChats(readdress: Readdress): void {
     moveChatsIn(this.#store, { table: 'questions', where: `state = 'open'` }, readdress);
-  }
-
-  grant(groupId: string, tool: string, grantedBy: string): void {
-    this.#store.run('INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?)', groupId, tool, grantedBy, this.#clock.now());
-  }
-
-  isGranted(groupId: string, tool: string): boolean {
-    return this.#store.number('SELECT 1 FROM grants WHERE group_id = ? AND tool = ?', groupId, tool) === 1;
-  }
-
-  /** The "always" answers of one group, or of all. */
-  grants(groupId?: string): Grant[] {
-    return this.#store.all(
-      grantRow,
-      'SELECT * FROM grants WHERE group_id = coalesce(?, group_id) ORDER BY at',
-      groupId,
-    );
-  }
-
-  /** Returns whether there was such a grant. */
-  withdrawGrant(groupId: string, tool: string): boolean {
-    return this.#store.run('DELETE FROM grants WHERE group_id = ? AND tool = ?', groupId, tool) > 0;
   }
 }

@@ -7,7 +7,7 @@ import { chat, durationMs, flag, listOf, oneOf, readAs, text, type Value } from 
 
 const PREFIX = 'MCP_SERVER_';
 const SUFFIXES =
-  'COMMAND URL IMAGE NETWORK TRUST TRUSTED BEARER_TOKEN CLIENT_ID CLIENT_SECRET TIMEOUT TOOLS ALLOW GROUPS SUBSCRIBE REPLY_TO';
+  'COMMAND URL IMAGE NETWORK TRUST TRUSTED BEARER_TOKEN CLIENT_ID CLIENT_SECRET TIMEOUT TOOLS ALLOW_READING ALLOW GROUPS SUBSCRIBE REPLY_TO';
 const RESERVED = 'admin browser catalog groups memory messaging skills status tasks web workspace'.split(' ');
 
 export interface UrlReach {
@@ -35,6 +35,8 @@ export interface ServerSettings {
   /** Globs, like `allow` and `groups`. */
   tools: string[];
   allow: string[];
+  /** Its read-only tools need no approval. */
+  allowReading: boolean;
   groups: string[];
   /** URIs whose updates become tasks. */
   subscribe: string[];
@@ -121,6 +123,7 @@ function readServer(read: ServerReader, name: string): ServerSettings {
     timeoutMs: read.get('TIMEOUT', durationMs) ?? 5 * MINUTE_MS,
     tools: read.get('TOOLS', listOf(text)) ?? ['*'],
     allow: read.get('ALLOW', listOf(text)) ?? [],
+    allowReading: read.get('ALLOW_READING', flag) ?? false,
     groups: read.get('GROUPS', listOf(text)) ?? [],
     subscribe: silenced ? [] : subscribe,
     replyTo: read.get('REPLY_TO', chat),

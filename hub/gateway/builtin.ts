@@ -12,6 +12,8 @@ export interface ToolContext {
   caller: Caller;
   /** The turn that makes the call. An approved call is made before its turn, and has none. */
   turn?: Turn;
+  /** A person has seen this very call on a card, and said yes. */
+  approved: boolean;
   /** Aborts when the caller gives up, or its turn ends. */
   signal: AbortSignal;
   /** Tells a caller that listens how the call is going. */
@@ -29,7 +31,7 @@ export interface ToolOutput {
   verbatim?: boolean;
 }
 
-interface ToolSpec<Input> extends Pick<UpstreamTool, 'needs' | 'only' | 'secrets'> {
+interface ToolSpec<Input> extends Pick<UpstreamTool, 'needs' | 'only' | 'secrets' | 'public'> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
@@ -83,6 +85,7 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     needs: spec.needs,
     only: spec.only,
     secrets: spec.secrets,
+    public: spec.public,
     changes: spec.effect !== 'reads',
     outside: spec.outside ?? false,
     get definition() {

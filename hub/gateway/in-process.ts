@@ -135,7 +135,10 @@ export class InProcessUpstream implements Upstream {
         .catch(() => {});
     };
     try {
-      const context = { ...this.#contextOf(request), signal: mcpReq.signal, progress };
+      const { caller, turn } = this.#contextOf(request);
+      // The gateway takes no other call of an agent's without a turn.
+      const approved = caller.via === 'agent' && !turn;
+      const context = { caller, turn, approved, signal: mcpReq.signal, progress };
       const { text, data, content = [], verbatim } = await tool.run(args, context);
       const meta = verbatim ? { _meta: { [VERBATIM_META_KEY]: true } } : {};
       return { content: [{ type: 'text', text }, ...content], structuredContent: data, ...meta };

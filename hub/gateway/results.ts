@@ -18,7 +18,7 @@ export class AgentResults {
     this.#prompts = prompts;
   }
 
-  /** Marks outside data, and notes that it has entered the turn. */
+  /** Marks outside data, and labels the session for what it is about to read. */
   prepare(result: CallToolResult, entry: CatalogTool, turn: Turn): CallToolResult {
     const marked = this.#marked(entry.upstream.trust === 'builtin' ? result : this.#fitted(result, entry), entry, turn);
     if (!verbatimText(result, entry.upstream)) return marked;
@@ -48,8 +48,9 @@ export class AgentResults {
   }
 
   #marked(result: CallToolResult, { name, tool }: CatalogTool, turn: Turn): CallToolResult {
-    if (!tool.outside || turn.signal.aborted) return result;
-    turn.taint();
+    if (turn.signal.aborted) return result;
+    turn.label({ outside: tool.outside, private: !tool.public });
+    if (!tool.outside) return result;
     const content: CallToolResult['content'] = [
       { type: 'text', text: this.#prompts.render('outside-data', { source: name }) },
       ...result.content.map((block) => rewritten(block, defused)),

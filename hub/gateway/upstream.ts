@@ -10,7 +10,7 @@ import type {
   Tool,
 } from '@modelcontextprotocol/server';
 import { CALLER_META_KEY, type Caller } from '../access/caller.ts';
-import type { Effects, ToolFacts, Trust } from '../access/policy.ts';
+import type { CallFacts, ToolFacts, Trust } from '../access/policy.ts';
 import type { Group } from '../directory/groups.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Turn } from '../sessions/turn.ts';
@@ -23,7 +23,15 @@ export const VERBATIM_META_KEY = 'hubbub/verbatim';
 /** A capability that only this process declares. By it the hub knows a third-party server that is the hub itself. */
 export const OWN_MARK = `hubbub/${randomUUID()}`;
 
-export interface Assessment extends Effects {
+export interface Assessment extends Pick<CallFacts, 'admin' | 'ownerDecides' | 'effects'> {
+  /** What will happen, and to what, as the first line of a card: "Delete the note …". */
+  summary?: string;
+  /** What else a card must show, beside the arguments. Others' words in it go through `labelled`. */
+  details?: string;
+  /** What it acts on, where that is narrower than its destinations. A newer call replaces only one with the same. */
+  target?: string;
+  /** The name under which its grants are kept, where that is not its own. */
+  grantsFor?: string;
   /** What a changing call acts on, for the change list. Unset for a change that shows itself, such as a message here. */
   subject?: string;
 }
@@ -33,6 +41,10 @@ export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'only' | 'change
   definition: Tool;
   /** Its results are outside data. */
   outside: boolean;
+  /** Its results hold nothing private. */
+  public?: boolean;
+  /** A server with limited trust says that it only reads, which counts once the owner has granted `reading`. */
+  claimsToRead?: boolean;
   /** Arguments that may be a password. The log and the journal do not show them. */
   secrets?: string[];
   /** Looks at a call before anyone is asked about it. Throws a `Refusal` for one that cannot succeed. */

@@ -62,11 +62,10 @@ export class AnswerIntake {
     if (id === undefined) return {};
     // A button names its choice by position, also where the choices are numbers themselves.
     const answer = named ? (questions.get(id)?.choices?.[Number(named.answer) - 1] ?? named.answer) : data;
-    const routed = this.#answer(id, answer, chat, caller);
-    // A press that did not count leaves the buttons for the person who may decide.
+    // Buttons go when their question closes. A press on one that is left shows that this has failed.
     if (messageId !== undefined && questions.get(id)?.state !== 'open')
       store.afterCommit(() => void channels.get(platformOf(chat))?.clearButtons?.(chat, messageId));
-    return routed;
+    return this.#answer(id, answer, chat, caller);
   }
 
   #answer(id: number, answer: string, chat: string, caller: Caller): Routed {

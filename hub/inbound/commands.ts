@@ -13,6 +13,8 @@ export const COMMANDS = [
   { name: 'stop', description: 'Stop what I am doing, or a background task with /stop 12' },
   { name: 'status', description: 'How the hub is doing' },
   { name: 'tasks', description: 'What is scheduled or running in the background' },
+  { name: 'grants', description: 'What I may do without asking' },
+  { name: 'withdraw', description: 'Make me ask again, with /withdraw 3' },
   { name: 'usage', description: 'Tokens used' },
   { name: 'model', description: 'Show the model, or change it with /model provider/model' },
   { name: 'chatid', description: "This chat's address and your account" },
@@ -27,10 +29,11 @@ const TOOLS = new Map([
   ['status', 'status_overview'],
   ['tasks', 'tasks_list'],
   ['usage', 'status_usage'],
+  ['grants', 'admin_grants'],
 ]);
 
 /** These do not depend on what was sent before them, so they go ahead of a download. */
-const URGENT = new Set(['stop', 'status', 'tasks', 'usage', 'chatid', 'help']);
+const URGENT = new Set(['stop', 'status', 'tasks', 'usage', 'grants', 'withdraw', 'chatid', 'help']);
 
 export const isUrgent = ({ name }: Command): boolean => URGENT.has(name);
 
@@ -45,7 +48,7 @@ export interface Command {
 /** A path such as /etc/hosts is no command, and neither is /yes. */
 export function parseCommand(text: string): Command | undefined {
   const [, name, argument = ''] = /^\/([a-z][a-z0-9_]{0,31})(?:\s+(.*))?$/is.exec(text.trim()) ?? [];
-  return name && !verdictOf(name) ? { name: name.toLowerCase(), argument } : undefined;
+  return name && !verdictOf(`/${name}`) ? { name: name.toLowerCase(), argument } : undefined;
 }
 
 interface CommandDeps {
@@ -83,6 +86,7 @@ export class Commands {
     }
     if (!caller) return undefined;
     if (name === 'stop' && !stopsAll({ name, argument })) return call(caller, 'tasks_stop', { id: argument });
+    if (name === 'withdraw') return call(caller, 'admin_withdraw', { grant: argument });
     const tool = TOOLS.get(name);
     if (tool) return call(caller, tool);
     if (name === 'model')

@@ -1,4 +1,5 @@
 // A person's message becomes a line of the transcript and, if it is meant for the agent, a task.
+import { addressesIn, type Addresses } from '../access/addresses.ts';
 import type { Caller } from '../access/caller.ts';
 import type { Group } from '../directory/groups.ts';
 import type { Caps } from '../access/caps.ts';
@@ -22,6 +23,7 @@ interface RequestDeps {
   transcript: Transcript;
   tasks: Tasks;
   caps: Caps;
+  addresses: Addresses;
   messenger: Messenger;
   log: Log;
 }
@@ -54,7 +56,7 @@ export class Requests {
     }
     const taskId =
       waiting?.id ?? tasks.add({ kind: 'message', groupId: group.id, conversationId, chat, principal, byEmail });
-    if (message.forwarded || message.replyTo?.forwarded) tasks.taint(taskId);
+    if (this.#isOutside(message, group)) tasks.label(taskId, { tainted: true });
     this.#record(message, group, caller, taskId);
     if (waiting) tasks.announce(waiting);
     log.info('input', `From ${message.account} in ${group.name}`, { task: taskId, content: message.text });
@@ -74,8 +76,15 @@ export class Requests {
     return before?.text.replace(/^\(edited\) |\n\[file[^\n]*]$/gm, '') === text;
   }
 
+  /** A quote brings back what it quotes, also from before `/new`. A file's name is its maker's text too. */
+  #isOutside({ forwarded, replyTo, chat, files }: OpenedMessage, group: Group): boolean {
+    if (forwarded || replyTo?.forwarded || files.length > 0) return true;
+    return Boolean(replyTo?.text) && this.#deps.transcript.mayBeOutside(group.id, chat, replyTo?.messageId ?? '');
+  }
+
   #record(message: OpenedMessage, group: Group, { tier }: Caller, taskId: number | undefined): void {
-    const { transcript } = this.#deps;
+    const { transcript, addresses } = this.#deps;
+    addresses.give(group.id, addressesIn(message.text, { bare: true }));
     const { chat, account, original, replyTo, files, labels } = message;
     const text = [message.text, ...labels].filter(Boolean).join('\n');
     transcript.add({
@@ -90,7 +99,7 @@ export class Requests {
       files: files.length > 0 ? files : undefined,
       original,
       quote: replyTo?.text && shorten(replyTo.name ? `${replyTo.name}: ${replyTo.text}` : replyTo.text, QUOTE_CHARS),
-      outside: message.forwarded,
+      outside: this.#isOutside(message, group),
       platformId: message.messageId,
       taskId,
     });

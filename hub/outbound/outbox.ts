@@ -27,6 +27,11 @@ export const outboxTables: Migration[] = [
         lane TEXT NOT NULL, platform_id TEXT NOT NULL, question_id INTEGER NOT NULL, PRIMARY KEY (lane, platform_id)
       ) STRICT, WITHOUT ROWID`,
   },
+  {
+    version: 2,
+    sql: `ALTER TABLE asked_parts ADD COLUMN buttons_in TEXT;
+      CREATE INDEX parts_of_question ON asked_parts (question_id)`,
+  },
 ];
 
 const entryRow = z.object({
@@ -51,7 +56,7 @@ const entryRow = z.object({
 export type OutboxEntry = z.infer<typeof entryRow>;
 export type EntryLinks = Pick<OutboxEntry, 'taskId' | 'questionId'>;
 
-export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
+export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [questionId: number] }> {
   readonly #store: Store;
   readonly #clock: Clock;
 
@@ -124,12 +129,33 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string] }> {
   }
 
   /** Notes that the platform has taken the next part, under this id. */
-  partSent({ id, lane, questionId }: OutboxEntry, sentParts: number, parts: number, platformId: string): void {
+  partSent(
+    { id, lane, chat, message, questionId }: OutboxEntry,
+    sentParts: number,
+    parts: number,
+    platformId: string,
+  ): void {
     this.#store.transaction(() => {
       this.update(id, { sentParts, inDoubt: false, error: undefined, state: sentParts < parts ? 'waiting' : 'sent' });
-      if (questionId)
-        this.#store.run('INSERT OR REPLACE INTO asked_parts VALUES (?, ?, ?)', lane, platformId, questionId);
+      if (!questionId) return;
+      // The buttons are on the last part.
+      const buttonsIn = message.buttons && sentParts === parts ? chat : undefined;
+      this.#store.run(
+        'INSERT OR REPLACE INTO asked_parts VALUES (?, ?, ?, ?)',
+        lane,
+        platformId,
+        questionId,
+        buttonsIn,
+      );
+      if (buttonsIn) this.#store.afterCommit(() => this.emit('asked', questionId));
     });
+  }
+
+  /** The platform's messages that carry a question's buttons. */
+  cardsOf(questionId: number): { chat: string; platformId: string }[] {
+    const sql =
+      'SELECT buttons_in AS chat, platform_id FROM asked_parts WHERE question_id = ? AND buttons_in IS NOT NULL';
+    return this.#store.all(z.object({ chat: z.string(), platformId: z.string() }), sql, questionId);
   }
 
   /** The question that the hub asked in the platform's message with this id. */

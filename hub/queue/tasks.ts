@@ -37,6 +37,7 @@ export const taskTables: Migration[] = [
       ALTER TABLE tasks ADD COLUMN private INTEGER NOT NULL DEFAULT 1;
       ALTER TABLE tasks ADD COLUMN background_id INTEGER;
       ALTER TABLE tasks ADD COLUMN joined_id INTEGER;
+      ALTER TABLE tasks ADD COLUMN origin_id INTEGER;
       CREATE INDEX tasks_of_background ON tasks (background_id, id) WHERE background_id IS NOT NULL;
       UPDATE tasks SET session_id = iif(
         schedule_id IS NULL AND (SELECT thread FROM conversations WHERE id = conversation_id) IS NOT NULL,
@@ -66,7 +67,7 @@ const taskRow = z.object({
   byEmail: boolColumn,
   /** Outside data has entered it. */
   tainted: boolColumn,
-  /** Its request holds what is not public. */
+  /** It holds what is not public. */
   private: boolColumn,
   /** No person is waiting for it. */
   unattended: boolColumn,
@@ -74,6 +75,8 @@ const taskRow = z.object({
   prompt: z.string().optional(),
   scheduleId: z.number().optional(),
   questionId: z.number().optional(),
+  /** For a `resume`, the first of the tasks that led to it. */
+  originId: z.number().optional(),
   /** The background task that it is, or goes on from. */
   backgroundId: z.number().optional(),
   /** For a `joined` task, the one whose turn its messages steered. */
@@ -93,7 +96,7 @@ const taskRow = z.object({
 export type Task = z.infer<typeof taskRow>;
 export type NewTask = Pick<Task, 'kind' | 'groupId' | 'conversationId' | 'chat' | 'principal'> &
   Partial<Pick<Task, 'byEmail' | 'tainted' | 'private' | 'unattended' | 'prompt' | 'dueAt'>> &
-  Partial<Pick<Task, 'sessionId' | 'scheduleId' | 'questionId' | 'backgroundId'>>;
+  Partial<Pick<Task, 'sessionId' | 'scheduleId' | 'questionId' | 'originId' | 'backgroundId'>>;
 
 const refRow = taskRow.pick({ id: true, groupId: true, sessionId: true, chat: true });
 /** Enough of a task to run it or set it aside. */
@@ -210,8 +213,8 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: num
     return { ...task, ...started };
   }
 
-  taint(id: number): void {
-    this.#store.update('tasks', id, { tainted: true });
+  label(id: number, labels: Partial<Pick<Task, 'tainted' | 'private'>>): void {
+    this.#store.update('tasks', id, labels);
   }
 
   setResult(task: Task, result: string): void {

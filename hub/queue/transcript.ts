@@ -11,6 +11,8 @@ import { messageFile, type MessageFile } from './files.ts';
 
 /** How many messages of a conversation that went quiet are carried into the next. */
 const TAIL_MESSAGES = 4;
+/** How far back a group's messages are searched for one that is quoted. */
+const QUOTABLE = 1000;
 
 export const transcriptTables: Migration[] = [
   {
@@ -30,6 +32,11 @@ export const transcriptTables: Migration[] = [
       CREATE INDEX messages_of_group ON messages (group_id, id);
       CREATE INDEX messages_with_files ON messages (chat, platform_id) WHERE files IS NOT NULL;
       CREATE INDEX messages_of_task ON messages (task_id) WHERE task_id IS NOT NULL`,
+  },
+  // What a task wrote carries its label.
+  {
+    version: 2,
+    sql: "UPDATE messages SET outside = 1 WHERE role != 'person' AND task_id IN (SELECT id FROM tasks WHERE tainted)",
   },
 ];
 
@@ -58,6 +65,8 @@ const messageRow = z.object({
 });
 export type Message = z.infer<typeof messageRow>;
 export type NewMessage = Omit<Message, 'id' | 'at' | 'outside'> & { outside?: boolean };
+
+const quotedRow = messageRow.pick({ chat: true, platformId: true, role: true, tier: true, outside: true });
 
 const conversationRow = z.object({
   id: z.number(),
@@ -147,6 +156,16 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
     return this.#store.get(messageRow, sql, groupId, chat, platformId);
   }
 
+  /** Whether the platform's message may hold outside data. The hub's own have no id here, so any recent one counts. */
+  mayBeOutside(groupId: string, chat: string, platformId: string): boolean {
+    const sql =
+      'SELECT chat, platform_id, role, tier, outside FROM messages WHERE group_id = ? ORDER BY id DESC LIMIT ?';
+    const recent = this.#store.all(quotedRow, sql, groupId, QUOTABLE).filter((each) => each.chat === chat);
+    const known = recent.find((each) => each.platformId === platformId);
+    if (known) return known.outside || known.tier === 'guest';
+    return recent.length === 0 || recent.some(({ role, outside }) => role !== 'person' && outside);
+  }
+
   ofTask(taskId: number): Message[] {
     return this.#store.all(messageRow, 'SELECT * FROM messages WHERE task_id = ? ORDER BY id', taskId);
   }
@@ -158,7 +177,8 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
     const followsId = this.#store.number('SELECT follows_id FROM conversations WHERE id = ?', conversationId);
     const room = Math.min(TAIL_MESSAGES, limit - own.length);
     const tail = followsId === undefined ? [] : this.#store.all(messageRow, sql, followsId, afterId, room);
-    return [...own, ...tail].toReversed();
+    // Outside data in the tail would label the new conversation, and so every one after it.
+    return [...own, ...tail.filter(({ outside }) => !outside)].toReversed();
   }
 
   /** Whether a guest has written in the conversation, or in the one whose tail it began with. */

@@ -1,8 +1,9 @@
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { webAddress } from '../access/addresses.ts';
 import { SEEDED, unlessRefused } from '../../test/support/properties.ts';
 import { serve } from '../../test/support/serve.ts';
-import { AddressRule, isPublicAddress, webAddress } from './address-rule.ts';
+import { AddressRule, isPublicAddress } from './address-rule.ts';
 import { download } from '../../servers/web/download.ts';
 
 const NONE = { allowedHosts: [], onlyAllowedHosts: false };

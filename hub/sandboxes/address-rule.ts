@@ -6,7 +6,6 @@ import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import type { WebSettings } from '../config/web.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
-import { oneLine } from '../runtime/text.ts';
 
 export type Resolver = (host: string) => Promise<LookupAddress[]>;
 type Hosts = Pick<WebSettings, 'allowedHosts' | 'onlyAllowedHosts'>;
@@ -18,14 +17,6 @@ export function isPublicAddress(address: string): boolean {
   // On a network without IPv4, every IPv4 site is reached through a NAT64 address that ends in its own.
   if (parsed.match(ipaddr.parseCIDR('64:ff9b::/96'))) return isPublicAddress(parsed.toByteArray().slice(12).join('.'));
   return parsed.range() === 'unicast' && parsed.match(ipaddr.parseCIDR('2000::/3'));
-}
-
-/** An http or https address, from one that may lack its scheme. */
-export function webAddress(written: string, base?: URL): URL {
-  const hasScheme = /^[a-z][a-z\d+.-]*:(?!\d+([/?#]|$))|^\//i.test(written);
-  const url = URL.parse(base || hasScheme ? written : `https://${written}`, base?.href);
-  if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
-  throw new Refusal(`"${oneLine(written, 200)}" is not a web address. Only http:// and https:// pages can be opened.`);
 }
 
 export class AddressRule {

@@ -1,4 +1,5 @@
 // One timer, set for the next schedule that is due. A run becomes a task in the transaction that moves its schedule on.
+import { addressesIn, type Addresses } from '../access/addresses.ts';
 import { OWNER_PRINCIPAL } from '../access/caller.ts';
 import { withoutForgedChanges } from '../access/journal.ts';
 import type { Questions } from '../approvals/questions.ts';
@@ -32,6 +33,7 @@ interface SchedulerDeps {
   rights: Rights;
   directory: Directory;
   caps: Caps;
+  addresses: Addresses;
   messenger: Messenger;
   prompts: Prompts;
   clock: Clock;
@@ -102,11 +104,9 @@ export class Scheduler {
     schedules.update(schedule, { nextRunAt, state: nextRunAt === undefined ? 'finished' : 'active' });
   }
 
-  /** Runs never pile up, and neither do their questions. */
-  #stillGoing({ id, endedAt, state }: Task): boolean {
-    return (
-      endedAt === undefined || (state === 'parked' && this.#deps.questions.open().some(({ taskId }) => taskId === id))
-    );
+  /** Runs never pile up. One that waits for an approval has delivered what it could, and holds up no other. */
+  #stillGoing({ id, endedAt }: Task): boolean {
+    return endedAt === undefined || this.#deps.questions.open().some(({ taskId, call }) => taskId === id && !call);
   }
 
   #start(schedule: Schedule, dueAt: number, previous: Task | undefined): void {
@@ -144,7 +144,10 @@ export class Scheduler {
       prompt: defused(schedule.prompt),
     });
     // The previous result may hold what that run read outside.
-    tasks.add({ ...run, tainted: tainted || previous?.tainted, unattended: true, prompt });
+    const labels = { tainted: tainted || previous?.tainted, private: schedule.private || (previous?.private ?? false) };
+    tasks.add({ ...run, ...labels, unattended: true, prompt });
+    // They were given, or approved, when the schedule was made.
+    this.#deps.addresses.give(groupId, addressesIn(schedule.prompt, { bare: true }));
   }
 
   #pause(schedule: Schedule, why: string, { ownerKnows = false } = {}): void {

@@ -17,6 +17,7 @@ export const scheduleTables: Migration[] = [
       CREATE INDEX due_schedules ON schedules (next_run_at) WHERE state = 'active';
       CREATE INDEX schedules_of_group ON schedules (group_id, state)`,
   },
+  { version: 2, sql: 'ALTER TABLE schedules ADD COLUMN private INTEGER NOT NULL DEFAULT 1' },
 ];
 
 export const SCHEDULE_TYPES = ['cron', 'interval', 'once'] as const;
@@ -30,6 +31,8 @@ const scheduleRow = z.object({
   byEmail: boolColumn,
   /** Its prompt was written in a turn that had read outside data. */
   tainted: boolColumn,
+  /** That turn had read what is not public. */
+  private: boolColumn,
   prompt: z.string(),
   /** The prompt is sent as it is, with no model. */
   fixedText: boolColumn,

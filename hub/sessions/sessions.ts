@@ -2,6 +2,7 @@
 // one. Nothing looks a turn up by its group.
 import { EventEmitter } from 'node:events';
 import { z } from 'zod';
+import type { Labels } from '../access/flow.ts';
 import type { Bearer } from '../access/tokens.ts';
 import type { Questions } from '../approvals/questions.ts';
 import { OF_CONVERSATION, type Task, type Tasks } from '../queue/tasks.ts';
@@ -68,18 +69,14 @@ export class Sessions extends EventEmitter<{ pruned: [groupId: string] }> {
   }
 
   /** The task's session, made if need be. What the task's own text is labelled with, the session now is. */
-  open({ id: taskId, sessionId: id, groupId, conversationId, tainted, private: isPrivate }: Task): AgentSession {
-    const { store, tasks } = this.#deps;
+  open(task: Task): AgentSession {
+    const { store } = this.#deps;
+    const { sessionId: id, groupId, conversationId } = task;
     const found = this.get(id);
-    // Whatever the task writes may repeat what the session has read.
-    if (found?.outside && !tainted) store.unflushed(() => tasks.taint(taskId));
-    if (found && (found.outside || !tainted) && (found.private || !isPrivate)) return found;
-    const session = { groupId, conversationId, ...found, id, outside: tainted, private: isPrivate };
-    session.outside ||= found?.outside ?? false;
-    session.private ||= found?.private ?? false;
-    store.unflushed(() =>
-      found ? store.update('agent_sessions', id, session) : store.insert('agent_sessions', session),
-    );
+    const session = found ?? { id, groupId, conversationId, outside: task.tainted, private: task.private };
+    if (!found) store.unflushed(() => store.insert('agent_sessions', session));
+    else if (found.outside !== task.tainted || found.private !== task.private)
+      this.label(session, task.id, { outside: task.tainted, private: task.private });
     return session;
   }
 
@@ -91,14 +88,18 @@ export class Sessions extends EventEmitter<{ pruned: [groupId: string] }> {
     return this.#deps.store.all(sessionRow, 'SELECT * FROM agent_sessions WHERE group_id = ?', groupId);
   }
 
-  /** Outside data has entered the session, through this task. */
-  taint(session: AgentSession, taskId: number): void {
+  /** Adds labels, which nothing takes off again. The task gets them too, and passes them to whatever it writes. */
+  label(session: AgentSession, taskId: number, added: Partial<Labels>): void {
     const { store, tasks } = this.#deps;
+    const labels = {
+      outside: session.outside || added.outside === true,
+      private: session.private || added.private === true,
+    };
     store.transaction(() => {
-      store.update('agent_sessions', session.id, { outside: true });
-      tasks.taint(taskId);
+      store.update('agent_sessions', session.id, labels);
+      tasks.label(taskId, { tainted: labels.outside, private: labels.private });
     });
-    session.outside = true;
+    Object.assign(session, labels);
   }
 
   /** `undefined` gives up the harness's copy, so that the next turn is seeded from the transcript. */
@@ -108,9 +109,9 @@ export class Sessions extends EventEmitter<{ pruned: [groupId: string] }> {
     session.cursor = to;
   }
 
-  begin(start: Omit<TurnStart, 'onTaint'>): Turn {
+  begin(start: Omit<TurnStart, 'onLabel'>): Turn {
     const { session, caller } = start;
-    const turn = new Turn({ ...start, onTaint: () => this.taint(session, caller.taskId) });
+    const turn = new Turn({ ...start, onLabel: (added) => this.label(session, caller.taskId, added) });
     this.#running.set(session.id, turn);
     turn.signal.addEventListener('abort', () => this.#running.delete(session.id));
     return turn;

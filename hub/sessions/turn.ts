@@ -1,6 +1,7 @@
 // A running turn: its rights, its budget and what it has learnt. A token calls tools and models only through one.
 import { z } from 'zod';
 import type { Caller } from '../access/caller.ts';
+import type { Labels } from '../access/flow.ts';
 import type { Call } from '../access/journal.ts';
 import type { Asking } from '../approvals/questions.ts';
 import type { Log } from '../runtime/log.ts';
@@ -10,7 +11,7 @@ import type { AgentSession } from './session.ts';
 
 /** Why a turn ended before its agent had answered. */
 export type Ending =
-  | { kind: 'parked'; asking: Asking; steps: ToolStep[] }
+  | { kind: 'parked'; asking: Asking; steps: ToolStep[]; answer?: string }
   | { kind: 'stopped' }
   | { kind: 'shutdown' }
   /** `reason` is a sentence for the chat. A turn is `exhausted` when its time or its steps are used up. */
@@ -41,8 +42,10 @@ export interface TurnStart {
   noTools?: string;
   /** Whether its person has written something that the model has not read yet. */
   isSteered?: () => boolean;
-  /** Stores that outside data has entered the session. */
-  onTaint(): void;
+  /** A schedule's run goes on after a call that has to wait, and delivers what it can without it. */
+  goesOn?: boolean;
+  /** Stores the session's new labels. */
+  onLabel(added: Partial<Labels>): void;
   /** Is given the whole checklist whenever it changes. */
   onChecklist?: (text: string) => void;
   log: Log;
@@ -59,6 +62,9 @@ export class Turn {
   readonly noTools?: string;
   /** Set once the turn has been ended from outside its agent. */
   ending?: Ending;
+  /** The approval that it will park with once it has answered. */
+  deferred?: Asking;
+  linksFollowed = 0;
   readonly #start: TurnStart;
   readonly #unrepeated: Call[];
   readonly #controller = new AbortController();
@@ -97,8 +103,9 @@ export class Turn {
 
   /** Ends the turn with a question, once the calls that are under way have their results. It takes no new call. */
   park(asking: Asking): boolean {
-    if (this.#parking) return false;
-    this.#parking = asking;
+    if (this.#parking || this.deferred) return false;
+    if (this.#start.goesOn && asking.call) this.deferred = asking;
+    else this.#parking = asking;
     this.#parkIfQuiet();
     return true;
   }
@@ -128,6 +135,7 @@ export class Turn {
   /** A steer is a request too, and gets the budget of one. */
   renewBudget(): void {
     this.#spent = { model: 0, tool: 0 };
+    this.linksFollowed = 0;
   }
 
   learn(step: ToolStep): void {
@@ -136,9 +144,18 @@ export class Turn {
     for (const each of this.steps.toReversed()) if ((room -= each.result.length) < 0) each.result = GIVEN_WAY;
   }
 
+  /** To be called before such text reaches the model. */
+  label({ outside = false, private: isPrivate = false }: Partial<Labels>): void {
+    const { caller } = this;
+    if ((outside && !caller.tainted) || (isPrivate && !caller.private))
+      this.#start.onLabel({ outside, private: isPrivate });
+    caller.tainted ||= outside;
+    caller.private ||= isPrivate;
+  }
+
+  /** Labels the session for outside data that is not public either, such as a file or a message. */
   taint(): void {
-    if (!this.caller.tainted) this.#start.onTaint();
-    this.caller.tainted = true;
+    this.label({ outside: true, private: true });
   }
 
   /** The earlier call that this one repeats. It is given out once, so that a call meant twice still runs twice. */

@@ -69,12 +69,15 @@ export class ContextBuilder {
     const said = this.#said(task);
     const mark = { messageId: transcript.latest(task.conversationId, 1)[0]?.id ?? 0, taskId: task.id };
     const withGuest = !turn.caller.groupPersonId && transcript.holdsGuest(task.conversationId);
+    // To everyone else in a room, a guest is a stranger.
+    if (withGuest && turn.caller.tier !== 'guest' && !task.backgroundId) turn.taint();
     const [attached, resumed, contributions] = await Promise.all([
       attachedFiles(turn, said, { toWorkspace: true }),
       past && this.#resumed(turn, past),
       this.#contributions(turn, task, said.map(({ text }) => text).join('\n') || (task.prompt ?? '')),
     ]);
     const added: Contribution[] = [attached, ...contributions];
+    if (added.some(({ recalled }) => recalled?.length)) turn.label({ private: true });
     recalls.record(
       task.id,
       added.flatMap(({ recalled }) => recalled ?? []),
@@ -197,7 +200,7 @@ export class ContextBuilder {
       if (chars > EARLIER.chars) break;
       kept.unshift({ ...message, text });
     }
-    if (kept.some(({ outside }) => outside)) turn.taint();
+    turn.label({ outside: kept.some(({ outside }) => outside), private: kept.length > 0 });
     return kept;
   }
 }

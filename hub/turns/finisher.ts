@@ -10,7 +10,7 @@ import type { Directory } from '../directory/directory.ts';
 import { OWNER_ID } from '../directory/people.ts';
 import type { Outbox } from '../outbound/outbox.ts';
 import type { Messenger } from '../outbound/messenger.ts';
-import type { Task, TaskRef, Tasks } from '../queue/tasks.ts';
+import { OF_CONVERSATION, type Task, type TaskRef, type Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { splitThread } from '../runtime/address.ts';
 import { describeError } from '../runtime/errors.ts';
@@ -57,7 +57,7 @@ export class Finisher {
           return this.#answer({ ...task, result: outcome.restarted ?? task.result }, outcome.text, outcome.unfinished);
         case 'parked':
           this.#deps.sessions.keepLearnt(task, outcome.steps);
-          return this.#park(task, outcome.asking);
+          return this.#park(task, outcome.asking, outcome.answer);
         case 'stopped':
           this.#note(task, []);
           return tasks.end(task, 'stopped');
@@ -90,41 +90,70 @@ export class Finisher {
   }
 
   #answer(task: Task, answer: string, unfinished: string | undefined): void {
-    const { tasks, outbox, timeZone } = this.#deps;
-    const verbatim = this.#verbatim(task);
+    const { tasks } = this.#deps;
     // An outside client reads the answer to its job from the task.
     if (task.kind === 'run')
-      return tasks.end(task, 'done', [withoutForgedChanges(answer), ...verbatim].filter(Boolean).join('\n\n'));
-    const here = outbox.ofTask(task.id).filter(({ lane }) => lane === splitThread(task.chat).base);
-    const alreadySent = here.map(({ message }) => message.text ?? '');
-    const reply = replyFor({ task, answer, unfinished, alreadySent, verbatim, changes: this.#changes(task), timeZone });
+      return tasks.end(
+        task,
+        'done',
+        [withoutForgedChanges(answer), ...this.#verbatim(task)].filter(Boolean).join('\n\n'),
+      );
+    const reply = this.#replyTo(task, answer, unfinished);
     if (reply) this.#tell(task, reply);
     tasks.end(task, 'done', answer);
   }
 
-  #park(task: Task, asking: Asking): void {
+  #replyTo(task: Task, answer: string, unfinished: string | undefined): Outgoing | undefined {
+    const { outbox, timeZone } = this.#deps;
+    const here = outbox.ofTask(task.id).filter(({ lane }) => lane === splitThread(task.chat).base);
+    const alreadySent = here.map(({ message }) => message.text ?? '');
+    const told = { verbatim: this.#verbatim(task), changes: this.#changes(task) };
+    return replyFor({ task, answer, unfinished, alreadySent, ...told, timeZone });
+  }
+
+  /** `answer` is what a schedule's run could deliver without the call. */
+  #park(task: Task, asking: Asking, answer: string | undefined): void {
     const { tasks, questions, messenger, rights, directory } = this.#deps;
     // The owner's schedule or job can run in another person's group, whose chat the owner does not read.
     const { personId = OWNER_ID } = directory.groups.get(task.groupId) ?? {};
     const ownerIsHere = task.principal === OWNER_PRINCIPAL && personId === OWNER_ID;
     const chat = asking.decider === OWNER_PRINCIPAL && !ownerIsHere ? directory.ownerChat() : task.chat;
+    const replaces = this.#replace(task, asking);
     const question = questions.add(asking, { groupId: task.groupId, taskId: task.id, chat });
     const name =
       rights.caller({ via: 'agent', principal: task.principal, groupId: task.groupId })?.name ?? task.principal;
-    this.#note(
-      task,
-      chat === task.chat
-        ? []
-        : [`${asking.call?.tool ?? 'This'} needs the owner's approval. I have asked, and will go on when they answer.`],
-    );
-    const { text, ...message } = questionMessage(
-      question,
-      `${name} in ${task.groupId}${task.backgroundId ? `, in background task ${task.backgroundId}` : ''}`,
-    );
+    const waits = [
+      answer !== undefined && `Missing: ${asking.call?.tool} waits for approval #${question.id}.`,
+      chat !== task.chat &&
+        `${asking.call?.tool ?? 'This'} needs the owner's approval. I have asked, and will go on when they answer.`,
+    ].filter((line) => line !== false);
+    const reply = answer === undefined ? undefined : this.#replyTo(task, answer, undefined);
+    if (reply?.text) this.#tell(task, { ...reply, note: [...waits, reply.note].filter(Boolean).join('\n') });
+    else this.#note(task, chat === task.chat ? [] : waits);
+    const source = task.backgroundId
+      ? `background task ${task.backgroundId}`
+      : task.scheduleId && `schedule ${task.scheduleId}`;
+    const requester = `${name} in ${task.groupId}${source ? `, in ${source}` : ''}`;
+    const { text, ...message } = questionMessage(question, { requester, replaces, scheduleId: task.scheduleId });
     const card = { ...message, text: text && withoutForgedChanges(text) };
     if (chat === task.chat) this.#tell(task, card, question.id);
     else messenger.send(chat, card, { taskId: task.id, questionId: question.id });
-    tasks.end(task, 'parked', `Waiting for the answer to #${question.id}.`);
+    tasks.end(task, 'parked', [`Waiting for the answer to #${question.id}.`, answer].filter(Boolean).join(' '));
+  }
+
+  /** Closes the approvals that the person has written back about and that this one redoes, such as a rejected draft. */
+  #replace(task: Task, { call }: Asking): number[] {
+    const { tasks, questions } = this.#deps;
+    if (!call || !task.sessionId.startsWith(OF_CONVERSATION)) return [];
+    const outdated = questions.open().filter((open) => {
+      const parked = open.call?.tool === call.tool && open.call.target === call.target && tasks.get(open.taskId ?? 0);
+      if (!parked || parked.groupId !== task.groupId || ![parked.principal, open.decider].includes(task.principal))
+        return false;
+      const wroteSince = (task.originId ?? task.id) > parked.id;
+      return wroteSince && (parked.conversationId === task.conversationId || open.chat === task.chat);
+    });
+    for (const open of outdated) questions.close(open, { state: 'replaced' });
+    return outdated.map(({ id }) => id);
   }
 
   #retry(task: Task, cause: string | undefined): void {

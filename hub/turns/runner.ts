@@ -129,8 +129,9 @@ export class Runner {
     if (!call || answer === 'no' || signal.aborted) return attempt;
     const made = journal.ofTask(task.id).find(({ run }) => run === 0);
     const result = made ? storedResult(made) : await gateway.callApproved(this.#caller(attempt), call, { signal });
-    const outside = catalog.find(call.tool)?.tool.outside ?? true;
-    if (outside) sessions.taint(session, task.id);
+    const tool = catalog.find(call.tool)?.tool;
+    const outside = tool?.outside ?? true;
+    sessions.label(session, task.id, { outside, private: !tool?.public });
     const text = `${result.isError ? 'It failed: ' : ''}${shorten(textOf(result), MAX_OUTCOME_CHARS)}`;
     const outcome = outside ? tagged('outside-data', { from: call.tool }, text) : defused(text);
     const args = defused(shorten(JSON.stringify(call.args), 1000));
@@ -144,7 +145,8 @@ export class Runner {
   /** The task's rights as they are now. */
   #caller({ task, session }: Attempt): Turn['caller'] {
     const { id, principal, groupId, byEmail, chat } = task;
-    const caller = this.#deps.rights.caller({ via: 'agent', principal, groupId, byEmail, tainted: session.outside });
+    const labels = { tainted: session.outside, private: session.private };
+    const caller = this.#deps.rights.caller({ via: 'agent', principal, groupId, byEmail, ...labels });
     if (!caller)
       throw new Refusal('The person or token that asked for this is no longer known to the hub, so it was not done.');
     return { ...caller, chat, taskId: id };
@@ -195,6 +197,7 @@ export class Runner {
       model: model.name,
       earlierCalls,
       steps: [...(past?.steps ?? []), ...(approved ? [approved] : [])],
+      goesOn: task.scheduleId !== undefined,
       isSteered: (): boolean => steering.unread().length > 0,
       onChecklist: (text) => activity?.checklist?.(text),
       log: this.#deps.log.with({ task: task.id }),
@@ -212,6 +215,9 @@ export class Runner {
       outcome = outcomeOf(error);
     }
     outcome = turn.ending ?? outcome;
+    // A model that keeps asking for the call still gets its question put.
+    if (outcome.kind === 'exhausted' && turn.deferred)
+      outcome = { kind: 'parked', asking: turn.deferred, steps: turn.steps };
     deadline.set(undefined);
     signal.removeEventListener('abort', interrupt);
     turn.end();
@@ -246,7 +252,9 @@ export class Runner {
       onDraft: (draft) => turn.signal.aborted || activity?.draft?.(withoutReasoning(draft)),
     });
     turn.checklist.answered();
-    return { kind: 'answered', text: withoutReasoning(text), restarted };
+    const answer = withoutReasoning(text);
+    if (turn.deferred) return { kind: 'parked', asking: turn.deferred, steps: turn.steps, answer };
+    return { kind: 'answered', text: answer, restarted };
   }
 }
 

@@ -2,6 +2,7 @@
 import type { BuiltinServer } from '../../hub/gateway/builtin.ts';
 import { auditTools, type AuditDeps } from './audit.ts';
 import { conversationTools, type ConversationDeps } from './conversation.ts';
+import { grantTools, type GrantDeps } from './grants.ts';
 import { loginLinkTool, type LoginLinkDeps } from './login-link.ts';
 import { queueTools, type QueueDeps } from './queue.ts';
 import { serverTools, type ServerAdminDeps } from './servers.ts';
@@ -13,6 +14,7 @@ export function adminServer(
   deps: TerminalDeps &
     TokenDeps &
     ConversationDeps &
+    GrantDeps &
     QueueDeps &
     ServerAdminDeps &
     TraceDeps &
@@ -22,6 +24,7 @@ export function adminServer(
   const tools = [
     ...terminalTools(deps),
     ...conversationTools(deps),
+    ...grantTools(deps),
     ...queueTools(deps),
     ...serverTools(deps),
     ...traceTools(deps),

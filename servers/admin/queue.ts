@@ -1,7 +1,7 @@
 // What waits for the owner: open questions, tasks that were set aside, and messages that a platform refused.
 import { z } from 'zod';
 import type { Questions } from '../../hub/approvals/questions.ts';
-import { visibleJson } from '../../hub/approvals/cards.ts';
+import { labelled, summaryOf, verdictsFor } from '../../hub/approvals/cards.ts';
 import { plainText } from '../../hub/channels/channel.ts';
 import type { Answers } from '../../hub/approvals/answers.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
@@ -41,20 +41,23 @@ export function queueTools({ tasks, outbox, questions, answers }: QueueDeps): Bu
               choices,
               tool: call?.tool,
               args: call?.args,
+              summary: call && summaryOf(call),
+              details: call && [labelled(call.args), call.details].filter(Boolean).join('\n\n'),
+              answers: call && verdictsFor({ lasting, call }),
+              reading: call?.reading?.map((each) => each.tool),
               always: lasting,
               expires,
             };
           });
         const lines = approvals.map(
-          ({ id, group, tool: name, args, text }) =>
-            `#${id} in ${group}: ${name ? `${name} ${visibleJson(args)}` : text}`,
+          ({ id, group, tool: name, details, text }) => `#${id} in ${group}: ${name ? `${name}\n${details}` : text}`,
         );
         return { text: lines.join('\n') || 'Nothing waits for an answer.', data: { approvals } };
       },
     }),
     tool({
       name: 'decide',
-      description: 'Answer an approval (yes, always, no) or a question.',
+      description: 'Answer an approval (yes, task, reading, always, no) or a question.',
       input: z.object({ id: idInput, answer: z.string().trim().min(1) }),
       needs: 'operator',
       effect: 'changes',

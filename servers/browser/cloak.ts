@@ -1,11 +1,11 @@
 // A browser in CloakBrowser-Manager, where the owner can watch it and log in by hand.
 import type { Browser } from 'playwright-core';
 import { z } from 'zod';
+import { webAddress } from '../../hub/access/addresses.ts';
 import type { WebSettings } from '../../hub/config/web.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { readAnswer } from '../../hub/runtime/fetched.ts';
 import { oneLine, parseJson } from '../../hub/runtime/text.ts';
-import { webAddress } from '../../hub/sandboxes/address-rule.ts';
 import type { Launch, Launched } from './launch.ts';
 
 type Cloak = NonNullable<WebSettings['browser']['cloak']>;

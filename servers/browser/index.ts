@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { webAddress } from '../../hub/access/addresses.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { tool, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
 import type { Files } from '../../hub/queue/files.ts';
@@ -66,7 +67,7 @@ function lookingTools(use: Use, { settings }: Deps): BuiltinTool[] {
       effect: 'reads',
       async run(input, context) {
         if (input.url === 'back') return show(use, context, 'navigate_back');
-        const { AddressRule, webAddress } = await import('../../hub/sandboxes/address-rule.ts');
+        const { AddressRule } = await import('../../hub/sandboxes/address-rule.ts');
         const url = webAddress(input.url);
         await new AddressRule(settings.web).admit(url);
         return show(use, context, 'navigate', { url: url.href });

@@ -1,15 +1,20 @@
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
+import type { Grants } from '../../hub/approvals/grants.ts';
 import { tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { peopleTools, type PeopleDeps } from './people.ts';
 import { groupData, roomTools, type RoomDeps } from './rooms.ts';
 
-export function groupsServer(deps: RoomDeps & PeopleDeps): BuiltinServer {
+interface GroupDeps extends RoomDeps, PeopleDeps {
+  grants: Grants;
+}
+
+export function groupsServer(deps: GroupDeps): BuiltinServer {
   return { name: 'groups', tools: [list(deps), ...roomTools(deps), ...peopleTools(deps), withdraw(deps)] };
 }
 
-function list({ directory, questions }: RoomDeps): BuiltinTool {
+function list({ directory, grants }: GroupDeps): BuiltinTool {
   return tool({
     name: 'list',
     description: 'List groups, people, and the tools approved "always".',
@@ -24,7 +29,7 @@ function list({ directory, questions }: RoomDeps): BuiltinTool {
         .filter(({ id }) => visible(id))
         .map((group) => ({
           ...groupData(group),
-          always_approved: questions.grants(group.id).map((grant) => grant.tool),
+          always_approved: [...new Set(grants.list(group.id).flatMap((grant) => (grant.taskId ? [] : grant.tool)))],
         }));
       const people = directory.people
         .list()
@@ -47,7 +52,7 @@ function list({ directory, questions }: RoomDeps): BuiltinTool {
   });
 }
 
-function withdraw({ directory, questions }: RoomDeps): BuiltinTool {
+function withdraw({ directory, grants }: GroupDeps): BuiltinTool {
   const groupOf = (name: string | undefined, caller: Caller): string =>
     name === undefined
       ? caller.groupId
@@ -63,7 +68,9 @@ function withdraw({ directory, questions }: RoomDeps): BuiltinTool {
     assess: (input, caller) => ({ admin: groupOf(input.group, caller) !== caller.groupId, subject: input.tool }),
     run(input, { caller }) {
       const group = groupOf(input.group, caller);
-      if (!questions.withdrawGrant(group, input.tool))
+      const found = grants.list(group).filter((grant) => grant.tool === input.tool);
+      grants.withdraw(found);
+      if (found.length === 0)
         throw new Refusal(`${input.tool} is not approved "always" in ${group}. groups_list shows what is.`);
       return { text: `${input.tool} will ask again in ${group}.`, data: { tool: input.tool, group } };
     },

@@ -37,7 +37,11 @@ function invite({ directory, pairing }: PeopleDeps): BuiltinTool {
           `${name} is already known, as ${known.tier}. Leave out "tier" for another account of theirs, or pick another name.`,
         );
       }
-      return { risk: 'rights', subject: name };
+      return {
+        effects: [{ kind: 'rights' }],
+        subject: name,
+        summary: known ? `Let another account in as ${known.name}` : `Invite ${name}`,
+      };
     },
     run({ name, tier: newTier = 'member' }) {
       const known = directory.people.find(name);
@@ -64,7 +68,9 @@ function setTier({ store, directory: { people } }: PeopleDeps): BuiltinTool {
       if (!known && !account)
         throw new Refusal(`Nobody is called ${input.person}. Give an account such as tg:42, or see groups_list.`);
       return {
-        risk: !known || input.tier === 'member' ? 'rights' : undefined,
+        effects:
+          !known || input.tier === 'member' ? [{ kind: 'rights' }] : [{ kind: 'lasts', destination: known.groupId }],
+        summary: `Make ${known?.name ?? account} a ${input.tier}`,
         subject: `${known?.name ?? account}: ${input.tier}`,
       };
     },

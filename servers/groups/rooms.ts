@@ -81,7 +81,11 @@ function register(deps: RoomDeps): BuiltinTool {
     input: basics,
     needs: 'admin',
     effect: 'changes',
-    assess: (input) => ({ risk: 'rights', subject: `${input.name} (${toFields(input, deps).chat})` }),
+    assess: (input) => ({
+      effects: [{ kind: 'rights' }],
+      summary: `Register the room ${input.name}`,
+      subject: `${input.name} (${toFields(input, deps).chat})`,
+    }),
     run: (input) =>
       confirm('Registered', deps.directory.groups.create({ ...toFields(input, deps), name: input.name }), deps),
   });
@@ -103,7 +107,8 @@ function update(deps: RoomDeps): BuiltinTool {
       if (group.personId && (fields.chat || fields.isAdmin !== undefined))
         throw new Refusal(`${group.name} is a personal group. Only a room has chat and is_admin.`);
       return {
-        risk: widens(group, { ...group, ...fields }) ? 'rights' : undefined,
+        effects: [{ kind: widens(group, { ...group, ...fields }) ? 'rights' : 'lasts', destination: group.id }],
+        summary: `Change the group ${group.name}`,
         subject: `${group.name}: ${Object.keys(input).join(', ')}`,
       };
     },
@@ -131,7 +136,10 @@ function remove({ store, directory, schedules, tasks, questions, worker }: RoomD
     input: z.object({ group: z.string() }),
     needs: 'admin',
     effect: 'destructive',
-    assess: ({ group }) => ({ risk: 'destructive', subject: find(group).name }),
+    assess: ({ group }) => {
+      const { id, name } = find(group);
+      return { effects: [{ kind: 'destroys', destination: id }], summary: `Delete the group ${name}`, subject: name };
+    },
     run(input) {
       const { id, name, personId } = find(input.group);
       store.transaction(() => {

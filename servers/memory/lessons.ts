@@ -66,7 +66,7 @@ export async function reflect(deps: LessonDeps, saved: Saved, signal: AbortSigna
     model: model.name,
     maxSteps: 1,
     earlierCalls: [],
-    onTaint: () => {},
+    onLabel: () => {},
     log,
   });
   const cancel = clock.at(clock.now() + DEADLINE_MS, () => turn.end());

@@ -23,6 +23,8 @@ const sourceSchema = z.object({
   message: z.object({ id: z.number(), text: z.string() }).optional(),
   /** Outside data may have shaped it, so a turn that reads it has read outside data. */
   outside: z.boolean(),
+  /** It was written after outside data, and no person saw it on a card. */
+  unseen: z.boolean().optional(),
   /** Found by a search, but never put into a prompt unasked. */
   searchOnly: z.boolean().optional(),
 });

@@ -5,7 +5,7 @@ import type { Contribution } from '../../hub/turns/context.ts';
 import { tagged, type Prompts } from '../../hub/config/prompts.ts';
 import { matchesGlobs, shorten } from '../../hub/runtime/text.ts';
 import type { Notes } from './notes.ts';
-import { LESSONS, PINNED_CHARS, PROFILE, scopesOf, uriOf } from './scopes.ts';
+import { LESSONS, PINNED_CHARS, PROFILE, scopesOf, uriOf, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
 
 const MAX_MATCHES = 4;
@@ -23,12 +23,14 @@ export function mayRecall({ tier, toolLimits }: Caller): boolean {
   return tier !== 'guest' && ['memory_read', 'memory_search'].some(allowed);
 }
 
-export function pinned({ notes, prompts }: RecallDeps, { caller }: Turn): Contribution {
+export function pinned({ notes, prompts }: RecallDeps, turn: Turn): Contribution {
+  const { caller } = turn;
   if (!mayRecall(caller)) return {};
   const found = scopesOf(caller)
     .flatMap((scope) => [PROFILE, LESSONS].map((path) => ({ ...scope, path })))
     .filter((note) => notes.has(note));
   if (found.length === 0) return {};
+  if (found.some((note) => notes.source(note)?.unseen)) turn.taint();
   const memories = found.map((note) =>
     tagged('memory', { uri: uriOf(note) }, shorten(notes.read(note).trim(), PINNED_CHARS)),
   );
@@ -46,8 +48,11 @@ export async function matching(
   if (!mayRecall(turn.caller)) return {};
   const question = request.slice(0, REQUEST_CHARS);
   const matches = await index.search(question, scopesOf(turn.caller), MAX_MATCHES, { unasked: true });
+  // An old conversation that nobody asked for is not worth the questions that its outside data would bring.
+  const labels = (note: Place): boolean =>
+    !turn.caller.tainted && note.path.startsWith('conversations/') && notes.source(note)?.outside === true;
   // On a mount that reports no changes, the index can be behind.
-  const found = matches.filter(({ note }) => notes.has(note));
+  const found = matches.filter(({ note }) => notes.has(note) && !labels(note));
   if (found.length === 0) return {};
   const memories = found.map(({ note, snippet }) => {
     const source = notes.source(note);

@@ -1,9 +1,15 @@
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
-import type { Caller } from '../../hub/access/caller.ts';
+import type { Effect } from '../../hub/access/flow.ts';
 import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Turn } from '../../hub/sessions/turn.ts';
-import { tool, type BuiltinResources, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
+import {
+  tool,
+  type BuiltinResources,
+  type BuiltinTool,
+  type ToolContext,
+  type ToolOutput,
+} from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
@@ -72,9 +78,13 @@ export function readingTools(deps: ToolDeps): BuiltinTool[] {
       input: z.object({ uri: uri.optional().describe('A folder') }),
       needs: 'member',
       effect: 'reads',
-      run(input, { caller }) {
+      run(input, { caller, turn }) {
         const folders = input.uri && input.uri !== 'memory://' ? [placeOf(input.uri, caller)] : scopesOf(caller);
-        const uris = folders.flatMap((folder) => notes.list(folder)).map(uriOf);
+        const found = folders.flatMap((folder) => notes.list(folder));
+        // A name can be an instruction too. The hub names the saved conversations itself.
+        for (const note of found.slice(0, LISTED_LINES))
+          if (!/^conversations\/[\d-]+\.md$/.test(note.path)) passOnTaint(deps, turn, note);
+        const uris = found.map(uriOf);
         const more =
           uris.length > LISTED_LINES ? `\n${uris.length - LISTED_LINES} more. Name a folder, or search.` : '';
         return {
@@ -107,7 +117,7 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
         notes.writable(note);
         return effectsOfWriting(note);
       },
-      run: (input, { caller }) => save(noteOf(input.uri, caller), input.content, sourceOf(deps, caller)),
+      run: (input, context) => save(noteOf(input.uri, context.caller), input.content, sourceOf(deps, context)),
     }),
     tool({
       name: 'edit',
@@ -120,11 +130,15 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
         edited(notes.read(note), input.old_text, input.new_text);
         return effectsOfWriting(note);
       },
-      run(input, { caller }) {
-        const note = noteOf(input.uri, caller);
+      run(input, context) {
+        const note = noteOf(input.uri, context.caller);
         const content = edited(notes.read(note), input.old_text, input.new_text);
-        const outside = caller.tainted || (notes.source(note)?.outside ?? false);
-        return save(note, content, { ...sourceOf(deps, caller), outside });
+        const [before, source] = [notes.source(note), sourceOf(deps, context)];
+        return save(note, content, {
+          ...source,
+          outside: source.outside || before?.outside === true,
+          unseen: source.unseen || before?.unseen,
+        });
       },
     }),
     tool({
@@ -136,7 +150,15 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
       assess(input, caller) {
         const note = noteOf(input.uri, caller);
         notes.existing(note);
-        return { subject: uriOf(note), admin: note.scope === 'shared', risk: 'destructive' };
+        const subject = uriOf(note);
+        const effects: Effect[] = [{ kind: 'destroys', destination: `memory://${note.scope}/` }];
+        return {
+          subject,
+          target: subject,
+          summary: `Delete the note ${subject}`,
+          admin: note.scope === 'shared',
+          effects,
+        };
       },
       run(input, { caller }) {
         const note = noteOf(input.uri, caller);
@@ -167,8 +189,13 @@ export function noteResources(deps: ToolDeps): BuiltinResources {
 }
 
 function effectsOfWriting(note: Place): Assessment {
-  if (note.scope === 'shared') return { subject: uriOf(note), admin: true, risk: 'shared' };
-  return { subject: uriOf(note), risk: isPinned(note) ? 'lasting' : undefined };
+  const subject = uriOf(note);
+  const shared = note.scope === 'shared';
+  const effects: Effect[] = [];
+  if (shared) effects.push({ kind: 'shares', destination: subject });
+  if (isPinned(note)) effects.push({ kind: 'lasts', destination: subject });
+  const summary = `Write the note ${subject}${isPinned(note) ? ', which is put into every later turn' : ''}`;
+  return { subject, summary, admin: shared, effects };
 }
 
 function edited(content: string, oldText: string, newText: string): string {
@@ -180,7 +207,10 @@ function edited(content: string, oldText: string, newText: string): string {
   return result;
 }
 
-function sourceOf({ tasks, questions, transcript, clock, timeZone }: ToolDeps, caller: Caller): Source {
+function sourceOf(
+  { tasks, questions, transcript, clock, timeZone }: ToolDeps,
+  { caller, approved }: ToolContext,
+): Source {
   // An approved call comes from the request that led to the question, not from the "yes".
   const questionId = caller.taskId === undefined ? undefined : tasks.get(caller.taskId)?.questionId;
   const task = (questionId === undefined ? undefined : questions.get(questionId)?.taskId) ?? caller.taskId;
@@ -192,10 +222,13 @@ function sourceOf({ tasks, questions, transcript, clock, timeZone }: ToolDeps, c
     task,
     message: said && { id: said.id, text: shorten(said.text, 300) },
     outside: caller.tainted,
+    unseen: (caller.tainted && !approved) || undefined,
   };
 }
 
-/** Outside data does not become trusted by resting in a note. A pinned note had a person's yes. */
+/** Outside data does not become trusted by resting in a note. A pinned note's is, if a person has read it. */
 function passOnTaint({ notes }: ToolDeps, turn: Turn | undefined, read: Place): void {
-  if (!isPinned(read) && notes.source(read)?.outside) turn?.taint();
+  if (!turn || turn.caller.tainted) return;
+  const source = notes.source(read);
+  if (isPinned(read) ? source?.unseen : source?.outside) turn.taint();
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isPerson, OWNER_PRINCIPAL, personPrincipal } from '../../hub/access/caller.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
+import type { Message } from '../../hub/queue/transcript.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { markSpeaker } from '../../hub/turns/context.ts';
 import { idInput, tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
@@ -35,7 +36,10 @@ function history({ transcript, timeZone }: MessagingDeps): BuiltinTool {
     effect: 'reads',
     run({ limit, before, containing }, { caller, turn }) {
       const found = transcript.history(caller.groupId, { limit, beforeId: before, containing });
-      if (found.some(({ outside }) => outside)) turn?.taint();
+      // `original` is a mail with all that it quotes.
+      const foreign = ({ outside, original, tier }: Message): boolean =>
+        outside || original !== undefined || (tier === 'guest' && caller.tier !== 'guest');
+      if (found.some(foreign)) turn?.taint();
       const lines = found.map(
         (message) =>
           `#${message.id} ${isoInZone(message.at, timeZone)} ${markSpeaker({ ...message, text: message.original ?? message.text })}`,

@@ -18,6 +18,7 @@ export function plan({ catalog }: { catalog: Catalog }): BuiltinTool {
     needs: 'guest',
     only: 'agents',
     effect: 'reads',
+    public: true,
     run({ steps }, { turn }) {
       turn?.checklist.state(steps.map((each) => ({ ...each, tool: known(each.tool) })));
       return { text: 'Noted. Now do the steps.', data: { steps: steps.length } };

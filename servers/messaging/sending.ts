@@ -27,10 +27,11 @@ export interface SendingDeps {
 }
 
 /** A message to the turn's own chat shows itself, so it is left out of the change list. */
-function assessSend({ chat, foreign }: Destination, caller: Caller): Assessment {
+function assessSend({ chat, groupId, foreign }: Destination, caller: Caller): Assessment {
   return {
     admin: foreign,
-    risk: foreign ? 'lasting' : undefined,
+    effects: foreign ? [{ kind: 'sends', destination: groupId }] : [],
+    summary: `Send this to ${groupId} (${chat})`,
     subject: chat === caller.chat ? undefined : `to ${chat}`,
   };
 }
@@ -45,6 +46,7 @@ export function send({ directory, messenger }: SendingDeps): BuiltinTool {
     }),
     needs: 'guest',
     effect: 'changes',
+    public: true,
     assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory), caller),
     run({ text: written, to }, { caller }) {
       const { chat } = destinationOf(to, caller, directory);

@@ -1,7 +1,9 @@
 // An agent hands a brief to a session of its own, and the chat goes on. The report comes back to the same chat.
 import { z } from 'zod';
-import { OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
+import { addressesIn, type Addresses } from '../../hub/access/addresses.ts';
+import { labelsOf, OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
 import type { Caps } from '../../hub/access/caps.ts';
+import { mayLeak } from '../../hub/access/flow.ts';
 import type { Journal } from '../../hub/access/journal.ts';
 import type { Question, Questions } from '../../hub/approvals/questions.ts';
 import { defused, type Prompts } from '../../hub/config/prompts.ts';
@@ -22,6 +24,7 @@ export interface BackgroundDeps {
   questions: Questions;
   journal: Journal;
   caps: Caps;
+  addresses: Addresses;
   worker: Worker;
   prompts: Prompts;
   clock: Clock;
@@ -78,7 +81,17 @@ function start(deps: BackgroundDeps): BuiltinTool {
       }
       const full = caps.refuseTask(groupId, { unattended: true });
       if (full) throw new Refusal(`${full} Try again later.`);
-      const inherited = { groupId, conversationId, chat, principal, byEmail, tainted: caller.tainted };
+      const inherited = {
+        groupId,
+        conversationId,
+        chat,
+        principal,
+        byEmail,
+        tainted: caller.tainted,
+        private: caller.private,
+      };
+      // This session could have opened them itself, unasked.
+      if (!mayLeak(labelsOf(caller))) deps.addresses.give(groupId, addressesIn(prompt, { bare: true }));
       const id = tasks.add({ kind: 'background', ...inherited, unattended: true, prompt: defused(prompt) });
       return { text: `Background task ${id} has started. Its report will come by itself: do not wait.`, data: { id } };
     },

@@ -1,5 +1,6 @@
 // An outside client hands a job to an agent. The turn has the client's rights, and starts with no history.
 import { z } from 'zod';
+import { addressesIn, type Addresses } from '../../hub/access/addresses.ts';
 import { changeLines, type Journal } from '../../hub/access/journal.ts';
 import { defused } from '../../hub/config/prompts.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
@@ -18,6 +19,7 @@ export interface JobDeps {
   journal: Journal;
   directory: Directory;
   caps: Caps;
+  addresses: Addresses;
   clock: Clock;
 }
 
@@ -51,7 +53,16 @@ export function jobTools(deps: JobDeps): BuiltinTool[] {
         if (full) throw new Refusal(`${full} Try again later.`);
         const chat = directory.homeOf(groupId) ?? directory.ownerChat();
         const conversationId = transcript.isolatedConversation(groupId);
-        const id = tasks.add({ kind: 'run', groupId, conversationId, chat, principal, prompt: defused(input.prompt) });
+        const id = tasks.add({
+          kind: 'run',
+          groupId,
+          conversationId,
+          chat,
+          principal,
+          private: false,
+          prompt: defused(input.prompt),
+        });
+        deps.addresses.give(groupId, addressesIn(input.prompt, { bare: true }));
         return outcomeOf(id, input.wait_seconds, deps, context);
       },
     }),

@@ -1,6 +1,7 @@
 // The tools that make and change schedules.
 import { z } from 'zod';
 import { OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
+import type { Effect } from '../../hub/access/flow.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { describeTiming, nextRun, planTiming } from '../../hub/schedules/recurrence.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
@@ -13,11 +14,12 @@ import { oneLine } from '../../hub/runtime/text.ts';
 import { localTime } from '../../hub/runtime/time.ts';
 import { destinationOf } from '../destination.ts';
 import { backgroundListing, type BackgroundDeps } from './background.ts';
+import { allowInput, assessPermits, permitsFor, setPermits, type PermitDeps } from './permits.ts';
 import { confirmation, listing } from './view.ts';
 
 const LISTED = { schedules: 500, runs: 3 };
 
-export interface ScheduleDeps extends BackgroundDeps {
+export interface ScheduleDeps extends BackgroundDeps, PermitDeps {
   schedules: Schedules;
   tasks: Tasks;
 
@@ -34,13 +36,23 @@ const fields = z.object({
   timezone: z.string().optional(),
   context_mode: z.enum(['group', 'isolated']).optional(),
   fixed_text: z.boolean().optional(),
+  allow: allowInput,
 });
 
 export function scheduleTools(deps: ScheduleDeps): BuiltinTool[] {
   return [schedule(deps), list(deps), update(deps), pause(deps), resume(deps), cancel(deps)];
 }
 
-function schedule({ schedules, caps, directory, timeZone, clock }: ScheduleDeps): BuiltinTool {
+/** What making or changing a schedule does, beside what its runs are permitted. */
+function effectsOf({ type, groupId }: Pick<Schedule, 'type' | 'groupId'>, caller: Caller): Effect[] {
+  const effects: Effect[] = type === 'once' ? [] : [{ kind: 'lasts' }];
+  return groupId === caller.groupId ? effects : [...effects, { kind: 'sends', destination: groupId }];
+}
+
+function schedule(deps: ScheduleDeps): BuiltinTool {
+  const { store, schedules, caps, directory, timeZone, clock } = deps;
+  // A fixed text is sent as it is, and no model acts on it.
+  const orders = (input: z.infer<typeof fields>): string => (input.fixed_text ? '' : input.prompt);
   const plan = (input: z.infer<typeof fields>, nowMs: number): ReturnType<typeof planTiming> =>
     planTiming({ type: input.schedule_type, value: input.schedule_value, timeZone: input.timezone || timeZone }, nowMs);
   return tool({
@@ -52,12 +64,21 @@ function schedule({ schedules, caps, directory, timeZone, clock }: ScheduleDeps)
     needs: 'member',
     effect: 'changes',
     assess(input, caller) {
-      const { foreign } = destinationOf(input.to, caller, directory);
+      const { foreign, groupId } = destinationOf(input.to, caller, directory);
       const timing = plan(input, clock.now());
       const when = timing.type === 'once' ? localTime(timing.nextRunAt, timing.timeZone) : describeTiming(timing);
+      const permitted = assessPermits(
+        deps,
+        caller,
+        orders(input),
+        permitsFor(deps, caller, orders(input), input.allow),
+      );
       return {
+        ...permitted,
         admin: foreign,
-        risk: foreign || timing.type !== 'once' ? 'lasting' : undefined,
+        effects: [...effectsOf({ ...timing, groupId }, caller), ...permitted.effects],
+        summary: `Schedule this for ${groupId}: ${when}`,
+        target: groupId,
         subject: `${when}: ${oneLine(input.prompt, 50)}`,
       };
     },
@@ -72,8 +93,13 @@ function schedule({ schedules, caps, directory, timeZone, clock }: ScheduleDeps)
         context: input.context_mode ?? 'group',
       };
       const nowMs = clock.now();
-      const added = schedules.add({ groupId, chat, principal, byEmail, tainted, ...what, ...plan(input, nowMs) });
-      return confirmation(added, nowMs);
+      const permits = permitsFor(deps, caller, orders(input), input.allow);
+      const maker = { principal, byEmail, tainted, private: caller.private };
+      return store.transaction(() => {
+        const added = schedules.add({ groupId, chat, ...maker, ...what, ...plan(input, nowMs) });
+        setPermits(deps, added, permits, principal);
+        return confirmation(added, nowMs);
+      });
     },
   });
 }
@@ -118,21 +144,38 @@ function own(schedules: Schedules, id: number, caller: Caller): Schedule {
 }
 
 /** A tool that changes one schedule. `revives` marks a change that makes it do more, or something else. */
-function changing<Input extends { id: number }>(
-  { schedules, tasks, caps, clock }: ScheduleDeps,
+function changing<Input extends { id: number; allow?: string[] }>(
+  deps: ScheduleDeps,
   spec: { name: string; description: string; input: z.ZodType<Input>; revives: boolean },
   change: (found: Schedule, input: Input, caller: Caller, nowMs: number) => Partial<Schedule>,
 ): BuiltinTool {
+  const { store, schedules, tasks, caps, clock } = deps;
+  /** The orders that runs will follow, if this change gives them new ones or new permits. */
+  const newOrders = (found: Schedule, { prompt, fixedText }: Schedule, { allow }: Input): string | undefined => {
+    const changed = allow !== undefined || prompt !== found.prompt || fixedText !== found.fixedText;
+    return changed ? (fixedText ? '' : prompt) : undefined;
+  };
   return tool({
     ...spec,
     needs: 'member',
     effect: 'changes',
     assess(input, caller) {
       const found = own(schedules, input.id, caller);
-      const { type } = { ...found, ...change(found, input, caller, clock.now()) };
-      const foreign = found.groupId !== caller.groupId;
-      const risk = spec.revives && (foreign || type !== 'once') ? 'lasting' : undefined;
-      return { admin: foreign, risk, subject: `${found.id}: ${oneLine(found.prompt, 50)}` };
+      const changed = { ...found, ...change(found, input, caller, clock.now()) };
+      const orders = newOrders(found, changed, input);
+      const permitted =
+        orders === undefined
+          ? { effects: [] }
+          : assessPermits(deps, caller, orders, permitsFor(deps, caller, orders, input.allow));
+      const subject = `${found.id}: ${oneLine(found.prompt, 50)}`;
+      return {
+        ...permitted,
+        admin: found.groupId !== caller.groupId,
+        effects: [...(spec.revives ? effectsOf(changed, caller) : []), ...permitted.effects],
+        summary: `${spec.name.charAt(0).toUpperCase()}${spec.name.slice(1)} schedule ${subject}`,
+        target: String(found.id),
+        subject,
+      };
     },
     run(input, { caller }) {
       const found = own(schedules, input.id, caller);
@@ -145,7 +188,12 @@ function changing<Input extends { id: number }>(
       if (full) throw new Refusal(`${full} Cancel one first.`);
       const [run] = tasks.ofSchedule(found.id, 1);
       if (!spec.revives && run?.state === 'waiting') tasks.end(run, 'stopped');
-      return confirmation(schedules.update(found, changes), nowMs);
+      const orders = newOrders(found, { ...found, ...changes }, input);
+      return store.transaction(() => {
+        if (orders !== undefined)
+          setPermits(deps, found, permitsFor(deps, caller, orders, input.allow), caller.principal);
+        return confirmation(schedules.update(found, changes), nowMs);
+      });
     },
   });
 }
@@ -165,6 +213,7 @@ function update(deps: ScheduleDeps): BuiltinTool {
       // A change made with fewer rights leaves the schedule with those.
       byEmail: found.byEmail || caller.byEmail,
       tainted: found.tainted || caller.tainted,
+      private: found.private || caller.private,
     };
     if (!input.schedule_type && !input.schedule_value && !input.timezone) return what;
     const written = {

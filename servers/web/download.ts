@@ -3,11 +3,12 @@ import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { siteOf, webAddress } from '../../hub/access/addresses.ts';
 import { unlessAborted } from '../../hub/runtime/abort.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { VERSION } from '../../hub/runtime/package.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
-import { webAddress, type AddressRule } from '../../hub/sandboxes/address-rule.ts';
+import type { AddressRule } from '../../hub/sandboxes/address-rule.ts';
 
 const MAX_BYTES = 5 * 2 ** 20;
 const MAX_REDIRECTS = 10;
@@ -27,10 +28,15 @@ export interface Download {
   truncated: boolean;
 }
 
-export async function download(
-  start: URL,
-  { rule, guest, signal }: { rule: AddressRule; guest: boolean; signal: AbortSignal },
-): Promise<Download> {
+export interface DownloadOptions {
+  rule: AddressRule;
+  guest: boolean;
+  /** The one site that may get the address. A redirect to another is not followed. */
+  stayOn?: string;
+  signal: AbortSignal;
+}
+
+export async function download(start: URL, { rule, guest, stayOn, signal }: DownloadOptions): Promise<Download> {
   let url = start;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     const lookup = await unlessAborted(rule.admit(url, { guest }), signal);
@@ -45,6 +51,8 @@ export async function download(
         throw new Refusal(`${url.href} answered ${statusCode}. Check the address, or try another source.`);
       // Node reads a header as Latin-1, and browsers read this one as UTF-8.
       url = webAddress(Buffer.from(headers.location, 'latin1').toString(), url);
+      if (stayOn && siteOf(url) !== stayOn)
+        throw new Refusal(`${start.href} redirects to another site. To go on, open ${oneLine(url.href, 2000)}`);
     } finally {
       response.destroy();
     }

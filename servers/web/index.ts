@@ -1,5 +1,9 @@
+import { unescape } from 'node:querystring';
 import pLimit from 'p-limit';
 import { z } from 'zod';
+import { addressesIn, siteOf, webAddress, withoutFragment, type Addresses } from '../../hub/access/addresses.ts';
+import { labelsOf } from '../../hub/access/caller.ts';
+import { mayLeak } from '../../hub/access/flow.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Clock } from '../../hub/runtime/clock.ts';
@@ -8,15 +12,17 @@ import type { Health } from '../../hub/runtime/health.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import { withinTime } from '../time-limit.ts';
+import type { DownloadOptions } from './download.ts';
 import { search } from './search.ts';
 
 interface WebDeps {
   settings: Settings;
+  addresses: Addresses;
   clock: Clock;
 }
 
 export function webServer(deps: WebDeps): BuiltinServer {
-  const { settings, clock } = deps;
+  const { settings, addresses, clock } = deps;
   const { search: service, timeoutMs } = settings.web;
   let health: Health = { name: 'web', state: 'ok' };
   const searchTool =
@@ -28,11 +34,16 @@ export function webServer(deps: WebDeps): BuiltinServer {
       needs: 'guest',
       effect: 'reads',
       outside: true,
+      public: true,
       async run({ query }, context) {
         try {
           const limit = { what: 'The search', timeoutMs, clock, signal: context.signal };
           const results = await withinTime(limit, (signal) => search(service, query, signal));
           health = { name: 'web', state: 'ok' };
+          // Some engines answer a query that holds an address with that very address.
+
+          const found = results.flatMap(({ url }) => URL.parse(url) ?? []).filter((url) => !spells(query, url));
+          if (context.caller.via === 'agent') addresses.give(context.caller.groupId, found);
           const text = results.map(({ title, url, snippet }) => `${title}\n${url}\n${snippet}`).join('\n\n');
           return { text: text || 'Nothing was found. Try other words.', data: { results } };
         } catch (error) {
@@ -49,16 +60,26 @@ export function webServer(deps: WebDeps): BuiltinServer {
   };
 }
 
-function fetchTool({ settings: { web }, clock }: WebDeps): BuiltinTool {
+/** Whether the query holds the address's site and all the words of its path and parameters. */
+function spells(query: string, url: URL): boolean {
+  const words =
+    unescape(`${siteOf(url)}${url.pathname}${url.search}`)
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu) ?? [];
+  const written = unescape(query).toLowerCase();
+  return written.includes(url.hostname.replace(/^www\./, '')) && words.every((word) => written.includes(word));
+}
+
+function fetchTool({ settings: { web }, addresses, clock }: WebDeps): BuiltinTool {
   // Each page is converted in a worker with a large heap, and guests can ask for pages.
   const converting = pLimit(2);
-  async function read(written: string, guest: boolean, signal: AbortSignal) {
-    const { AddressRule, webAddress } = await import('../../hub/sandboxes/address-rule.ts');
+  async function read(start: URL, limits: Pick<DownloadOptions, 'guest' | 'stayOn' | 'signal'>) {
+    const { AddressRule } = await import('../../hub/sandboxes/address-rule.ts');
     const { download } = await import('./download.ts');
     const { toMarkdown } = await import('./markdown.ts');
-    const start = webAddress(written);
+    const { signal } = limits;
     try {
-      const { url, text, isHtml, truncated } = await download(start, { rule: new AddressRule(web), guest, signal });
+      const { url, text, isHtml, truncated } = await download(start, { rule: new AddressRule(web), ...limits });
       const { title, markdown } = isHtml
         ? await converting(() => toMarkdown(text, url, signal))
         : { title: '', markdown: text };
@@ -75,11 +96,23 @@ function fetchTool({ settings: { web }, clock }: WebDeps): BuiltinTool {
     needs: 'guest',
     effect: 'reads',
     outside: true,
+    public: true,
+    assess(input, { groupId }) {
+      const url = withoutFragment(webAddress(input.url));
+      const effect = { kind: 'sends', destination: siteOf(url), link: addresses.isGiven(groupId, url) } as const;
+      return { summary: `Open a page on ${url.host}`, target: url.href, effects: [effect] };
+    },
     async run(input, context) {
+      const { caller } = context;
+      const start = withoutFragment(webAddress(input.url));
+      // A site can pass the model's words on to another, by a redirect or in a link. Only this one was allowed them.
+      const stayOn = mayLeak(labelsOf(caller)) && !addresses.isGiven(caller.groupId, start) ? siteOf(start) : undefined;
       const limit = { what: 'The page', timeoutMs: web.timeoutMs, clock, signal: context.signal };
-      const guest = context.caller.tier === 'guest';
-      const { markdown, ...facts } = await withinTime(limit, (signal) => read(input.url, guest, signal));
+      const guest = caller.tier === 'guest';
+      const { markdown, ...facts } = await withinTime(limit, (signal) => read(start, { guest, stayOn, signal }));
       const { text, data } = pageOf(markdown, 'web_fetch', input.page);
+      const links = [start, ...addressesIn(`${facts.url} ${text}`)].filter((url) => !stayOn || siteOf(url) === stayOn);
+      if (caller.via === 'agent') addresses.give(caller.groupId, links);
       const head = [facts.title, facts.url, facts.truncated && 'It is too large: only its first 5 MiB were read.'];
       const body = text.trim() || 'The page has no text. It may need JavaScript, which only the browser runs.';
       return { text: `${head.filter(Boolean).join('\n')}\n\n${body}`, data: { ...facts, ...data } };

@@ -1,9 +1,11 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
+import type { Effect } from '../../hub/access/flow.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Groups } from '../../hub/directory/groups.ts';
 import { tool, type BuiltinServer, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
+import type { Assessment } from '../../hub/gateway/upstream.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { writeAtomically } from '../../hub/runtime/files.ts';
 import type { Health } from '../../hub/runtime/health.ts';
@@ -41,6 +43,7 @@ function readingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
       input: z.object({ path: z.string().optional() }),
       needs: 'member',
       effect: 'reads',
+      outside: true,
       run({ path = '' }, { caller }) {
         if (!TOP.test(path)) return listFolder(areas.locate(path, caller.groupId, 'read'));
         const own = areas.of(caller.groupId);
@@ -57,6 +60,7 @@ function readingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
       input: z.object({ path: z.string(), page: pageInput }),
       needs: 'member',
       effect: 'reads',
+      outside: true,
       run(input, { caller }) {
         const { path, label } = areas.locate(input.path, caller.groupId, 'read');
         return pageOf(readTextFile(path, label, maxBytes), 'workspace_read', input.page);
@@ -68,6 +72,7 @@ function readingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
       input: z.object({ query: z.string().min(1), path: z.string().optional() }),
       needs: 'member',
       effect: 'reads',
+      outside: true,
       async run({ query, path = '' }, { caller: { groupId }, signal }) {
         const paths = TOP.test(path)
           ? areas.of(groupId).flatMap((area) => (missingFolder(area) ? [] : area.name))
@@ -117,7 +122,7 @@ function writingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
       if (before) chmodSync(path, before.mode & 0o777);
       return { text: `Wrote ${label}.`, data: { path: label, bytes } };
     };
-    return { assessment: { subject: label, risk: before ? ('destructive' as const) : undefined }, save };
+    return { assessment: before ? destroying('Overwrite', place) : { subject: label }, save };
   }
   const edit = (input: { path: string; old_text: string; new_text: string }, groupId: string) =>
     plan(input.path, groupId, ({ path, label }) =>
@@ -145,6 +150,12 @@ function writingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
   ];
 }
 
+/** A grant is for the whole area. */
+function destroying(verb: string, { label }: Place): Assessment {
+  const effects: Effect[] = [{ kind: 'destroys', destination: label.replace(/\/.*/s, '/') }];
+  return { subject: label, target: label, summary: `${verb} ${label}`, effects };
+}
+
 function remove(areas: Areas): BuiltinTool {
   const find = (written: string, groupId: string): Place => {
     const place = existing(areas.locate(written, groupId, 'write'));
@@ -159,7 +170,7 @@ function remove(areas: Areas): BuiltinTool {
     input: z.object({ path: z.string() }),
     needs: 'member',
     effect: 'destructive',
-    assess: ({ path }, { groupId }) => ({ risk: 'destructive', subject: find(path, groupId).label }),
+    assess: ({ path }, { groupId }) => destroying('Delete', find(path, groupId)),
     run(input, { caller }) {
       const { path, label } = find(input.path, caller.groupId);
       (statSync(path).isDirectory() ? rmdirSync : rmSync)(path);

@@ -185,7 +185,7 @@ test('the real OpenCode writes a file through server-filesystem, once the owner 
   await world.hub.thirdParty.started();
 
   expect(await world.say(calling('files_write_file', { path, content: 'oat milk' }))).toMatch(
-    /Approval #1: may I run files_write_file/,
+    /Approval #1: .*\nThis is files_write_file/,
   );
   expect(existsSync(path)).toBe(false);
   expect(await world.say('yes')).toContain('✓ files_write_file');

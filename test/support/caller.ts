@@ -11,6 +11,7 @@ export const callerOf = (tier: Caller['tier'], principal: string, more: Partial<
   ask: false,
   byEmail: false,
   tainted: false,
+  private: true,
   tier,
   principal,
   ...more,

@@ -31,8 +31,10 @@ export interface Approval {
   text: string;
   choices?: string[];
   tool?: string;
-  args?: unknown;
-  always: boolean;
+  summary?: string;
+  details?: string;
+  answers?: string[];
+  reading?: string[];
   expires: string;
 }
 

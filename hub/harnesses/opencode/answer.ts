@@ -14,13 +14,14 @@ export class AnswerTracker {
   /** How the last run ended. A steer that starts another takes it back. */
   end?: End;
   readonly #sessionId: string;
-  /** Steers that no step has read, each with its message's id once OpenCode has stored it. */
+  /** The steers, each with its message's id once OpenCode has stored it. */
   readonly #steers: { text: string; messageId: string }[] = [];
   /** The newest assistant message that is not a summary made for compaction, and its text by part. */
   #messageId = '';
   #texts = new Map<string, string>();
   #busy = false;
   #error?: string;
+  #read = 0;
 
   constructor(sessionId: string) {
     this.#sessionId = sessionId;
@@ -31,8 +32,8 @@ export class AnswerTracker {
     return this.#busy;
   }
 
-  /** The message ids of the steers that no step has read. One that is not stored yet has an empty id. */
-  get unread(): string[] {
+  /** The message ids of all steers, in order. One that is not stored yet has an empty id. */
+  get steerIds(): string[] {
     return this.#steers.map(({ messageId }) => messageId);
   }
 
@@ -52,8 +53,9 @@ export class AnswerTracker {
           this.#texts = new Map();
           this.#error = undefined;
           this.end = undefined;
-          const count = this.#steers.findLastIndex(({ messageId }) => messageId && messageId <= info.parentID) + 1;
-          if (count > 0) return { kind: 'steered', count: this.#steers.splice(0, count).length };
+          const before = this.#read;
+          this.#read = this.#steers.findLastIndex(({ messageId }) => messageId && messageId <= info.parentID) + 1;
+          if (this.#read > before) return { kind: 'steered', count: this.#read - before };
         }
         return undefined;
       }

@@ -87,7 +87,9 @@ export class Instance {
       taken ||= tracker.busy;
       if (progress?.kind === 'draft') return input.onDraft(progress.text);
       if (progress?.kind === 'thought') turn.log.debug('thinking', 'The model reasoned', { content: progress.text });
-      if (progress?.kind === 'steered') for (const steer of unread.splice(0, progress.count)) steer.read();
+      // A step that begins after the turn has ended gets no further than the model proxy.
+      if (progress?.kind === 'steered' && !turn.signal.aborted)
+        for (const steer of unread.splice(0, progress.count)) steer.read();
       changed.resolve();
     };
     try {
@@ -119,7 +121,7 @@ export class Instance {
         await this.#host.fail('OpenCode did not take the prompt');
       throw this.#host.lost.reason ?? error;
     } finally {
-      if (!tracker.end || unread.length > 0) await this.#bringToRest(sessionID, tracker, until);
+      if (!tracker.end || unread.length > 0) await this.#bringToRest(sessionID, tracker, unread.length, until);
       this.#listener = undefined;
     }
   }
@@ -152,15 +154,16 @@ export class Instance {
   async #bringToRest(
     sessionID: string,
     tracker: AnswerTracker,
+    unread: number,
     until: (holds: () => boolean, limit: AbortSignal) => Promise<void>,
   ): Promise<void> {
     const signal = AbortSignal.any([AbortSignal.timeout(SETTLE_MS), this.#host.lost]);
     const options = { ...THROW, signal };
     try {
-      await until(() => (tracker.busy || tracker.end !== undefined) && tracker.unread.every(Boolean), signal);
+      await until(() => (tracker.busy || tracker.end !== undefined) && tracker.steerIds.every(Boolean), signal);
       await this.#client.session.abort({ sessionID }, options);
       await until(() => !tracker.busy, signal);
-      for (const messageID of tracker.unread)
+      for (const messageID of tracker.steerIds.slice(tracker.steerIds.length - unread))
         await this.#client.session.deleteMessage({ sessionID, messageID }, options);
     } catch {
       await this.#host.fail('OpenCode did not come to rest after a turn');

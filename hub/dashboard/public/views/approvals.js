@@ -1,7 +1,7 @@
 /** @import { Approval } from '../types.js' */
 import { call, dataOf } from '../api.js';
 import { h, region } from '../dom.js';
-import { ago, json } from '../format.js';
+import { ago } from '../format.js';
 import { action, attempt, card, code, empty, notify, page, taskLink } from '../parts.js';
 
 export function approvals() {
@@ -20,14 +20,14 @@ export function approvals() {
 
 /** @param {Approval} approval */
 export function approvalCard(approval) {
-  const { id, group, task, text, tool, args, expires } = approval;
+  const { id, group, task, text, tool, summary, details, expires } = approval;
   return card(
-    h('span', {}, tool ? [`Approval #${id}: `, code(tool)] : `Question #${id}`),
+    h('span', {}, tool ? [`Approval #${id}: `, summary, ' ', code(tool)] : `Question #${id}`),
     h(
       'div',
       'stack padded',
       h('p', 'prose', text),
-      tool && h('pre', {}, json(args)),
+      details && h('pre', {}, details),
       tool ? verdicts(approval) : answerForm(approval),
       h('small', {}, `In ${group} · `, task && [taskLink(task), ' · '], 'expires ', ago(expires)),
     ),
@@ -35,12 +35,14 @@ export function approvalCard(approval) {
 }
 
 /** @param {Approval} approval */
-function verdicts({ id, group, always }) {
+function verdicts({ id, group, answers = [], reading }) {
   return h(
     'div',
     'row',
     action('Approve', 'admin_decide', { id, answer: 'yes' }, { style: 'primary' }),
-    always && action(`Always in ${group}`, 'admin_decide', { id, answer: 'always' }),
+    answers.includes('task') && action('For this task', 'admin_decide', { id, answer: 'task' }),
+    reading && action(`Reading: ${reading.join(', ')}`, 'admin_decide', { id, answer: 'reading' }),
+    answers.includes('always') && action(`Always in ${group}`, 'admin_decide', { id, answer: 'always' }),
     action('Refuse', 'admin_decide', { id, answer: 'no' }, { style: 'danger' }),
   );
 }

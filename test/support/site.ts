@@ -1,0 +1,15 @@
+import { onTestFinished } from 'vitest';
+import { serve } from './serve.ts';
+
+/** A web site on loopback that notes each request. `page` gives a path's text, or where it redirects. */
+export async function startSite(page: (path: string) => string | { to: string } = () => 'A page.') {
+  const requests: string[] = [];
+  const site = await serve(({ url = '' }, response) => {
+    requests.push(url);
+    const found = page(url);
+    if (typeof found === 'string') response.writeHead(200, { 'content-type': 'text/plain' }).end(found);
+    else response.writeHead(302, { location: found.to }).end();
+  });
+  onTestFinished(() => site.close().then(() => {}));
+  return { url: site.url, host: new URL(site.url).host, requests };
+}
