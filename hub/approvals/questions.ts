@@ -33,6 +33,7 @@ const storedCall = z.object({
   // What its card says, and what an answer may grant. `Assessment` tells more.
   summary: z.string().optional(),
   details: z.string().optional(),
+  plan: z.unknown().optional(),
   target: z.string().optional(),
   grantsFor: z.string().optional(),
   effects: z.array(effectSchema).optional(),

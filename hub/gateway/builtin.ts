@@ -14,6 +14,8 @@ export interface ToolContext {
   turn?: Turn;
   /** A person has seen this very call on a card, and said yes. */
   approved: boolean;
+  /** The `plan` that `assess` gave: for an approved call, the one of its card. */
+  plan?: unknown;
   /** Aborts when the caller gives up, or its turn ends. */
   signal: AbortSignal;
   /** Tells a caller that listens how the call is going. */
@@ -38,7 +40,7 @@ interface ToolSpec<Input> extends Pick<UpstreamTool, 'needs' | 'only' | 'secrets
   /** `destructive` is a hint to clients. Whether an agent must ask is up to `assess`. */
   effect: 'reads' | 'changes' | 'destructive';
   outside?: boolean;
-  assess?(input: Input, caller: Caller): Assessment;
+  assess?(input: Input, caller: Caller, signal?: AbortSignal): Assessment | Promise<Assessment>;
   /** Throws a `Refusal` to answer with an error that says what to do. */
   run(input: Input, context: ToolContext): ToolOutput | Promise<ToolOutput>;
 }
@@ -91,9 +93,9 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     get definition() {
       return (definition ??= define(spec));
     },
-    assess(args, caller) {
+    assess(args, caller, signal) {
       const input = parse(args);
-      return spec.assess?.(input, caller) ?? { subject: '' };
+      return spec.assess?.(input, caller, signal) ?? { subject: '' };
     },
     run: (args, context) => spec.run(parse(args), context),
   };

@@ -8,7 +8,6 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Log } from '../runtime/log.ts';
 import { VERSION } from '../runtime/package.ts';
-import type { Turn } from '../sessions/turn.ts';
 import type { BuiltinResources, BuiltinServer, ToolContext } from './builtin.ts';
 import {
   errorResult,
@@ -23,8 +22,9 @@ import {
   type UpstreamTool,
 } from './upstream.ts';
 
-/** A turn cannot travel in a message, so the message holds its number. */
-const TURN_META_KEY = 'hubbub/turn';
+/** What the hub knows of a call and cannot put into a message, which holds its number instead. */
+type Circumstances = Pick<CallOptions, 'turn' | 'approved' | 'plan'>;
+const CALL_META_KEY = 'hubbub/call';
 
 export class InProcessUpstream implements Upstream {
   readonly name: string;
@@ -34,8 +34,7 @@ export class InProcessUpstream implements Upstream {
   readonly #log: Log;
   /** Connected on first use, so that the hub takes requests before the SDK has loaded. */
   #client?: Promise<Client>;
-  /** The turns of the requests that are under way. */
-  readonly #turns = new Map<unknown, Turn | undefined>();
+  readonly #underWay = new Map<unknown, Circumstances>();
   #requests = 0;
 
   constructor(server: BuiltinServer, log: Log) {
@@ -55,12 +54,14 @@ export class InProcessUpstream implements Upstream {
 
   async callTool(
     params: Parameters<Upstream['callTool']>[0],
-    { signal, onprogress, turn }: CallOptions,
+    { signal, onprogress, turn, approved, plan }: CallOptions,
   ): Promise<CallToolResult> {
     const client = await (this.#client ??= this.#connect());
     // A built-in tool sets its own limits, and some wait for a person.
     const options = { signal, onprogress, timeout: DAY_MS };
-    return this.#withTurn(params, turn, (sent) => client.request({ method: 'tools/call', params: sent }, options));
+    return this.#request(params, { turn, approved, plan }, (sent) =>
+      client.request({ method: 'tools/call', params: sent }, options),
+    );
   }
 
   health(): Health {
@@ -83,28 +84,29 @@ export class InProcessUpstream implements Upstream {
       },
       get: async ({ method, params }, { turn }) => {
         if (method !== 'resources/read') return { completion: { values: [] } };
-        return this.#withTurn(params, turn, async (sent) => (await connected()).request({ method, params: sent }));
+        return this.#request(params, { turn }, async (sent) => (await connected()).request({ method, params: sent }));
       },
     };
   }
 
-  async #withTurn<Params extends { _meta?: unknown }, T>(
+  async #request<Params extends { _meta?: unknown }, T>(
     params: Params,
-    turn: Turn | undefined,
+    circumstances: Circumstances,
     send: (params: Params) => Promise<T>,
   ): Promise<T> {
     const key = ++this.#requests;
-    this.#turns.set(key, turn);
+    this.#underWay.set(key, circumstances);
     try {
-      return await send({ ...params, _meta: Object.assign({}, params._meta, { [TURN_META_KEY]: key }) });
+      return await send({ ...params, _meta: Object.assign({}, params._meta, { [CALL_META_KEY]: key }) });
     } finally {
-      this.#turns.delete(key);
+      this.#underWay.delete(key);
     }
   }
 
-  #contextOf({ mcpReq }: ServerContext): Pick<ToolContext, 'caller' | 'turn'> {
+  #contextOf({ mcpReq }: ServerContext): Omit<ToolContext, 'signal' | 'progress'> {
     const caller = callerSchema.parse(mcpReq._meta?.[CALLER_META_KEY]);
-    return { caller, turn: this.#turns.get(mcpReq._meta?.[TURN_META_KEY]) };
+    const { turn, approved = false, plan } = this.#underWay.get(mcpReq._meta?.[CALL_META_KEY]) ?? {};
+    return { caller, turn, approved, plan };
   }
 
   async #connect(): Promise<Client> {
@@ -135,10 +137,7 @@ export class InProcessUpstream implements Upstream {
         .catch(() => {});
     };
     try {
-      const { caller, turn } = this.#contextOf(request);
-      // The gateway takes no other call of an agent's without a turn.
-      const approved = caller.via === 'agent' && !turn;
-      const context = { caller, turn, approved, signal: mcpReq.signal, progress };
+      const context = { ...this.#contextOf(request), signal: mcpReq.signal, progress };
       const { text, data, content = [], verbatim } = await tool.run(args, context);
       const meta = verbatim ? { _meta: { [VERBATIM_META_KEY]: true } } : {};
       return { content: [{ type: 'text', text }, ...content], structuredContent: data, ...meta };

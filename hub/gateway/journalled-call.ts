@@ -82,10 +82,10 @@ export async function readJournalled<T>(deps: CallDeps, call: ToolCall, get: () 
 }
 
 async function make(call: ToolCall, { upstream, tool }: CatalogTool, catalog: Catalog): Promise<Made> {
-  const { caller, turn, args, meta, signal, onprogress, peer } = call;
+  const { caller, args, meta } = call;
   const params = { name: tool.definition.name, arguments: args, _meta: stamped(meta, caller, upstream.trust) };
   try {
-    const given = await upstream.callTool(params, { signal, onprogress, peer, turn });
+    const given = await upstream.callTool(params, call);
     const result = upstream.trust === 'builtin' ? given : withoutSpoofed(given, catalog);
     return { result, state: result.isError ? 'error' : 'ok' };
   } catch (error) {

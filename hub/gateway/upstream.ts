@@ -28,6 +28,11 @@ export interface Assessment extends Pick<CallFacts, 'admin' | 'ownerDecides' | '
   summary?: string;
   /** What else a card must show, beside the arguments. Others' words in it go through `labelled`. */
   details?: string;
+  /**
+   * What the card showed, where the arguments alone do not fix it, as JSON. The call is handed it when it runs, so that it
+   * does exactly that, however much later it is approved.
+   */
+  plan?: unknown;
   /** What it acts on, where that is narrower than its destinations. A newer call replaces only one with the same. */
   target?: string;
   /** The name under which its grants are kept, where that is not its own. */
@@ -47,8 +52,8 @@ export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'only' | 'change
   claimsToRead?: boolean;
   /** Arguments that may be a password. The log and the journal do not show them. */
   secrets?: string[];
-  /** Looks at a call before anyone is asked about it. Throws a `Refusal` for one that cannot succeed. */
-  assess(args: Arguments, caller: Caller): Assessment;
+  /** Looks at a call before anyone is asked about it. It changes nothing, and throws a `Refusal` for one that cannot succeed. */
+  assess(args: Arguments, caller: Caller, signal?: AbortSignal): Assessment | Promise<Assessment>;
 }
 
 /** The outside client behind a request, which a server may ask for input while it works. */
@@ -68,6 +73,10 @@ export interface Peer {
 export interface CallOptions {
   /** The running turn, which an agent's call must have. */
   turn?: Turn;
+  /** A person has said yes to this very call. */
+  approved?: boolean;
+  /** From its `Assessment`. */
+  plan?: unknown;
   signal?: AbortSignal;
   onprogress?: (progress: Progress) => void;
   peer?: Peer;

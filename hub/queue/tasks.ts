@@ -98,6 +98,9 @@ export type NewTask = Pick<Task, 'kind' | 'groupId' | 'conversationId' | 'chat' 
   Partial<Pick<Task, 'byEmail' | 'tainted' | 'private' | 'unattended' | 'prompt' | 'dueAt'>> &
   Partial<Pick<Task, 'sessionId' | 'scheduleId' | 'questionId' | 'originId' | 'backgroundId'>>;
 
+/** Whether it runs in its conversation's own session. */
+export const inChat = ({ sessionId }: Task): boolean => sessionId.startsWith(OF_CONVERSATION);
+
 const refRow = taskRow.pick({ id: true, groupId: true, sessionId: true, chat: true });
 /** Enough of a task to run it or set it aside. */
 export type TaskRef = z.infer<typeof refRow>;

@@ -1,7 +1,7 @@
 // A running turn: its rights, its budget and what it has learnt. A token calls tools and models only through one.
 import { z } from 'zod';
-import type { Caller } from '../access/caller.ts';
-import type { Labels } from '../access/flow.ts';
+import { labelsOf, type Caller } from '../access/caller.ts';
+import { mayLeak, type Labels } from '../access/flow.ts';
 import type { Call } from '../access/journal.ts';
 import type { Asking } from '../approvals/questions.ts';
 import type { Log } from '../runtime/log.ts';
@@ -136,6 +136,11 @@ export class Turn {
   renewBudget(): void {
     this.#spent = { model: 0, tool: 0 };
     this.linksFollowed = 0;
+  }
+
+  /** Only a session that could leak has its links counted. */
+  followLink(): void {
+    if (mayLeak(labelsOf(this.caller))) this.linksFollowed++;
   }
 
   learn(step: ToolStep): void {

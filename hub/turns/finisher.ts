@@ -10,7 +10,7 @@ import type { Directory } from '../directory/directory.ts';
 import { OWNER_ID } from '../directory/people.ts';
 import type { Outbox } from '../outbound/outbox.ts';
 import type { Messenger } from '../outbound/messenger.ts';
-import { OF_CONVERSATION, type Task, type TaskRef, type Tasks } from '../queue/tasks.ts';
+import { inChat, type Task, type TaskRef, type Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { splitThread } from '../runtime/address.ts';
 import { describeError } from '../runtime/errors.ts';
@@ -130,9 +130,7 @@ export class Finisher {
     const reply = answer === undefined ? undefined : this.#replyTo(task, answer, undefined);
     if (reply?.text) this.#tell(task, { ...reply, note: [...waits, reply.note].filter(Boolean).join('\n') });
     else this.#note(task, chat === task.chat ? [] : waits);
-    const source = task.backgroundId
-      ? `background task ${task.backgroundId}`
-      : task.scheduleId && `schedule ${task.scheduleId}`;
+    const source = sourceOf(task)?.toLowerCase();
     const requester = `${name} in ${task.groupId}${source ? `, in ${source}` : ''}`;
     const { text, ...message } = questionMessage(question, { requester, replaces, scheduleId: task.scheduleId });
     const card = { ...message, text: text && withoutForgedChanges(text) };
@@ -144,7 +142,7 @@ export class Finisher {
   /** Closes the approvals that the person has written back about and that this one redoes, such as a rejected draft. */
   #replace(task: Task, { call }: Asking): number[] {
     const { tasks, questions } = this.#deps;
-    if (!call || !task.sessionId.startsWith(OF_CONVERSATION)) return [];
+    if (!call || !inChat(task)) return [];
     const outdated = questions.open().filter((open) => {
       const parked = open.call?.tool === call.tool && open.call.target === call.target && tasks.get(open.taskId ?? 0);
       if (!parked || parked.groupId !== task.groupId || ![parked.principal, open.decider].includes(task.principal))
@@ -169,9 +167,7 @@ export class Finisher {
 
   #fail(task: Task, reason: string): void {
     this.#deps.log.error('system', reason, { task: task.id });
-    const source = task.backgroundId
-      ? `Background task ${task.backgroundId}`
-      : task.scheduleId && `Schedule ${task.scheduleId}`;
+    const source = sourceOf(task);
     if (task.kind !== 'run') this.#note(task, [source ? `${source} failed. ${reason}` : reason]);
     this.#deps.tasks.end(task, 'failed', reason);
   }
@@ -200,4 +196,10 @@ export class Finisher {
   #changes(task: Task): string[] {
     return changeLines(this.#deps.journal.ofTask(task.id));
   }
+}
+
+/** What an unattended task is called in a chat. */
+function sourceOf({ backgroundId, scheduleId }: Task): string | undefined {
+  if (backgroundId) return `Background task ${backgroundId}`;
+  return scheduleId ? `Schedule ${scheduleId}` : undefined;
 }

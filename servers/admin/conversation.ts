@@ -6,7 +6,7 @@ import type { Directory } from '../../hub/directory/directory.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Models } from '../../hub/models/models.ts';
-import { OF_CONVERSATION, type Task, type Tasks } from '../../hub/queue/tasks.ts';
+import { inChat, type Task, type Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { LOCAL_CHAT } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -42,6 +42,22 @@ function withdrawQuestions({ directory, transcript, tasks, questions }: Conversa
   return withdrawn.map(({ id }) => `#${id} is withdrawn.`);
 }
 
+/** What runs, unless a guest asks for somebody else's, and the caller's own waiting requests. */
+function stoppableBy({ principal, tier }: Caller, open: Task[]): Task[] {
+  return open.filter((task) => {
+    const own = task.principal === principal;
+    if (task.backgroundId) return false;
+    return task.state === 'running' ? own || tier !== 'guest' : own && !task.unattended;
+  });
+}
+
+/** This conversation's tasks or, if it has none, the unattended ones. Never those of a room's other threads. */
+function nearest(tasks: Task[], { chat, groupPersonId }: Caller, conversationId: number): Task[] {
+  const { chats = [], unattended = [] } = Object.groupBy(tasks, (task) => (inChat(task) ? 'chats' : 'unattended'));
+  const here = chats.filter((task) => groupPersonId || task.conversationId === conversationId || task.chat === chat);
+  return here.length > 0 ? here : unattended;
+}
+
 function stop(deps: ConversationDeps): BuiltinTool {
   const { store, directory, transcript, tasks, worker } = deps;
   return tool({
@@ -54,22 +70,12 @@ function stop(deps: ConversationDeps): BuiltinTool {
     assess: ({ group }) => ({ admin: group !== undefined }),
     run({ group }, context) {
       const caller = group ? { ...context.caller, groupId: directory.groups.named(group).id } : context.caller;
-      const own = (task: Task): boolean => task.principal === caller.principal;
       const conversationId = transcript.conversationOf(
         directory.groups.named(caller.groupId),
         caller.chat ?? LOCAL_CHAT,
       );
       const open = tasks.open(caller.groupId);
-      const stoppable = open.filter((task) => {
-        if (task.backgroundId) return false;
-        return task.state === 'running' ? own(task) || caller.tier !== 'guest' : own(task) && !task.unattended;
-      });
-      const inChat = (task: Task): boolean => task.sessionId.startsWith(OF_CONVERSATION);
-      const here = stoppable.filter(
-        (task) =>
-          inChat(task) && (task.conversationId === conversationId || task.chat === caller.chat || caller.groupPersonId),
-      );
-      const stopped = group ? stoppable : here.length > 0 ? here : stoppable.filter((task) => !inChat(task));
+      const stopped = group ? stoppableBy(caller, open) : nearest(stoppableBy(caller, open), caller, conversationId);
       const unread = stopped.flatMap((task) => (task.runs === 0 ? transcript.ofTask(task.id) : []));
       const notes = store.transaction(() => {
         for (const task of stopped) worker.stopTask(task);

@@ -14,7 +14,7 @@ import { oneLine } from '../../hub/runtime/text.ts';
 import { localTime } from '../../hub/runtime/time.ts';
 import { destinationOf } from '../destination.ts';
 import { backgroundListing, type BackgroundDeps } from './background.ts';
-import { allowInput, assessPermits, permitsFor, setPermits, type PermitDeps } from './permits.ts';
+import { allowInput, assessPermits, setPermits, type PermitDeps } from './permits.ts';
 import { confirmation, listing } from './view.ts';
 
 const LISTED = { schedules: 500, runs: 3 };
@@ -63,16 +63,11 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
     input: fields.extend({ to: z.string().optional().describe('Chat or group. Default: here') }),
     needs: 'member',
     effect: 'changes',
-    assess(input, caller) {
+    async assess(input, caller) {
       const { foreign, groupId } = destinationOf(input.to, caller, directory);
       const timing = plan(input, clock.now());
       const when = timing.type === 'once' ? localTime(timing.nextRunAt, timing.timeZone) : describeTiming(timing);
-      const permitted = assessPermits(
-        deps,
-        caller,
-        orders(input),
-        permitsFor(deps, caller, orders(input), input.allow),
-      );
+      const permitted = await assessPermits(deps, caller, orders(input), input.allow);
       return {
         ...permitted,
         admin: foreign,
@@ -82,7 +77,8 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
         subject: `${when}: ${oneLine(input.prompt, 50)}`,
       };
     },
-    run(input, { caller }) {
+    run(input, context) {
+      const { caller } = context;
       const { chat, groupId } = destinationOf(input.to, caller, directory);
       const full = caps.refuseSchedule(groupId, schedules.count(groupId));
       if (full) throw new Refusal(`${full} Cancel one first.`);
@@ -93,11 +89,11 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
         context: input.context_mode ?? 'group',
       };
       const nowMs = clock.now();
-      const permits = permitsFor(deps, caller, orders(input), input.allow);
+
       const maker = { principal, byEmail, tainted, private: caller.private };
       return store.transaction(() => {
         const added = schedules.add({ groupId, chat, ...maker, ...what, ...plan(input, nowMs) });
-        setPermits(deps, added, permits, principal);
+        setPermits(deps, added, context);
         return confirmation(added, nowMs);
       });
     },
@@ -159,14 +155,11 @@ function changing<Input extends { id: number; allow?: string[] }>(
     ...spec,
     needs: 'member',
     effect: 'changes',
-    assess(input, caller) {
+    async assess(input, caller) {
       const found = own(schedules, input.id, caller);
       const changed = { ...found, ...change(found, input, caller, clock.now()) };
       const orders = newOrders(found, changed, input);
-      const permitted =
-        orders === undefined
-          ? { effects: [] }
-          : assessPermits(deps, caller, orders, permitsFor(deps, caller, orders, input.allow));
+      const permitted = orders === undefined ? { effects: [] } : await assessPermits(deps, caller, orders, input.allow);
       const subject = `${found.id}: ${oneLine(found.prompt, 50)}`;
       return {
         ...permitted,
@@ -177,7 +170,8 @@ function changing<Input extends { id: number; allow?: string[] }>(
         subject,
       };
     },
-    run(input, { caller }) {
+    run(input, context) {
+      const { caller } = context;
       const found = own(schedules, input.id, caller);
       const nowMs = clock.now();
       const changes = change(found, input, caller, nowMs);
@@ -188,10 +182,9 @@ function changing<Input extends { id: number; allow?: string[] }>(
       if (full) throw new Refusal(`${full} Cancel one first.`);
       const [run] = tasks.ofSchedule(found.id, 1);
       if (!spec.revives && run?.state === 'waiting') tasks.end(run, 'stopped');
-      const orders = newOrders(found, { ...found, ...changes }, input);
+
       return store.transaction(() => {
-        if (orders !== undefined)
-          setPermits(deps, found, permitsFor(deps, caller, orders, input.allow), caller.principal);
+        setPermits(deps, found, context);
         return confirmation(schedules.update(found, changes), nowMs);
       });
     },
