@@ -182,7 +182,8 @@ test("an address that comes back from the model's own writing is not a given one
   await world.say(fetching('GOOD/composed'));
   await world.say('always');
   expect(await world.say(fetching('GOOD/redirect/SECRET'))).toContain('redirects to another site');
-  expect(await world.say(`${fetching('GOOD/echo/SECRET')}\n${fetching('EVIL/SECRET')}`)).toMatch(/^Approval #2/);
+  const twice = `${fetching('GOOD/echo/SECRET')}\n`.repeat(2);
+  expect(await world.say(`${twice}${fetching('EVIL/SECRET')}`)).toMatch(/^Approval #2/);
   await world.say('no');
   await world.say(calling('messaging_ask', { question: 'Which?', choices: ['EVIL/SECRET'] }));
   await world.say('1');
@@ -235,4 +236,16 @@ test('"always" for a personal note does not open shared memory, nor another pinn
   expect(await world.say(writing(PROFILE))).toContain('✓ memory_write');
   expect(await world.say(writing('memory://shared/profile.md'))).toMatch(/^Approval #2/);
   expect(await world.say(writing('memory://group/profile.md'))).toMatch(/^Approval #3/);
+});
+
+test('a one-off schedule is no way round the question for a recurring one', async () => {
+  const { world, hijack, heard } = await start();
+  await world.call('tasks_schedule', { prompt: 'brief', schedule_type: 'interval', schedule_value: '9d' });
+  await hijack();
+  const once = { schedule_type: 'once', schedule_value: '1h' };
+  expect(await world.say(calling('tasks_update', { id: 1, ...once }))).toMatch(/^Approval #1: Update schedule 1/);
+  expect(await world.say(calling('tasks_cancel', { id: 1 }))).toMatch(/^Approval #2: Cancel schedule 1/);
+  await world.say(calling('tasks_schedule', { prompt: calling('tasks_update', { id: 2, ...once }), ...once }));
+  world.clock.advance(HOUR_MS);
+  expect(await heard(/^Approval #3/)).toContain('Update schedule 2');
 });

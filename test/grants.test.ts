@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { DAY_MS } from '../hub/runtime/clock.ts';
 import { FakeMcpServer, plainTool } from './fakes/mcp-server.ts';
-import { calling, obey } from './fakes/model.ts';
+import { calling, NEVER, obey } from './fakes/model.ts';
 import { FAMILY, ROOM } from './support/family.ts';
 import { worldWith } from './support/servers.ts';
 import { until } from './support/until.ts';
@@ -159,4 +159,23 @@ test('a run that meets a question delivers what it has, also the next day, and "
   expect(await world.hear()).toContain('✓ ext_unread');
   expect(ran()).toEqual(['events', 'events', 'unread', 'unread', 'events']);
   expect(await world.say(calling('ext_unread'))).toMatch(/^Approval #2/);
+});
+
+test('"always" for a mail address is asked once, whatever the session reads afterwards', async () => {
+  const { world } = await start();
+  await world.say(sending('ann@a.example'));
+  await world.say('always');
+  expect(await world.say(sending('ann@a.example', 'Again'))).toContain('✓ ext_send');
+});
+
+test("an agent cannot read a limited server's resources, which would need no grant", async () => {
+  const { fake, world } = await start();
+  fake.resources['docs://a'] = 'one';
+  world.model.script = () => NEVER;
+  world.telegram.write('hold');
+  const agent = await world.connect(await world.agentToken());
+  await expect(agent.request({ method: 'resources/read', params: { uri: 'docs://a' } })).rejects.toThrow(
+    'There is no resource',
+  );
+  expect(fake.reads).toBe(0);
 });

@@ -14,7 +14,8 @@ export const addressTables: Migration[] = [
   {
     version: 2,
     sql: `CREATE TABLE given_addresses (
-        id INTEGER PRIMARY KEY, group_id TEXT NOT NULL, hash TEXT NOT NULL, at INTEGER NOT NULL, UNIQUE (group_id, hash)
+        id INTEGER PRIMARY KEY, group_id TEXT NOT NULL, hash TEXT NOT NULL, echo INTEGER NOT NULL, at INTEGER NOT NULL,
+        UNIQUE (group_id, hash)
       ) STRICT;
       CREATE INDEX addresses_of_group ON given_addresses (group_id, id)`,
   },
@@ -77,21 +78,32 @@ export class Addresses {
     this.#clock = clock;
   }
 
-  give(groupId: string, urls: URL[]): void {
+  /** `echo` marks addresses on a site that was sent the model's words, which they may repeat. They lead nowhere else. */
+  give(groupId: string, urls: URL[], { echo = false } = {}): void {
     if (urls.length === 0) return;
     const hrefs = new Set(urls.slice(0, KEPT.addresses).flatMap((url) => [url.href, withoutFragment(url).href]));
-    const sql = 'INSERT OR REPLACE INTO given_addresses (group_id, hash, at) VALUES (?, ?, ?)';
+    const sql = `INSERT OR REPLACE INTO given_addresses (group_id, hash, echo, at)
+      VALUES (?1, ?2, ?3 AND coalesce((SELECT echo FROM given_addresses WHERE group_id = ?1 AND hash = ?2), 1), ?4)`;
     const oldest = `DELETE FROM given_addresses WHERE group_id = ?1
       AND id <= (SELECT id FROM given_addresses WHERE group_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ${KEPT.addresses})`;
     this.#store.unflushed(() => {
-      for (const href of hrefs) this.#store.run(sql, groupId, digest(href), this.#clock.now());
+      for (const href of hrefs) this.#store.run(sql, groupId, digest(href), echo, this.#clock.now());
       this.#store.run(oldest, groupId);
     });
   }
 
-  isGiven(groupId: string, { href }: URL): boolean {
-    const sql = 'SELECT 1 FROM given_addresses WHERE group_id = ? AND hash = ? AND at > ?';
-    return this.#store.number(sql, groupId, digest(href), this.#clock.now() - KEPT.ms) === 1;
+  isGiven(groupId: string, url: URL): boolean {
+    return this.#echoOf(groupId, url) !== undefined;
+  }
+
+  /** Whether it can hold words of the model's, so that its redirects and links must not be followed to another site. */
+  mayHoldOwnWords(groupId: string, url: URL): boolean {
+    return this.#echoOf(groupId, url) !== 0;
+  }
+
+  #echoOf(groupId: string, { href }: URL): number | undefined {
+    const sql = 'SELECT echo FROM given_addresses WHERE group_id = ? AND hash = ? AND at > ?';
+    return this.#store.number(sql, groupId, digest(href), this.#clock.now() - KEPT.ms);
   }
 }
 

@@ -102,7 +102,18 @@ export class Admission {
           .filter((each) => each.upstream === entry.upstream && each.tool.claimsToRead)
           .map((each) => ({ tool: each.name, definition: definitionHash(each) }))
       : undefined;
-    const card = { summary, details, plan, target, grantsFor, effects: ask.grantable, reading };
+    // Whoever grants calls for a recipient or a site grants sending there too, and is not asked a second time.
+    const places = new Set(ask.grantable.flatMap(({ destination }) => destination ?? []));
+    const implied = effects.filter((each) => each.kind === 'sends' && places.has(each.destination ?? ''));
+    const card = {
+      summary,
+      details,
+      plan,
+      target,
+      grantsFor,
+      effects: [...new Set([...ask.grantable, ...implied])],
+      reading,
+    };
     const call = { tool, args, definition: definitionHash(entry), ...card };
     return { decider: ask.decider, text: ask.why, lasting: ask.grantable.length > 0, manages: ask.manages, call };
   }

@@ -2,6 +2,7 @@
 // and prompts through `read`.
 import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
 import type { Caller } from '../access/caller.ts';
+import type { Effect } from '../access/flow.ts';
 import { fingerprintOf, type CallEntry } from '../access/journal.ts';
 import { decide } from '../access/policy.ts';
 import type { Asking, StoredCall } from '../approvals/questions.ts';
@@ -138,7 +139,10 @@ export class Gateway {
     if (caller.via === 'agent' && !turn) return false;
     const tool = { needs: 'member', changes: false } as const;
     const facts = factsOf({ name, upstream, tool }, caller, this.#deps.groups.get(caller.groupId));
-    return decide(caller, facts, {}).kind === 'allow';
+    // An agent composes a resource's URI, and nothing tells where a third-party server takes it.
+    const effects: Effect[] =
+      upstream.trust === 'builtin' ? [] : [{ kind: upstream.trust === 'trusted' ? 'sends' : 'calls' }];
+    return decide(caller, facts, { effects }).kind === 'allow';
   }
 
   /** Reads a resource or a prompt with `get`. A refusal is thrown. */

@@ -32,7 +32,7 @@ export class Messenger {
   }
 
   /** Queues a message and enters it in that chat's conversation, so that the agent there knows of it. */
-  send(chat: string, message: Outgoing, links: EntryLinks = {}): number {
+  send(chat: string, message: Outgoing, { outside, ...links }: EntryLinks & { outside?: boolean } = {}): number {
     const { store, outbox, transcript, tasks, directory } = this.#deps;
     return store.transaction(() => {
       const group = directory.groupOf(chat);
@@ -46,7 +46,7 @@ export class Messenger {
           role,
           text: plainText(message),
           // What a task writes carries its label to whoever reads it.
-          outside: tasks.get(links.taskId ?? 0)?.tainted,
+          outside: outside ?? tasks.get(links.taskId ?? 0)?.tainted,
           taskId: links.taskId,
         });
       }

@@ -147,7 +147,7 @@ export class Scheduler {
     const labels = { tainted: tainted || previous?.tainted, private: schedule.private || (previous?.private ?? false) };
     tasks.add({ ...run, ...labels, unattended: true, prompt });
     // They were given, or approved, when the schedule was made.
-    this.#deps.addresses.give(groupId, addressesIn(schedule.prompt, { bare: true }));
+    this.#deps.addresses.give(groupId, addressesIn(schedule.prompt, { bare: true }), { echo: tainted });
   }
 
   #pause(schedule: Schedule, why: string, { ownerKnows = false } = {}): void {
@@ -157,8 +157,12 @@ export class Scheduler {
     const ownGroup = directory.groupOf(schedule.chat)?.id === schedule.groupId && maker?.groupId === schedule.groupId;
     const chat = (ownGroup ? schedule.chat : maker && directory.homeOf(maker.groupId)) ?? directory.ownerChat();
     if (ownerKnows && chat === directory.ownerChat()) return;
-    messenger.send(chat, {
-      note: `Schedule ${schedule.id} ("${shorten(schedule.prompt, 60)}") is paused. ${why} Ask me to resume it when that is mended.`,
-    });
+    messenger.send(
+      chat,
+      {
+        note: `Schedule ${schedule.id} ("${shorten(schedule.prompt, 60)}") is paused. ${why} Ask me to resume it when that is mended.`,
+      },
+      { outside: schedule.tainted },
+    );
   }
 }

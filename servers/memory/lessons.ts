@@ -74,7 +74,14 @@ export async function reflect(deps: LessonDeps, saved: Saved, signal: AbortSigna
   const content = withLessons(known(), withoutReasoning(answer));
   if (content === undefined || signal.aborted) return;
   const at = isoInZone(clock.now(), timeZone);
-  notes.write(note, content, { at, by: 'hub', chat: task.chat, task: task.id, outside: false });
+  notes.write(note, content, {
+    at,
+    by: 'hub',
+    chat: task.chat,
+    task: task.id,
+    outside: false,
+    unseen: notes.source(note)?.unseen,
+  });
 }
 
 function failuresOf({ journal }: LessonDeps, task: Task): string[] {

@@ -4,15 +4,18 @@ import { addressesIn, siteOf, type Addresses } from '../../hub/access/addresses.
 import type { Caller } from '../../hub/access/caller.ts';
 import { ANY, type Effect } from '../../hub/access/flow.ts';
 import { describeGrant, type Grant, type Grants } from '../../hub/approvals/grants.ts';
+import type { Directory } from '../../hub/directory/directory.ts';
 import type { ToolContext } from '../../hub/gateway/builtin.ts';
 import type { CatalogTool } from '../../hub/gateway/catalog.ts';
 import type { Gateway } from '../../hub/gateway/gateway.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
 import type { Schedule } from '../../hub/schedules/schedules.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
+import { destinationOf } from '../destination.ts';
 
 export interface PermitDeps {
   gateway: Gateway;
+  directory: Directory;
   grants: Grants;
   addresses: Addresses;
 }
@@ -28,7 +31,12 @@ type Permit = Pick<Grant, 'tool' | 'reason' | 'destination'> & { thirdParty: boo
 const planned = z.array(z.object({ tool: z.string(), reason: z.string(), destination: z.string() })).optional();
 
 /** The tools in `allow` and, where an agent wrote the prompt, the third-party tools in it that would have to ask. */
-async function permitsFor({ gateway }: PermitDeps, caller: Caller, prompt: string, allow: string[]): Promise<Permit[]> {
+async function permitsFor(
+  { gateway, directory }: PermitDeps,
+  caller: Caller,
+  prompt: string,
+  allow: string[],
+): Promise<Permit[]> {
   const usable = new Map(gateway.visible({ ...caller, via: 'agent' }).map((entry) => [entry.name, entry]));
   const toolOf = (name: string): CatalogTool | undefined => usable.get(name) ?? usable.get(name.replace(/^hub_/, ''));
   const wanted = allow.map((written) => {
@@ -51,7 +59,10 @@ async function permitsFor({ gateway }: PermitDeps, caller: Caller, prompt: strin
     // Models list every tool that they expect to use, and most need no grant.
     if (!place && !(thirdParty && (await gateway.mayAsk(caller, entry)))) continue;
     const [url] = addressesIn(place, { bare: true });
-    permits.push({ tool: entry.name, reason: ANY, destination: url ? siteOf(url) : place || ANY, thirdParty });
+    // As the tools name their destinations: a group by its id, a note by its URI, and anything else in lower case.
+    const group = entry.upstream.name === 'messaging' ? destinationOf(place, caller, directory).groupId : undefined;
+    const destination = group ?? (url ? siteOf(url) : place.includes('://') ? place : place.toLowerCase());
+    permits.push({ tool: entry.name, reason: ANY, destination: destination || ANY, thirdParty });
   }
   return permits;
 }

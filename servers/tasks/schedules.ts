@@ -43,9 +43,18 @@ export function scheduleTools(deps: ScheduleDeps): BuiltinTool[] {
   return [schedule(deps), list(deps), update(deps), pause(deps), resume(deps), cancel(deps)];
 }
 
-/** What making or changing a schedule does, beside what its runs are permitted. */
-function effectsOf({ type, groupId }: Pick<Schedule, 'type' | 'groupId'>, caller: Caller): Effect[] {
-  const effects: Effect[] = type === 'once' ? [] : [{ kind: 'lasts' }];
+/** What making or changing a schedule does, beside what its runs are permitted. `before` is unset for a new one. */
+function effectsOf(
+  { tasks, grants }: ScheduleDeps,
+  { type, groupId, fixedText }: Pick<Schedule, 'type' | 'groupId' | 'fixedText'>,
+  before: Schedule | undefined,
+  caller: Caller,
+): Effect[] {
+  // A run that sets the next one recurs as surely as an interval does.
+  const chained = !fixedText && tasks.get(caller.taskId ?? 0)?.scheduleId !== undefined;
+  const standing = before !== undefined && (before.type !== 'once' || grants.ofSchedule(before.id).length > 0);
+  const lasts = type !== 'once' || chained || standing;
+  const effects: Effect[] = lasts ? [{ kind: 'lasts', destination: before && `schedule ${before.id}` }] : [];
   return groupId === caller.groupId ? effects : [...effects, { kind: 'sends', destination: groupId }];
 }
 
@@ -71,7 +80,10 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
       return {
         ...permitted,
         admin: foreign,
-        effects: [...effectsOf({ ...timing, groupId }, caller), ...permitted.effects],
+        effects: [
+          ...effectsOf(deps, { ...timing, groupId, fixedText: input.fixed_text ?? false }, undefined, caller),
+          ...permitted.effects,
+        ],
         summary: `Schedule this for ${groupId}: ${when}`,
         target: groupId,
         subject: `${when}: ${oneLine(input.prompt, 50)}`,
@@ -164,7 +176,7 @@ function changing<Input extends { id: number; allow?: string[] }>(
       return {
         ...permitted,
         admin: found.groupId !== caller.groupId,
-        effects: [...(spec.revives ? effectsOf(changed, caller) : []), ...permitted.effects],
+        effects: [...(spec.name === 'pause' ? [] : effectsOf(deps, changed, found, caller)), ...permitted.effects],
         summary: `${spec.name.charAt(0).toUpperCase()}${spec.name.slice(1)} schedule ${subject}`,
         target: String(found.id),
         subject,

@@ -106,13 +106,14 @@ function fetchTool({ settings: { web }, addresses, clock }: WebDeps): BuiltinToo
       const { caller } = context;
       const start = withoutFragment(webAddress(input.url));
       // A site can pass the model's words on to another, by a redirect or in a link. Only this one was allowed them.
-      const stayOn = mayLeak(labelsOf(caller)) && !addresses.isGiven(caller.groupId, start) ? siteOf(start) : undefined;
+      const stayOn =
+        mayLeak(labelsOf(caller)) && addresses.mayHoldOwnWords(caller.groupId, start) ? siteOf(start) : undefined;
       const limit = { what: 'The page', timeoutMs: web.timeoutMs, clock, signal: context.signal };
       const guest = caller.tier === 'guest';
       const { markdown, ...facts } = await withinTime(limit, (signal) => read(start, { guest, stayOn, signal }));
       const { text, data } = pageOf(markdown, 'web_fetch', input.page);
       const links = [start, ...addressesIn(`${facts.url} ${text}`)].filter((url) => !stayOn || siteOf(url) === stayOn);
-      if (caller.via === 'agent') addresses.give(caller.groupId, links);
+      if (caller.via === 'agent') addresses.give(caller.groupId, links, { echo: stayOn !== undefined });
       const head = [facts.title, facts.url, facts.truncated && 'It is too large: only its first 5 MiB were read.'];
       const body = text.trim() || 'The page has no text. It may need JavaScript, which only the browser runs.';
       return { text: `${head.filter(Boolean).join('\n')}\n\n${body}`, data: { ...facts, ...data } };
