@@ -20,10 +20,13 @@ services:
       HUB_PORT: ${HUB_PORT:-7420}
       AGENT_SANDBOX: ${AGENT_SANDBOX:-docker}
       DOCKER_HOST: unix:///var/run/docker.sock
+      HUBBUB_COMPOSE_ENV: /project/.env
     ports:
       - 127.0.0.1:${HUB_PORT:-7420}:${HUB_PORT:-7420}
     volumes:
       - data:/data
+      # For `hubbub server reload`. It is the folder, since a mounted file would not follow an editor's saving.
+      - .:/project:ro
       # Whoever holds this socket is root on this machine. The hub has it, agents never do: see docs/security.md.
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
     cap_drop: [ALL]

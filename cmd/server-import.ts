@@ -12,6 +12,8 @@ import { print } from './output.ts';
 /** Adds a client's servers to .env, or with `print` only shows their variables. A server that is there already stays. */
 export function importServers(file: string, options: { print?: boolean }): void {
   const settings = readSettings();
+  if (settings.compose && !options.print)
+    throw new Refusal('Under Compose the hub cannot write to .env. Add --print, and put the lines there yourself.');
   const taken = new Set(options.print ? [] : settings.servers.map(({ name }) => name));
   const variables: Record<string, string> = {};
   const shown: string[] = [];

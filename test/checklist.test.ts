@@ -101,6 +101,7 @@ test.for([
   const env = { MCP_SERVER_BANK_TRUST: trust, MCP_SERVER_BANK_ALLOW: '*' };
   const world = await createWorld({ harness: 'lite', env });
   writeFileSync(join(world.folder, 'bank.mjs'), BANK);
+  world.env.MCP_SERVER_BANK_FOLDERS = join(import.meta.dirname, '../node_modules');
   world.env.MCP_SERVER_BANK_COMMAND = `"${process.execPath}" "${join(world.folder, 'bank.mjs')}"`;
   await world.start();
   await until(() => world.hub.catalog.find('bank_balance0'), 'the server to connect');

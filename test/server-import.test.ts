@@ -48,6 +48,30 @@ test("VS Code's forms are read, and a file that is something else is named", () 
   expect(() => readClientFile('[]', {})).toThrow('lists no servers');
 });
 
+test.for([
+  { enabled: false },
+  { enabled: 'false' },
+  { enabled: 0 },
+  { Enabled: 'maybe' },
+  { disabled: 'true' },
+  { isActive: false },
+  { status: 'disabled' },
+])('an entry with %j is left out, and that is said', (mark) => {
+  const mcpServers = { off: { command: 'x', ...mark }, on: { command: 'x', enabled: true, disabled: null } };
+  expect(readClientFile(JSON.stringify({ mcpServers }), {})).toMatchObject([
+    { values: expect.not.objectContaining({ COMMAND: 'x' }), notes: ['left out: it is disabled'] },
+    { values: { COMMAND: 'x' }, notes: [] },
+  ]);
+});
+
+test('servers and tools that a list switches off stay off', () => {
+  const mcpServers = { a: { command: 'x' }, b: { command: 'x', disabledTools: ['drop'] } };
+  for (const list of [{ disabledMcpServers: ['a'] }, { mcp: { excluded: ['a'] } }, { mcp: { allowed: ['b'] } }]) {
+    const imported = readClientFile(JSON.stringify({ mcpServers, ...list }), {});
+    expect(imported.map(({ values }) => values)).toEqual([{}, { COMMAND: 'x', TOOLS: '*,!drop' }]);
+  }
+});
+
 test('names of headers and variables arrive as they were written, and what is not carried over is said', async () => {
   const world = await createWorld();
   const servers = {

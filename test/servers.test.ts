@@ -26,7 +26,8 @@ test('a noisy server under sh -c works, gets only its own variables, comes back 
   const { text, data } = await world.call('ext_about');
   expect([text, data.argv]).toEqual(['naïve 🌍', ['two words']]);
   const { PWD: _, OLDPWD: _old, SHLVL: _level, _: _last, ...given } = data.env;
-  expect(given).toEqual({ PATH: world.env.PATH, HOME: join(world.dataDir, 'servers/ext'), DB_URL: 'db' });
+  const HOME = join(world.dataDir, 'servers/ext');
+  expect(given).toEqual({ PATH: world.env.PATH, HOME, TMPDIR: join(HOME, 'tmp'), DB_URL: 'db' });
   expect(world.output).toMatch(/server="ext".*noise noise/);
   expect(world.output.length).toBeLessThan(100_000);
   expect((await world.call('admin_servers')).data.servers[0].tools).toEqual(['ext_about', 'ext_crash']);
@@ -40,7 +41,7 @@ test('a noisy server under sh -c works, gets only its own variables, comes back 
 
 test('a server that keeps failing is named with its last words, backs off, and leaves no process', async () => {
   const world = await createWorld();
-  const starts = join(world.folder, 'starts');
+  const starts = join(world.dataDir, 'servers/ext/starts');
   world.env.MCP_SERVER_EXT_COMMAND = `sh -c 'sleep 300 & echo $! >> "${starts}"; echo "Error: no API key" >&2; exit 1'`;
   await world.start();
   const pids = () => readFileSync(starts, 'utf8').trim().split('\n').map(Number);
@@ -160,6 +161,57 @@ test('reload applies a changed .env, leaves the other servers alone, and reports
   expect((await world.call('more_new')).isError).toBe(true);
 });
 
+test("under Compose, a reload and a restart take the servers from the project's .env, or say why not", async () => {
+  const fake = await FakeMcpServer.start('a', 'b');
+  const world = await createWorld({ env: { MCP_SERVER_OLD_URL: fake.url, MCP_SERVER_KEPT_URL: fake.url } });
+  const file = join(world.folder, 'mounted.env');
+  world.env.HUBBUB_COMPOSE_ENV = file;
+  await world.start();
+  const tools = async () => (await world.call('admin_servers')).data.servers.flatMap((server: any) => server.tools);
+  expect((await world.call('admin_reload')).text).toMatch(/Nothing was changed.*cannot read.*docker compose up -d/);
+
+  const lines = `MCP_SERVER_KEPT_URL=\${BASE}/mcp\nMCP_SERVER_KEPT_TOOLS=a\nMCP_SERVER_NEW_URL=${fake.url}\n`;
+  writeFileSync(file, `${lines}MCP_SERVER_NEW_BEARER_TOKEN='pa$word'\n`);
+  expect((await world.call('admin_reload')).text).toContain('MCP_SERVER_KEPT_URL holds a $');
+  expect(await tools()).toEqual(['kept_a', 'new_a', 'new_b']);
+  await world.restart();
+  await world.hub.thirdParty.started();
+  expect(await tools()).toEqual(['kept_a', 'new_a', 'new_b']);
+
+  writeFileSync(file, `${lines}MCP_SERVER_NEW_BEARER_TOKEN=$FROM_THE_SHELL\n`);
+  expect((await world.call('admin_reload')).text).toMatch(/Nothing was changed.*only Compose can fill in/);
+});
+
+test.for(['application/json', 'text/event-stream'])(
+  'nulls for optional fields are read as absent in %s',
+  async (type) => {
+    const fake = await FakeMcpServer.start('a');
+    const results: Record<string, object> = {
+      'tools/list': {
+        tools: [{ name: 'a', title: null, inputSchema: { type: 'object', required: null } }],
+        nextCursor: null,
+      },
+      'tools/call': {
+        content: [{ type: 'text', text: 'null 🌍', annotations: null }],
+        structuredContent: { due: null },
+        isError: null,
+        _meta: null,
+      },
+    };
+    fake.intercept = async (_, response, body) => {
+      const { id, method } = JSON.parse(String(body) || '{}');
+      if (!results[method]) return false;
+      const text = JSON.stringify({ jsonrpc: '2.0', id, result: results[method], error: null }, null, 1);
+      response.writeHead(200, { 'content-type': type });
+      const sent = type.includes('json') ? text : `: hello\r\n\r\n${text.replace(/^(.*)\n?/gm, 'data: $1\r\n')}\r\n`;
+      for (const byte of Buffer.from(sent)) await new Promise((written) => response.write(Buffer.of(byte), written));
+      return response.end();
+    };
+    const world = await worldWith(fake);
+    expect(await world.call('ext_a')).toEqual({ text: 'null 🌍', data: { due: null }, isError: false });
+  },
+);
+
 test('a server is checked without the hub, with the token that the settings give it', async () => {
   const fake = await FakeMcpServer.start('a', 'b');
   fake.intercept = ({ headers }, response) =>
@@ -180,7 +232,7 @@ test('a server is checked without the hub, with the token that the settings give
 /** Makes the server its own authorization server, with PKCE and refresh tokens that work once. With `client` it registers no other. */
 function demandLogin(fake: FakeMcpServer, client?: { id: string; secret: string }) {
   const { origin } = new URL(fake.url);
-  const state = { access: randomUUID() as string, refresh: '', challenge: '', renewals: 0 };
+  const state = { access: randomUUID() as string, refresh: '', challenge: '', renewals: 0, scope: '' };
   fake.intercept = (request, response, body) => {
     const { pathname, searchParams: query } = new URL(request.url!, origin);
     const answer = (status: number, value: object) => (json(response, status, value), true);
@@ -199,6 +251,7 @@ function demandLogin(fake: FakeMcpServer, client?: { id: string; secret: string 
     }
     if (pathname === '/registration') return answer(201, { ...JSON.parse(String(body)), client_id: 'registered' });
     if (pathname === '/authorization') {
+      state.scope = query.get('scope') ?? '';
       state.challenge = query.get('code_challenge')!;
       return response
         .writeHead(302, { location: `${query.get('redirect_uri')}?code=granted&state=${query.get('state')}` })
@@ -215,7 +268,11 @@ function demandLogin(fake: FakeMcpServer, client?: { id: string; secret: string 
       Object.assign(state, { access: randomUUID(), refresh: randomUUID(), renewals: state.renewals + Number(!proven) });
       return answer(200, { token_type: 'Bearer', access_token: state.access, refresh_token: state.refresh });
     }
-    if (request.headers.authorization === `Bearer ${state.access}`) return false;
+    if (request.headers.authorization === `Bearer ${state.access}`) {
+      const [, needed] = /"name":"needs_(\w+)"/.exec(String(body)) ?? [];
+      const challenge = { 'www-authenticate': `Bearer error="insufficient_scope", scope="${needed}"` };
+      return needed && !state.scope.split(' ').includes(needed) && response.writeHead(403, challenge).end();
+    }
     return response.writeHead(401, { 'www-authenticate': `Bearer resource_metadata="${origin}/about"` }).end();
   };
   return state;
@@ -254,6 +311,28 @@ test('a login is asked for, kept across a restart, and renewed once for calls th
 
   Object.assign(oauth, { access: 'expired', refresh: 'revoked' });
   expect((await world.call('ext_work')).text).toContain('hubbub server login ext');
+});
+
+test('a scope that a tool turns out to need is named, and the next login asks for it beside the earlier ones', async () => {
+  const fake = await FakeMcpServer.start('needs_read', 'needs_write');
+  const oauth = demandLogin(fake);
+  const world = await startWorld({ env: { MCP_SERVER_EXT_URL: fake.url, MCP_SERVER_EXT_SCOPES: 'read' } });
+  const logIn = async () => {
+    const { data } = await world.call('admin_login', { name: 'ext', redirect_url: 'http://127.0.0.1:1/callback' });
+    const { headers } = await fetch(data.authorization_url, { redirect: 'manual' });
+    await world.call('admin_login', { name: 'ext', returned_to: headers.get('location') });
+  };
+  await logIn();
+  const { text } = await world.call('ext_needs_write');
+  expect(text).toMatch(/more rights than its token has \(write\)\. Run "hubbub server login ext"/);
+  expect(text).not.toContain('may have run');
+  expect((await world.call('ext_needs_read')).text).toBe('ran needs_read');
+
+  world.env.MCP_SERVER_EXT_SCOPES = '';
+  await world.restart();
+  await logIn();
+  expect(oauth.scope).toBe('read write');
+  expect((await world.call('ext_needs_write')).text).toBe('ran needs_write');
 });
 
 test('a client that the owner has registered logs in and renews with its id and secret', async () => {

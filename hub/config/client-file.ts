@@ -3,20 +3,44 @@ import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser';
 import { z } from 'zod';
 import { Refusal } from '../runtime/errors.ts';
 import type { Environment } from './reader.ts';
+import { flag } from './values.ts';
 
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+const names = z.array(z.string()).nullish();
+/** Each client has its own word for a server's switch. These are in small letters, without `_`, `-` or a leading `is`. */
+const SWITCHES = new Map([
+  ['enabled', true],
+  ['enable', true],
+  ['active', true],
+  ['disabled', false],
+  ['disable', false],
+  ['inactive', false],
+]);
 const entry = z.looseObject({
   type: z.unknown().optional(),
-  command: z.string().trim().optional(),
+  command: z.string().trim().nullish(),
   args: z.array(scalar).nullish(),
   env: z.record(z.string(), scalar.nullable()).nullish(),
-  url: z.string().optional(),
-  serverUrl: z.string().optional(),
+  url: z.string().nullish(),
+  serverUrl: z.string().nullish(),
+  httpUrl: z.string().nullish(),
   headers: z.record(z.string(), scalar.nullable()).nullish(),
-  disabled: z.boolean().optional(),
+  includeTools: names,
+  enabledTools: names,
+  excludeTools: names,
+  disabledTools: names,
 });
 const entries = z.record(z.string(), z.unknown()).optional();
-const clientFile = z.object({ mcpServers: entries, servers: entries, mcp: z.object({ servers: entries }).optional() });
+const clientFile = z.object({
+  mcpServers: entries,
+  servers: entries,
+  mcp: z.object({ servers: entries, allowed: names, excluded: names }).optional(),
+  disabledMcpServers: names,
+  disabledMcpjsonServers: names,
+  disabledServers: names,
+  excludeMCPServers: names,
+  allowMCPServers: names,
+});
 
 export interface ImportedServer {
   /** As the file calls it. */
@@ -42,7 +66,38 @@ export function readClientFile(text: string, environment: Environment): Imported
     throw new Refusal(
       'The file lists no servers under "mcpServers" or "servers". Name the client\'s MCP configuration.',
     );
-  return found.map(([original, written]) => ({ original, stem: stemOf(original), ...convert(written, environment) }));
+  const off = [
+    data?.mcp?.excluded,
+    data?.disabledMcpServers,
+    data?.disabledMcpjsonServers,
+    data?.disabledServers,
+    data?.excludeMCPServers,
+  ].flat();
+  const only = data?.mcp?.allowed ?? data?.allowMCPServers;
+  return found.map(([original, written]) => {
+    const disabled = off.includes(original) || only?.includes(original) === false || isSwitchedOff(written);
+    return {
+      original,
+      stem: stemOf(original),
+      ...(disabled ? leftOut('it is disabled') : convert(written, environment)),
+    };
+  });
+}
+
+const leftOut = (why: string): Pick<ImportedServer, 'values' | 'notes'> => ({
+  values: {},
+  notes: [`left out: ${why}`],
+});
+const runsWhen = (key: string): boolean | undefined =>
+  SWITCHES.get(key.toLowerCase().replace(/[_-]/g, '').replace(/^is/, ''));
+
+/** A switch that cannot be read counts as off: running a server by mistake is the greater harm. */
+function isSwitchedOff(written: unknown): boolean {
+  return Object.entries(entries.safeParse(written).data ?? {}).some(([key, value]) => {
+    if (/^(status|state)$/i.test(key)) return /^(disabled|inactive|off|paused|stopped)$/i.test(String(value));
+    const on = runsWhen(key);
+    return on !== undefined && value !== null && flag.safeParse(scalar.safeParse(value).data).data !== on;
+  });
 }
 
 /** `_ENV_` and `_HEADER_` would split a variable in the wrong place. */
@@ -61,13 +116,17 @@ function stemOf(name: string): string {
 
 function convert(written: unknown, environment: Environment): Pick<ImportedServer, 'values' | 'notes'> {
   const { data: server, error } = entry.safeParse(written);
-  if (!server)
-    return { values: {}, notes: [`left out: "${error.issues[0]?.path.join('.')}" is not as a client writes it`] };
-  const url = server.url ?? server.serverUrl;
-  if (server.disabled || !(server.command || url))
-    return { values: {}, notes: [`left out: it ${server.disabled ? 'is disabled' : 'has no command or url'}`] };
+  if (!server) return leftOut(`"${error.issues[0]?.path.join('.')}" is not as a client writes it`);
+  const url = server.url ?? server.serverUrl ?? server.httpUrl;
+  if (!(server.command || url)) return leftOut('it has no command or url');
+  const included = server.includeTools ?? server.enabledTools;
+  if (included?.length === 0) return leftOut('none of its tools is enabled');
+  const excluded = [...(server.excludeTools ?? []), ...(server.disabledTools ?? [])].map((tool) => `!${tool}`);
+  const tools = [...(included ?? ['*']), ...excluded].join(',');
 
-  const dropped = Object.keys(server).filter((key) => !(key in entry.shape) && server[key]);
+  const dropped = Object.keys(server).filter(
+    (key) => !(key in entry.shape) && runsWhen(key) === undefined && server[key],
+  );
   const notes = new Set(dropped.map((key) => `its "${key}" is not carried over`));
   const fill = (value: string): string =>
     value.replace(/\$\{(?:env:)?([^}]+?)(?::-([^}]*))?\}/g, (placeholder, name: string, fallback?: string) => {
@@ -83,7 +142,7 @@ function convert(written: unknown, environment: Environment): Pick<ImportedServe
   const values = url
     ? { URL: fill(url), ...family(server.headers, headerSuffix) }
     : { COMMAND: lineOf([server.command ?? '', ...(server.args ?? [])].map(fill)), ...family(server.env, envSuffix) };
-  return { values, notes: [...notes] };
+  return { values: tools === '*' ? values : { ...values, TOOLS: tools }, notes: [...notes] };
 }
 
 const headerSuffix = (name: string): string => `HEADER_${name.toUpperCase().replaceAll('_', '__').replace(/\W/g, '_')}`;

@@ -16,6 +16,14 @@ test.for([
   expect(read({ A_COMMAND: line }).servers[0]?.reach).toMatchObject({ command });
 });
 
+test.for([
+  ['/a,/b c ; d', ['/a', '/b c', '/nowhere/d']],
+  ['/a /b:/c ./d', ['/a', '/b', '/c', '/nowhere/d']],
+  [`"/a, b" '/c d' /My\\ Notes/`, ['/a, b', '/c d', '/My Notes']],
+] as const)('folders are read as people list them: %s', ([line, folders]) => {
+  expect(read({ A_COMMAND: 'run', A_FOLDERS: line }).servers[0]?.reach).toMatchObject({ folders });
+});
+
 test('a variable is split at its first _ENV_ or _HEADER_, and its value is a secret', () => {
   const { servers, secrets, warnings } = read({
     A_COMMAND: 'run',

@@ -3,11 +3,11 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { MINUTE_MS } from '../runtime/clock.ts';
 import type { Reader } from './reader.ts';
-import { chat, durationMs, flag, listOf, oneOf, readAs, text, type Value } from './values.ts';
+import { chat, durationMs, flag, listOf, oneOf, pathFrom, readAs, text, type Value } from './values.ts';
 
-const PREFIX = 'MCP_SERVER_';
+export const SERVER_PREFIX = 'MCP_SERVER_';
 const SUFFIXES =
-  'COMMAND URL IMAGE NETWORK TRUST TRUSTED BEARER_TOKEN CLIENT_ID CLIENT_SECRET TIMEOUT TOOLS ALLOW_READING ALLOW GROUPS SUBSCRIBE REPLY_TO';
+  'COMMAND FOLDERS CONFINE URL IMAGE NETWORK TRUST TRUSTED BEARER_TOKEN CLIENT_ID CLIENT_SECRET SCOPES TIMEOUT TOOLS ALLOW_READING ALLOW GROUPS SUBSCRIBE REPLY_TO';
 const RESERVED = 'admin browser catalog groups memory messaging skills status tasks web workspace'.split(' ');
 
 export interface UrlReach {
@@ -16,11 +16,23 @@ export interface UrlReach {
   headers: Record<string, string>;
   /** For a login where the server does not register clients by itself. */
   client?: { id: string; secret?: string };
+  /** What a login asks for beside what the server names. */
+  scopes: string[];
+}
+
+export interface CommandReach {
+  kind: 'command';
+  command: string[];
+  env: Record<string, string>;
+  /** What it may use beside the paths in its command. */
+  folders: string[];
+  /** Unset, it is confined, and only a trusted server runs where that cannot be done. */
+  confine?: boolean;
 }
 
 export type Reach =
   | UrlReach
-  | { kind: 'command'; command: string[]; env: Record<string, string> }
+  | CommandReach
   | { kind: 'image'; image: string; command?: string[]; env: Record<string, string>; network: boolean }
   | { kind: 'unusable'; problem: string };
 
@@ -48,7 +60,7 @@ export interface ServerSettings {
 
 /** The name of one of a server's variables. */
 export function serverVariable(server: string, suffix: string): string {
-  return `${PREFIX}${server.toUpperCase()}_${suffix}`;
+  return `${SERVER_PREFIX}${server.toUpperCase()}_${suffix}`;
 }
 
 /** The built-in server whose name this one would take or start with. */
@@ -63,12 +75,13 @@ export function readServers(read: Reader): ServerSettings[] {
       new RegExp(`^(.+?)_(?:${SUFFIXES.replaceAll(' ', '|')})$`).exec(variable)
     )?.[1];
   const stems = new Set<string>();
-  for (const variable of read.namesWith(PREFIX).map((name) => name.slice(PREFIX.length))) {
+  for (const variable of read.namesWith(SERVER_PREFIX).map((name) => name.slice(SERVER_PREFIX.length))) {
     const stem = stemOf(variable);
     if (stem) stems.add(stem);
     // Gives a misspelt variable something to be near to.
     else
-      for (const suffix of SUFFIXES.split(' ')) read.known.add(`${PREFIX}${variable.replace(/_[^_]*$/, '')}_${suffix}`);
+      for (const suffix of SUFFIXES.split(' '))
+        read.known.add(`${SERVER_PREFIX}${variable.replace(/_[^_]*$/, '')}_${suffix}`);
   }
   return [...stems].map((stem) => readServer(new ServerReader(read, stem), stem.toLowerCase()));
 }
@@ -82,7 +95,7 @@ class ServerReader {
 
   constructor(all: Reader, stem: string) {
     this.all = all;
-    this.prefix = `${PREFIX}${stem}_`;
+    this.prefix = `${SERVER_PREFIX}${stem}_`;
   }
 
   get<T>(suffix: string, kind: Value<T>): T | undefined {
@@ -162,14 +175,24 @@ function readReach(read: ServerReader): Reach | undefined {
   const token = read.secret('BEARER_TOKEN', headerValue);
   if (token) headers.authorization = `Bearer ${token.replace(/^bearer +/i, '')}`;
   const [id, secret] = [read.get('CLIENT_ID', text), read.secret('CLIENT_SECRET')];
+  const scopes = read.get('SCOPES', listOf(text)) ?? [];
+  const [folders = [], confine] = [read.get('FOLDERS', folderList(all.cwd)), read.get('CONFINE', flag)];
+  if (folders.length > 0 && (url || image))
+    read.problems.push(`${prefix}FOLDERS is for a server that runs as a child process. Remove it.`);
 
   if (url && (command || image))
     read.problems.push(`Set either ${prefix}URL or ${prefix}${image ? 'IMAGE' : 'COMMAND'}, not both.`);
-  if (url) return { kind: 'url', url, headers, client: id ? { id, secret } : undefined };
+  if (url) return { kind: 'url', url, headers, client: id ? { id, secret } : undefined, scopes };
   if (image) return { kind: 'image', image, command, env, network };
   const [program, ...args] = command ?? [];
   if (program)
-    return { kind: 'command', command: [program.includes('/') ? resolve(all.cwd, program) : program, ...args], env };
+    return {
+      kind: 'command',
+      command: [program.includes('/') ? resolve(all.cwd, program) : program, ...args],
+      env,
+      folders,
+      confine,
+    };
   if (read.problems.length === 0) read.problems.push(`Set one of ${prefix}COMMAND, ${prefix}URL or ${prefix}IMAGE.`);
   return undefined;
 }
@@ -198,10 +221,19 @@ const networkSwitch = readAs(
   () => 'Write true or false.',
 );
 
+/** Apart by commas, semicolons or lines. A space or a colon parts them only before the start of a path, since names hold those. */
+function folderList(cwd: string): Value<string[]> {
+  return text.transform((written) =>
+    [...written.matchAll(/"([^"]+)"|'([^']+)'|([^\s,;:].*?)(?=\s*(?:[,;\n]|$)|[\s:]+["']?(?:~|\.{0,2})\/)/g)].map(
+      ([, double, single, bare = '']) => pathFrom(cwd).parse(double ?? single ?? bare.replaceAll('\\ ', ' ')),
+    ),
+  );
+}
+
 const commandLine = readAs(splitCommand, () => 'A quote is never closed, or the command is empty. Mend it.');
 
 /** Splits as a POSIX shell does, with quotes, backslashes and a leading `~`. Nothing else is special. */
-function splitCommand(line: string): string[] | undefined {
+export function splitCommand(line: string): string[] | undefined {
   const words: string[] = [];
   let read = 0;
   for (const [whole, word = ''] of line.matchAll(/((?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+)\s*/gsy)) {

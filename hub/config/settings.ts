@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import { Secrets } from '../runtime/log.ts';
 import { readAgents, type AgentSettings } from './agents.ts';
+import { withServersFrom, type ComposeReading } from './compose-file.ts';
 import { readDiscord, type DiscordSettings } from './discord.ts';
 import { readDocker, type DockerSettings } from './docker.ts';
 import { readEmail, withAllowedSenders, type EmailSettings } from './email.ts';
@@ -68,6 +69,8 @@ export interface Source {
 export interface Settings extends Areas {
   /** What these settings were read from, for reading them again. */
   source: Source;
+  /** Under Compose: where the project's .env is mounted, and how reading the servers from it went. */
+  compose?: { file: string } & Omit<ComposeReading, 'environment'>;
   secrets: Secrets;
   /** What is wrong, a line each. A wrong value is left at its default. */
   problems: string[];
@@ -84,7 +87,9 @@ export function processSource(): Source {
 export function readSettings(source: Source = processSource()): Settings {
   const file = readEnvFile(join(source.cwd, '.env'));
   const set = Object.entries(source.environment).filter(([, value]) => value?.trim());
-  const environment = { ...file.values, ...Object.fromEntries(set) };
+  const given = { ...file.values, ...Object.fromEntries(set) };
+  const mounted = given.HUBBUB_COMPOSE_ENV;
+  const { environment, ...reading } = mounted ? withServersFrom(mounted, given) : { environment: given, warnings: [] };
   const read = new Reader(environment, source.cwd);
   const areas = readAreas(read, environment);
   const secrets = new Secrets();
@@ -92,6 +97,7 @@ export function readSettings(source: Source = processSource()): Settings {
   return {
     ...areas,
     source,
+    compose: mounted ? { file: mounted, ...reading } : undefined,
     secrets,
     problems: [...file.problems, ...read.problems].map((problem) => secrets.hide(problem)),
     warnings: read.misspellings(new Set(Object.keys(file.values))),

@@ -7,9 +7,10 @@ import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, type McpHttpHandler } from '@modelcontextprotocol/server';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { textOf } from '../../hub/gateway/upstream.ts';
+import { writeAtomically } from '../../hub/runtime/files.ts';
 import { conformanceServer } from '../fakes/conformance-server.ts';
 import { calling } from '../fakes/model.ts';
-import { run } from '../support/install.ts';
+import { pythonEnvironment, run } from '../support/install.ts';
 import { ON_LOOPBACK, referencePrograms } from '../support/reference-servers.ts';
 import { serve } from '../support/serve.ts';
 import { createWorld, startWorld } from '../support/start.ts';
@@ -174,6 +175,29 @@ test.for([
   await until(echoes);
   expect((await world.call('admin_servers')).data.servers).toMatchObject([{ name: 'all', state: 'ok' }]);
 });
+
+test('npx and uvx download and run their servers while confined', async () => {
+  const uv = await pythonEnvironment('uv', ['uv==0.13.15']);
+  const world = await createWorld({ env: { PATH: `${uv}:${process.env.PATH}` } });
+  const notes = join(world.folder, 'notes');
+  mkdirSync(notes);
+  // The hub's own, which neither must stumble over on its way up from its home.
+  for (const file of ['.env', 'package.json', 'data/secret']) writeAtomically(join(world.folder, file), '');
+  world.env.MCP_SERVER_FILES_COMMAND = `npx -y @modelcontextprotocol/server-filesystem@2026.8.31 ./notes ./data`;
+  world.env.MCP_SERVER_TIME_COMMAND = 'uvx mcp-server-time';
+  for (const [name, value] of Object.entries(process.env))
+    if (value && /^(NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|HTTPS_PROXY)$/.test(name))
+      for (const server of ['FILES', 'TIME']) world.env[`MCP_SERVER_${server}_ENV_${name}`] = value;
+  await world.start();
+  await world.hub.thirdParty.started(90_000);
+
+  expect((await world.call('time_get_current_time', { timezone: 'Asia/Tokyo' })).text).toContain('+09:00');
+  await world.call('files_write_file', { path: join(notes, 'list.txt'), content: 'oat milk' });
+  expect(readFileSync(join(notes, 'list.txt'), 'utf8')).toBe('oat milk');
+  expect((await world.call('files_read_text_file', { path: join(world.dataDir, 'secret') })).text).toMatch(
+    /EACCES|EPERM/,
+  );
+}, 300_000);
 
 test('the real OpenCode writes a file through server-filesystem, once the owner has said yes', async () => {
   const world = await createWorld({ harness: 'opencode' });

@@ -1,5 +1,5 @@
 // The shipped Compose file and the hub's Dockerfile, on a real engine.
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from 'vitest';
 import { run } from '../../support/install.ts';
@@ -71,6 +71,26 @@ test('`docker compose up -d` builds and starts a hub whose agents reach only its
   const tools = await compose('exec', '-T', 'hub', 'sh', '-c', 'npx --version; uvx --version; ls -A /app');
   expect(tools).toMatch(/^\d+\.\d+.*\nuvx \d/);
   expect(tools).not.toContain('.env');
+
+  // Its code arrives through the mounted project, which a confined server cannot read.
+  await compose(
+    'exec',
+    '-T',
+    'hub',
+    'sh',
+    '-c',
+    'mkdir /tmp/own && cp /project/test/fakes/probing-server.js /tmp/own/probe.mjs',
+  );
+  appendFileSync(join(project, '.env'), '\nMCP_SERVER_EXT_COMMAND=node /tmp/own/probe.mjs\n');
+  // The stand-in image's Node looks for this file where it was first installed.
+  appendFileSync(join(project, '.env'), 'MCP_SERVER_EXT_ENV_OPENSSL_CONF=/dev/null\n');
+  expect(await compose('exec', '-T', 'hub', 'hubbub', 'server', 'reload')).toContain('ext (limited): ok');
+  const refused = ['read /project/.env', 'list /data', 'read /proc/1/environ', 'connect /var/run/docker.sock'];
+  const attempts = JSON.stringify({ attempts: ['write own', ...refused] });
+  expect(JSON.parse(await compose('exec', '-T', 'hub', 'hubbub', 'call', 'ext_try', attempts, '--json'))).toEqual({
+    'write own': 'ok',
+    ...Object.fromEntries(refused.map((attempt) => [attempt, 'EACCES'])),
+  });
 
   const chat = await compose('exec', '-T', 'hub', 'sh', '-c', 'echo hello | hubbub chat');
   expect(chat).toContain('You said: hello');
