@@ -220,3 +220,11 @@ test('outside data in a listed schedule counts as read', async () => {
   const daily = calling('tasks_schedule', { prompt: 'p', schedule_type: 'cron', schedule_value: '@daily' });
   expect(await world.say(`${calling('tasks_list')}\n${daily}`)).toMatch(/^Approval #1.*outside data/s);
 });
+
+test('a schedule takes no zone that could be several', async () => {
+  const world = await startWorld();
+  const daily = { prompt: 'Tea', schedule_type: 'cron', schedule_value: '0 9 * * *' };
+  expect((await world.call('tasks_schedule', { ...daily, timezone: 'CST' })).text).toContain('Asia/Shanghai');
+  await world.call('tasks_schedule', daily);
+  expect((await world.call('tasks_update', { id: 1, timezone: 'IST' })).text).toContain('Asia/Kolkata');
+});

@@ -3,7 +3,8 @@ import { resolve } from 'node:path';
 import { homedir } from 'node:os';
 import { z } from 'zod';
 import { ACCOUNT_EXAMPLES, CHAT_EXAMPLES, parseAccount, parseChat } from '../runtime/address.ts';
-import { isTimeZone, parseDuration } from '../runtime/time.ts';
+import { parseDuration } from '../runtime/time.ts';
+import { zoneProblem } from '../runtime/zones.ts';
 
 export type Value<T> = z.ZodType<T, string>;
 
@@ -67,10 +68,12 @@ export const urlWithoutLogin: Value<string> = url.refine(
   'This address cannot hold a name and password. Take them out.',
 );
 
-export const timeZone: Value<string> = readAs(
-  (written) => (isTimeZone(written.replace(/^:/, '')) ? written.replace(/^:/, '') : undefined),
-  (written) => `"${written}" is not a time zone. Write a name such as Europe/Berlin.`,
-);
+export const timeZone: Value<string> = z.string().transform((written, context) => {
+  const name = written.replace(/^:/, '');
+  const problem = zoneProblem(name);
+  if (problem) context.addIssue(problem);
+  return name;
+});
 
 export const account: Value<string> = readAs(
   parseAccount,

@@ -50,14 +50,6 @@ export function formatDuration(ms: number): string {
   return parts.slice(0, 2).join(' ') || `${Math.round(ms)}ms`;
 }
 
-export function isTimeZone(name: string): boolean {
-  try {
-    return Boolean(new Intl.DateTimeFormat('en', { timeZone: name }));
-  } catch {
-    return false;
-  }
-}
-
 /** How far the zone's clocks are ahead of UTC at that moment. */
 export function zoneOffsetMs(timeMs: number, timeZone: string): number {
   const name = new Date(timeMs).toLocaleString('en', { timeZone, timeZoneName: 'longOffset' });

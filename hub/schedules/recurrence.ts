@@ -3,7 +3,8 @@ import { Cron } from 'croner';
 import type { Schedule } from './schedules.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
-import { formatDuration, isoInZone, isTimeZone, localTime, parseDuration, zoneOffsetMs } from '../runtime/time.ts';
+import { formatDuration, isoInZone, localTime, parseDuration, zoneOffsetMs } from '../runtime/time.ts';
+import { zoneProblem } from '../runtime/zones.ts';
 
 export type Timing = Pick<Schedule, 'type' | 'value' | 'timeZone'>;
 
@@ -12,7 +13,8 @@ const TOO_OFTEN = 'A schedule cannot recur more often than once a minute. Use 1m
 
 /** The timing in its stored form, with its first run. Refuses one that cannot work, and names the cause. */
 export function planTiming({ type, value: written, timeZone }: Timing, nowMs: number): Timing & { nextRunAt: number } {
-  if (!isTimeZone(timeZone)) throw new Refusal(`"${timeZone}" is not a time zone. Use a name such as Europe/Berlin.`);
+  const problem = zoneProblem(timeZone);
+  if (problem) throw new Refusal(problem);
   const text = written.trim().replace(/\s+/g, ' ');
   const value =
     type === 'cron'
@@ -108,7 +110,7 @@ function readMoment(text: string, timeZone: string, nowMs: number): string {
     ?.replace(/^(Z|UTC)$/i, '+00:00')
     .replace(/^([+-]\d\d):?(\d\d)?$/, (_, h: string, m = '00') => `${h}:${m}`);
   // Date.parse moves 30 February on into March, so the result is compared with what was written.
-  if (Number.isNaN(wallMs) || !isoInZone(wallMs, 'UTC').startsWith(wall) || (zone && !isTimeZone(zone))) {
+  if (Number.isNaN(wallMs) || !isoInZone(wallMs, 'UTC').startsWith(wall) || (zone && zoneProblem(zone))) {
     throw new Refusal(
       `"${text}" is not a date and time. Write it like 2027-03-01 09:00 (local time), or as a delay such as 90m.`,
     );
