@@ -7,6 +7,7 @@ import type { Health } from '../../hub/runtime/health.ts';
 import { PACKAGE_ROOT } from '../../hub/runtime/package.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { readTextFile, stampOf } from '../text-file.ts';
+import { readFrontMatter } from './front-matter.ts';
 
 export const MAX_SKILL_BYTES = 2 ** 20;
 /** YAML takes hundreds of times its size to parse. */
@@ -46,8 +47,7 @@ async function readSkill(folder: string): Promise<Skill> {
   if (head === undefined) throw new Refusal('Start SKILL.md with a name and a description between two lines of ---.');
   if (head.length > MAX_HEAD_CHARS)
     throw new Refusal(`Its front matter is over ${counted(MAX_HEAD_CHARS, 'character')}.`);
-  const { parse } = await import('yaml');
-  const parsed = frontMatter.safeParse(parse(head, { logLevel: 'error' }));
+  const parsed = frontMatter.safeParse(await readFrontMatter(head));
   if (!parsed.success) throw new Refusal(parsed.error.issues.map(({ message }) => message).join(' '));
   const { name, description, metadata } = parsed.data;
   const needs = metadata?.['hubbub-needs']?.split(/\s+/).filter(Boolean) ?? [];
