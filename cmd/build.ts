@@ -155,11 +155,12 @@ function withMotion(deps: ReturnType<typeof withAgents>) {
   const answers = new Answers(deps);
   const onboarding = new Onboarding(deps);
   const worker = new Worker({ ...deps, settings: settings.agents, finisher: new Finisher(deps) });
+  const privateChats = new PrivateChats({ ...deps, worker });
   const router = new Router({
     ...deps,
     answerIntake: new AnswerIntake({ ...deps, answers }),
     onboarding,
-    privateChats: new PrivateChats({ ...deps, worker }),
+    privateChats,
     commands: new Commands(deps),
     attachments: new Attachments({ ...deps, speech: new Speech(settings.speech) }),
     requests: new Requests(deps),
@@ -169,6 +170,7 @@ function withMotion(deps: ReturnType<typeof withAgents>) {
     ...deps,
     answers,
     onboarding,
+    privateChats,
     intake: new Intake({ ...deps, router }),
     worker,
     waitingNotice: new WaitingNotice(deps),

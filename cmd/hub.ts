@@ -13,7 +13,8 @@ import { writeAtomically } from '../hub/runtime/files.ts';
 import { listen, localUrl } from '../hub/runtime/http.ts';
 import { createLog, type LogOutput } from '../hub/runtime/log.ts';
 import { VERSION } from '../hub/runtime/package.ts';
-import { lockFolder, openStore } from '../hub/store/open.ts';
+import { fullDiskRefusal, lockFolder, openStore } from '../hub/store/open.ts';
+import { finishRestore } from '../hub/store/restoring.ts';
 import { buildHub, type Deps } from './build.ts';
 import { urlFile } from './hub-client.ts';
 import { configuredChannels } from './wiring/channels.ts';
@@ -45,6 +46,7 @@ export async function startHub(
   const opened = new AsyncDisposableStack();
   try {
     opened.defer(lockFolder(dataDir));
+    finishRestore(dataDir);
     const store = openStore(dataDir, MIGRATIONS);
     opened.defer(() => store.database.close());
 
@@ -79,7 +81,7 @@ export async function startHub(
       clock,
       log,
     });
-    deps.directory.people.applySettings(settings.people);
+    deps.onboarding.applySettings(settings.people);
     if (settings.people.initialGroup) deps.onboarding.addInitialRoom(settings.people.initialGroup);
     opened.defer(() => deps.catalog.close());
     for (const server of builtinServers(deps)) {
@@ -102,7 +104,7 @@ export async function startHub(
     return { ...deps, stop: () => opened.disposeAsync() };
   } catch (error) {
     await opened.disposeAsync();
-    throw error;
+    throw fullDiskRefusal(error, dataDir) ?? error;
   }
 }
 

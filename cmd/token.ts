@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { counted } from '../hub/runtime/text.ts';
 import { withHub, type HubClient } from './hub-client.ts';
 import { print, printResult } from './output.ts';
 
@@ -9,19 +10,23 @@ export interface TokenOptions {
   expires?: string;
 }
 
-const created = z.object({ token: z.string(), unmatched: z.array(z.string()) });
+const created = z.object({ token: z.string(), tools: z.array(z.string()), unmatched: z.array(z.string()) });
 
-/** Makes a token, and warns on standard error of a glob that fits no tool. */
+/** Makes a token, and shows on standard error the tools that it gets. */
 export async function makeToken(
   hub: HubClient,
   name: string,
   { tools, group, ask, expires }: TokenOptions,
 ): Promise<string> {
   const args = { name, tools: tools.split(/[\s,]+/).filter(Boolean), group, ask, expires };
-  const { token, unmatched } = created.parse((await hub.demand('admin_token_create', args)).structuredContent);
-  for (const glob of unmatched)
-    print(`Warning: ${glob} fits no tool that a token can use now. Names read like memory_search.`, process.stderr);
-  return token;
+  const made = created.parse((await hub.demand('admin_token_create', args)).structuredContent);
+  print(
+    `It can use ${counted(made.tools.length, 'tool')}${made.tools.length > 0 ? ':' : '.'} ${made.tools.join(', ')}`,
+    process.stderr,
+  );
+  for (const glob of made.unmatched)
+    print(`Warning: ${glob} fits no tool that this token can use now. Names read like memory_search.`, process.stderr);
+  return made.token;
 }
 
 export async function createToken(name: string, options: TokenOptions): Promise<void> {

@@ -13,18 +13,22 @@ export interface Page {
   data: { content: string; page: number; pages: number };
 }
 
-/** Pages end at a line's end where one is near, and together they are the whole text. */
-export function pageOf(whole: string, tool: string, page = 1): Page {
+/** Pages end with a line or a word where one ends near, and together they are the whole text. */
+export function splitIntoPages(whole: string, pageChars: number): string[] {
   const pages: string[] = [];
   let rest = whole;
-  while (rest.length > PAGE_CHARS) {
-    const most = rest.slice(0, PAGE_CHARS).replace(/[\ud800-\udbff]$/, '');
+  while (rest.length > pageChars) {
+    const most = rest.slice(0, pageChars).replace(/[\ud800-\udbff]$/, '');
     const lineEnd = most.lastIndexOf('\n') + 1;
-    const end = lineEnd > PAGE_CHARS / 2 ? lineEnd : most.length;
+    const end = [lineEnd, most.lastIndexOf(' ') + 1].find((at) => at > pageChars / 2) ?? most.length;
     pages.push(rest.slice(0, end));
     rest = rest.slice(end);
   }
-  pages.push(rest);
+  return [...pages, rest];
+}
+
+export function pageOf(whole: string, tool: string, page = 1): Page {
+  const pages = splitIntoPages(whole, PAGE_CHARS);
   const content = pages[page - 1];
   if (content === undefined) throw new Refusal(`There is no page ${page}. It has ${counted(pages.length, 'page')}.`);
   const more = page < pages.length ? ` Call ${tool} with page ${page + 1} for more.` : '';

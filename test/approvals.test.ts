@@ -118,8 +118,8 @@ test('"always" from someone who has since become a guest grants the room nothing
 
 test("an agent cannot ask for the owner's pairing code as if it were a guest's", async () => {
   const world = await startWorld();
-  expect(await world.say(calling('groups_invite', { name: 'tg:42', tier: 'guest' }))).toContain('known, as owner');
-  expect(await world.say(calling('groups_invite', { name: 'owner' }))).toMatch(/^Approval #1/);
+  expect(await world.say(calling('groups_invite', { name: 'tg:42', tier: 'guest' }))).toContain('known, as the owner');
+  expect(await world.say(calling('groups_invite', { account_of: 'owner' }))).toMatch(/^Approval #1/);
 });
 
 test('every argument is shown, however long, with hidden characters spelt out', async () => {

@@ -61,7 +61,7 @@ test('a token works in its own group only, and until it expires', async () => {
   const world = await startWorld({ env: { IDENTITY_ANN: 'tg:1' } });
   await world.call('memory_write', NOTE);
   const { call } = await clientWith(world, { tools: ['*'], group: 'ann', expires: '30d' });
-  expect((await call('memory_read', NOTE)).isError).toBe(true);
+  expect((await call('memory_read', { uri: NOTE.uri })).isError).toBe(true);
   expect((await call('tasks_run', { prompt: 'hi', group: 'main' })).text).toContain('belongs to the group ann');
   expect((await call('messaging_send', { text: 'hi', to: 'main' })).isError).toBe(true);
   await call('messaging_send', { text: 'For Ann' });
@@ -79,12 +79,12 @@ test("with --ask a change waits, with progress, for the owner's answer in their 
   await until(() => progress.length > 0);
   await world.say('no');
   expect(await refused).toMatchObject({ isError: true, text: 'The owner said no.' });
-  expect((await call('memory_read', NOTE)).text).toContain('no note');
+  expect((await call('memory_read', { uri: NOTE.uri })).text).toContain('no note');
 
   const allowed = call('memory_write', NOTE);
   world.telegram.press(await world.telegram.next(), 'Yes');
   expect((await allowed).isError).toBe(false);
-  expect((await call('memory_read', NOTE)).text).toBe('plums');
+  expect((await call('memory_read', { uri: NOTE.uri })).text).toBe('plums');
 });
 
 test("a job returns the agent's reply, and has no more rights or knowledge than its token", async () => {

@@ -84,10 +84,10 @@ test('with AGENT_REFLECT only a conversation with failures and no outside data l
 });
 
 test('the oldest lessons make room for new ones', () => {
-  const full = Array.from({ length: 14 }, (_, n) => `- old${n} ${'x'.repeat(99)}`).join('\n');
+  const full = Array.from({ length: 80 }, (_, n) => `- old${n} ${'x'.repeat(99)}`).join('\n');
   const next = withLessons(full, `1. ${'new '.repeat(40)}`)!;
-  expect(next.length).toBeLessThanOrEqual(1500);
-  expect(next).toMatch(/old13.*\n- new/);
+  expect(next.length).toBeLessThanOrEqual(8000);
+  expect(next).toMatch(/old79.*\n- new/);
   expect(next).not.toContain('old0');
   expect(withLessons(full, 'None')).toBeUndefined();
 });

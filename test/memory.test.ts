@@ -51,7 +51,7 @@ test("a guest's turn is told no memory, and a member's only within the budget", 
   expect(world.model.last.everything).not.toMatch(/4711|tulip/);
   await world.say('hubbub, wifi password?', { chat: -100 });
   expect(world.model.last.everything).toMatch(/4711[^]*tulip/);
-  expect(world.model.last.everything.length).toBeLessThan(6000);
+  expect(world.model.last.everything.length).toBeLessThan(12_500);
   expect(world.model.last.prompt.match(/<\/memory>/g)).toHaveLength(1);
 });
 

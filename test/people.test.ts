@@ -39,12 +39,14 @@ test('a code expires, and guesses are limited even when one is right', async () 
 
 test('a new person is welcomed, and their conversation and memory follow them to another account', async () => {
   const world = await startWorld();
-  const invite = async () => `/pair ${(await world.call('groups_invite', { name: 'Cleo' })).data.code}`;
-  expect(await world.say(await invite(), { from: 3 })).toMatch(/^Welcome, Cleo! You are paired as a member/);
+  const invite = async (args: Record<string, string>) => `/pair ${(await world.call('groups_invite', args)).data.code}`;
+  expect(await world.say(await invite({ name: 'Cleo' }), { from: 3 })).toMatch(
+    /^Welcome, Cleo! You are paired as a member/,
+  );
   await world.say(`I like plums\n${calling('memory_write', { uri: 'memory://user/a.md', content: 'figs' })}`, {
     from: 3,
   });
-  await world.say(await invite(), { from: 4 });
+  await world.say(await invite({ account_of: 'Cleo' }), { from: 4 });
   expect(await world.say(calling('memory_read', { uri: 'memory://user/a.md' }), { from: 4 })).toContain('figs');
   expect(world.model.last.everything).toContain('I like plums');
   expect(await world.hear()).toBe('tg:3 has paired as Cleo.');
@@ -53,7 +55,7 @@ test('a new person is welcomed, and their conversation and memory follow them to
 test("a removed person's code does not pair with a namesake", async () => {
   const world = await startWorld();
   await world.call('groups_set_tier', { person: 'tg:3', name: 'Cleo', tier: 'guest' });
-  const { code } = (await world.call('groups_invite', { name: 'Cleo' })).data;
+  const { code } = (await world.call('groups_invite', { account_of: 'Cleo' })).data;
   await world.call('groups_delete', { group: 'cleo' });
   await world.call('groups_set_tier', { person: 'tg:4', name: 'Cleo', tier: 'member' });
   expect(await world.say(`/pair ${code}`, { from: 3 })).toContain('wrong or has expired');

@@ -1,14 +1,5 @@
 // `hubbub restore`. All is unpacked and checked aside, under the folder's lock, before anything takes its place.
-import {
-  createReadStream,
-  existsSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-} from 'node:fs';
+import { createReadStream, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { loadCommandSettings, type Settings } from '../../hub/config/settings.ts';
@@ -16,13 +7,13 @@ import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { createLog } from '../../hub/runtime/log.ts';
 import { counted, parseJson } from '../../hub/runtime/text.ts';
 import { DATABASE_FILE, LOCK_FILE, lockFolder, openStore } from '../../hub/store/open.ts';
+import { commitRestore, STAGE_PREFIX, undoRestore } from '../../hub/store/restoring.ts';
 import { openStandaloneDocker } from '../wiring/sandbox.ts';
 import { MIGRATIONS } from '../wiring/schema.ts';
 import { FORMAT, MANIFEST, unpackArchive } from './archive.ts';
 import type { BackupOptions } from './backup.ts';
 import { withCleanUp } from './clean-up.ts';
 
-const STAGE = '.restore-';
 /** What a clone, a new disk and the lock put into a folder that holds no data. */
 const NOT_DATA = new Set(['README.md', 'lost+found', '.DS_Store', LOCK_FILE, `${LOCK_FILE}-journal`]);
 
@@ -42,13 +33,21 @@ export async function restore(
 
   return withCleanUp(async (cleanUp) => {
     takeEmptyFolder(dataDir, source, cleanUp);
-    const stage = mkdtempSync(join(dataDir, STAGE));
-    cleanUp.defer(() => rmSync(stage, { recursive: true, force: true }));
+    const stage = mkdtempSync(join(dataDir, STAGE_PREFIX));
+    cleanUp.defer(() => undoRestore(dataDir));
     const { made } = await unpackAndCheck(source, stage);
     const data = join(stage, 'data');
     const staged = { ...settings, hub: { ...settings.hub, dataDir: data } };
     const workspaces = options.workspaces ? await importWorkspaces(join(stage, 'workspaces'), staged) : 0;
-    for (const name of readdirSync(data)) if (!NOT_DATA.has(name)) renameSync(join(data, name), join(dataDir, name));
+    try {
+      commitRestore(
+        dataDir,
+        stage,
+        readdirSync(data).filter((name) => !NOT_DATA.has(name)),
+      );
+    } catch (error) {
+      throw new Refusal(`Nothing was restored (${describeError(error)}). Check the disk's space and the permissions.`);
+    }
     return `Restored the backup of ${made}, with ${counted(workspaces, 'workspace')}, into ${dataDir}.\nStart the hub with the same DATA_DIR.`;
   });
 }
@@ -59,7 +58,7 @@ function takeEmptyFolder(dataDir: string, archive: string, cleanUp: DisposableSt
     statSync(dataDir, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(dataDir) : [];
   const refuseUnlessEmpty = (): void => {
     const held = names().find(
-      (name) => !NOT_DATA.has(name) && !name.startsWith(STAGE) && join(dataDir, name) !== archive,
+      (name) => !NOT_DATA.has(name) && !name.startsWith(STAGE_PREFIX) && join(dataDir, name) !== archive,
     );
     if (held)
       throw new Refusal(`${dataDir} is not empty: it holds ${held}. Move it away, or set DATA_DIR to a new folder.`);
@@ -68,10 +67,10 @@ function takeEmptyFolder(dataDir: string, archive: string, cleanUp: DisposableSt
   if (!existsSync(lock)) refuseUnlessEmpty();
   const unlock = lockFolder(dataDir, `${dataDir} is in use by a running hub. Set DATA_DIR to a new folder.`);
   cleanUp.defer(unlock);
+  // An earlier restore may have been killed.
+  undoRestore(dataDir);
   refuseUnlessEmpty();
   cleanUp.defer(() => rmSync(lock, { force: true }));
-  // These are from a restore that was killed.
-  for (const name of names()) if (name.startsWith(STAGE)) rmSync(join(dataDir, name), { recursive: true });
 }
 
 async function unpackAndCheck(source: string, stage: string): Promise<Manifest> {

@@ -104,7 +104,7 @@ export async function checkChannels({ settings, groups, hasOwner, live }: Subjec
   const channels = await configuredChannels(settings);
   const findings = (await Promise.all(channels.map(tryOut))).flat();
   if (channels.length === 0 || hasOwner !== false || settings.people.ownerAccounts.length > 0) return findings;
-  const mend = `With the hub running, get a code from: hubbub call groups_invite '{"name": "owner"}'`;
+  const mend = `With the hub running, get a code from: hubbub call groups_invite '{"account_of": "owner"}'`;
   return [...findings, warn('owner', `No account is paired, so the bot answers nobody. ${mend}`)];
 }
 

@@ -12,6 +12,8 @@ import { sweep } from '../store/sweep.ts';
 import type { Caller } from './caller.ts';
 
 const KEPT_ARGUMENT_CHARS = 16_000;
+/** What is kept of a result, and of output for a person. */
+export const KEPT_CHARS = { result: 100_000, verbatim: 200_000 };
 /** Calls are counted by the quarter of an hour, on which every time zone's day begins. The counts outlive the calls. */
 const SLOT_MS = 15 * MINUTE_MS;
 /** One page looks at no more rows than this, so that a filter which matches little cannot stall the hub. */
@@ -36,6 +38,15 @@ export const journalTables: Migration[] = [
         ON CONFLICT DO UPDATE SET calls = calls + 1, refused = refused + excluded.refused;
       END`,
   },
+  {
+    // Format 1 kept results of any size. `octet_length` measures one without loading it.
+    version: 2,
+    sql: `UPDATE calls SET result = json_object(
+        'content', json_array(json_object('type', 'text', 'text', 'The call was made. Its result was too large to keep.')),
+        'isError', json(iif(state = 'error', 'true', 'false'))
+      ) WHERE octet_length(result) > 1000000;
+      UPDATE calls SET verbatim = substr(verbatim, 1, 200000) || '…' WHERE octet_length(verbatim) > 1000000`,
+  },
 ];
 
 const callRow = z.object({
@@ -57,14 +68,20 @@ const callRow = z.object({
   /** A call that stays `started` has an unknown outcome. `replayed` was answered from an earlier row. */
   state: z.enum(CALL_STATES),
   detail: z.string().optional(),
-  /** JSON, kept for a task's changing calls only. */
-  result: z.string().optional(),
-  /** Output that the task's person is to get unedited. */
-  verbatim: z.string().optional(),
   durationMs: z.number().optional(),
 });
 export type Call = z.infer<typeof callRow>;
-export type CallOutcome = Pick<Call, 'state' | 'detail' | 'result' | 'verbatim' | 'durationMs'>;
+/** All but the outputs, which can be large and are read one call at a time. */
+const CALL_COLUMNS = `id, at, group_id, principal, via, task_id, run, tool, args, fingerprint, changes, subject, state,
+  detail, duration_ms`;
+const outputRow = z.object({ output: z.string().optional() });
+
+export interface CallOutcome extends Pick<Call, 'state' | 'detail' | 'durationMs'> {
+  /** JSON, kept for a task's changing calls only. */
+  result?: string;
+  /** Output that the task's person is to get unedited. */
+  verbatim?: string;
+}
 
 export interface CallEntry extends Pick<Call, 'tool' | 'changes' | 'subject' | 'run'> {
   caller: Caller;
@@ -117,7 +134,7 @@ export class Journal extends EventEmitter<{ added: [entry: CallEntry]; finished:
   /** Calls before an id, newest first. `next` is the `before` of the following page, while older rows remain. */
   page({ limit, before = Infinity, group, tool, state }: CallFilter): { calls: Call[]; next?: number } {
     const end = Math.min(before, (this.#store.number('SELECT max(id) FROM calls') ?? 0) + 1);
-    const sql = `SELECT * FROM calls WHERE id < ?1 AND id >= ?2 AND (?3 IS NULL OR group_id = ?3)
+    const sql = `SELECT ${CALL_COLUMNS} FROM calls WHERE id < ?1 AND id >= ?2 AND (?3 IS NULL OR group_id = ?3)
       AND (?4 IS NULL OR instr(lower(tool), lower(?4))) AND (?5 IS NULL OR state = ?5) ORDER BY id DESC LIMIT ?6`;
     const calls = this.#store.all(callRow, sql, end, end - SCANNED_ROWS, group, tool, state, limit);
     const reached = calls[limit - 1]?.id ?? end - SCANNED_ROWS;
@@ -137,7 +154,20 @@ export class Journal extends EventEmitter<{ added: [entry: CallEntry]; finished:
   }
 
   ofTask(taskId: number): Call[] {
-    return this.#store.all(callRow, 'SELECT * FROM calls WHERE task_id = ? ORDER BY id', taskId);
+    return this.#store.all(callRow, `SELECT ${CALL_COLUMNS} FROM calls WHERE task_id = ? ORDER BY id`, taskId);
+  }
+
+  resultOf({ id }: Call): string | undefined {
+    return this.#store.get(outputRow, 'SELECT result AS output FROM calls WHERE id = ?', id)?.output;
+  }
+
+  /** The output that a task's person gets unedited. Of a reading that was made again, only the newest counts. */
+  verbatimTexts(taskId: number): string[] {
+    const sql = `SELECT verbatim AS output FROM calls JOIN (
+        SELECT min(id) AS first, max(id) AS newest FROM calls WHERE task_id = ? AND octet_length(verbatim) > 0
+        GROUP BY iif(changes, id, tool || args)
+      ) ON id = newest ORDER BY first`;
+    return this.#store.all(outputRow, sql, taskId).flatMap(({ output }) => output ?? []);
   }
 
   lastToolOf(taskId: number): string | undefined {
@@ -172,14 +202,6 @@ export function changeLines(calls: Call[]): string[] {
   return [...Map.groupBy(lines, (line) => line)].map(([line, all]) =>
     all.length > 1 ? `${line} (×${all.length})` : line,
   );
-}
-
-/** The output that a task's person gets unedited. Of a reading that was made again, only the newest counts. */
-export function verbatimTexts(calls: Call[]): string[] {
-  const entries = calls.flatMap(({ id, tool, args, changes, verbatim }) =>
-    verbatim ? [[changes ? id : tool + args, verbatim] as const] : [],
-  );
-  return [...new Map(entries).values()];
 }
 
 /** A model's text with anything that could pass for a change line marked as the model's own claim. */

@@ -22,11 +22,21 @@ export class Directory {
     return person ? this.groups.get(person.groupId) : this.groups.roomOf(chat);
   }
 
+  /** Whether this is the private chat of someone other than the owner. */
+  isPrivateChat(chat: string): boolean {
+    return (this.people.withPrivateChat(chat)?.groupId ?? MAIN_GROUP) !== MAIN_GROUP;
+  }
+
   /** Where a group is written to when nobody has named a chat. */
   homeOf(groupId: string): string | undefined {
     const group = this.groups.get(groupId);
     if (!group?.personId) return group?.chat;
-    return this.people.chatsOf(group.personId).find((chat) => this.#connected(platformOf(chat) ?? 'local'));
+    return this.reachableChatsOf(group.personId)[0];
+  }
+
+  /** A person's private chats on the channels that this hub has, likeliest to be read first. */
+  reachableChatsOf(personId: string): string[] {
+    return this.people.chatsOf(personId).filter((chat) => this.#connected(platformOf(chat) ?? 'local'));
   }
 
   ownerChat(): string {

@@ -9,6 +9,8 @@ import { boolColumn, jsonColumn, type Store } from '../store/store.ts';
 import { freeId } from './ids.ts';
 
 export const MAIN_GROUP = 'main';
+/** Stands in a listing for what was said or done in somebody else's personal group. */
+export const PRIVATE = '(private)';
 
 export const groupTables: Migration[] = [
   {
@@ -71,6 +73,13 @@ export class Groups extends EventEmitter<{ changed: [groupId: string]; deleted: 
 
   list(): Group[] {
     return this.#store.all(groupRow, 'SELECT * FROM groups WHERE NOT deleted ORDER BY rowid');
+  }
+
+  /** Whether this is, or was, the personal group of someone other than the owner. */
+  isPrivate(id: string): boolean {
+    return (
+      id !== MAIN_GROUP && this.#store.number('SELECT 1 FROM groups WHERE id = ? AND person_id NOT NULL', id) === 1
+    );
   }
 
   /** The room that a chat belongs to. A topic that was registered by itself goes before its room. */

@@ -49,6 +49,10 @@ export class Pairing {
     return code;
   }
 
+  withdraw(personId: string): void {
+    this.#store.run('DELETE FROM pairing_codes WHERE person_id = ?', personId);
+  }
+
   /** Whether a code for this person can still be used. */
   isInvited(personId: string): boolean {
     return (

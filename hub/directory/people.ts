@@ -83,7 +83,10 @@ export class People {
   }
 
   /** A new person, with their personal group. */
-  create(name: string, tier: Exclude<Tier, 'owner'>): Person {
+  create(wanted: string, tier: Exclude<Tier, 'owner'>): Person {
+    // The name may have been taken since the invitation was made, and a name must mean one person.
+    let name = wanted;
+    for (let number = 2; this.find(name); number++) name = `${wanted} ${number}`;
     const id = freeId(name, (candidate) => this.get(candidate) !== undefined);
     const person = { id, name, tier, groupId: this.#groups.create({ name, personId: id }).id };
     this.#store.insert('people', person);
@@ -118,6 +121,20 @@ export class People {
       this.#store.run('INSERT OR IGNORE INTO private_chats (chat, account) VALUES (?1, ?1)', account);
   }
 
+  /** Makes the account a stranger's again. Its person keeps their group and their other accounts. */
+  removeAccount(person: Person, account: string): void {
+    if (this.#accounts(person.id).some((each) => each.account === account && each.fromSettings)) {
+      throw new Refusal(`${account} comes from OWNER or an IDENTITY_ setting. Remove it there and restart.`);
+    }
+    this.#store.run('DELETE FROM accounts WHERE account = ?', account);
+  }
+
+  /** The private chats in which this account has written. */
+  chatsOfAccount(account: string): string[] {
+    const sql = 'SELECT chat FROM private_chats WHERE account = ?';
+    return this.#store.all(z.object({ chat: z.string() }), sql, account).map(({ chat }) => chat);
+  }
+
   /** Notes that the account has just written in this private chat. */
   usedChat(account: string, chat: string, atMs: number): void {
     this.#store.run('INSERT OR REPLACE INTO private_chats VALUES (?, ?, ?)', splitThread(chat).base, account, atMs);
@@ -126,6 +143,10 @@ export class People {
   /** Notes that others have joined what was a private chat. */
   forgetChat(chat: string): void {
     this.#store.run('DELETE FROM private_chats WHERE chat = ?', splitThread(chat).base);
+  }
+
+  knowsChat(chat: string): boolean {
+    return this.#store.number('SELECT 1 FROM private_chats WHERE chat = ?', chat) === 1;
   }
 
   withPrivateChat(chat: string): Person | undefined {
@@ -141,13 +162,29 @@ export class People {
   }
 
   #withName(name: string): Person | undefined {
-    const sql = `SELECT * FROM people WHERE name != '' AND (id = ?1 OR name = ?1 COLLATE NOCASE) ORDER BY id != ?1`;
-    return this.#store.get(personRow, sql, name);
+    const everyone = this.list();
+    const key = nameKey(name);
+    return (
+      everyone.find(({ id }) => id === name) ??
+      everyone.find((person) => nameKey(person.name) === key) ??
+      everyone.find(({ id }) => id === key)
+    );
   }
 
   #accounts(personId: string): z.infer<typeof accountRow>[] {
     return this.#store.all(accountRow, 'SELECT * FROM accounts WHERE person_id = ?', personId);
   }
+}
+
+/** Names that people would read as the same have the same key. */
+function nameKey(name: string): string {
+  return name
+    .normalize('NFKC')
+    .replace(/\p{Cf}/gu, '')
+    .replace(/\s+/g, ' ')
+    .trim()
+    .toUpperCase()
+    .toLowerCase();
 }
 
 /** On these platforms an account's private chat has the account's own address. */

@@ -5,6 +5,7 @@ import type { Caller } from '../access/caller.ts';
 import type { Group } from '../directory/groups.ts';
 import { Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
+import { oneLine } from '../runtime/text.ts';
 import type { Turn } from '../sessions/turn.ts';
 import type { Arguments, Assessment, UpstreamTool } from './upstream.ts';
 
@@ -73,6 +74,7 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
   const parse = (args: Arguments): Input => {
     // Models often write null for an argument that they mean to leave out.
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
+    refuseUnknown(given, (definition ??= define(spec)));
     const parsed = spec.input.safeParse(given, {
       error: (issue) => (issue.input === undefined ? 'is required' : undefined),
     });
@@ -99,6 +101,15 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     },
     run: (args, context) => spec.run(parse(args), context),
   };
+}
+
+/** An argument that was ignored would give the answer to another question, such as a listing without its filter. */
+function refuseUnknown(given: Arguments, { inputSchema: { properties = {} } }: Tool): void {
+  const unknown = Object.keys(given).filter((name) => !Object.hasOwn(properties, name));
+  if (unknown.length === 0) return;
+  const named = oneLine(unknown.map((name) => `"${name}"`).join(' or '), 200);
+  const known = Object.keys(properties).join(', ') || 'none';
+  throw new Refusal(`This tool has no argument ${named}. It takes: ${known}. Call it again.`);
 }
 
 const objectSchema = z.object({

@@ -159,7 +159,7 @@ export class Gateway {
     if (!earlier) return undefined;
     const secrets = this.#deps.catalog.find(tool)?.tool.secrets;
     this.#deps.journal.add({ caller, tool, args, secrets, changes: true, run: turn?.run }, { state: 'replayed' });
-    return storedResult(earlier);
+    return storedResult(this.#deps.journal, earlier);
   }
 
   /** A client has no turn to park, so its call stays open while the owner is asked. */

@@ -1,14 +1,14 @@
 // Makes a call that the gateway has admitted. A changing one is in the journal before its server hears of it.
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import type { Caller } from '../access/caller.ts';
-import { shownArguments, type CallEntry, type Journal } from '../access/journal.ts';
+import { KEPT_CHARS, shownArguments, type CallEntry, type Journal } from '../access/journal.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
-import { shorten } from '../runtime/text.ts';
+import { excerpt, shorten } from '../runtime/text.ts';
 import type { Store } from '../store/store.ts';
 import type { Catalog, CatalogTool } from './catalog.ts';
-import { verbatimText, withoutSpoofed } from './results.ts';
+import { resultToStore, verbatimText, withoutSpoofed } from './results.ts';
 import { errorResult, RpcError, stamped, textOf, type Arguments, type CallOptions } from './upstream.ts';
 
 export interface ToolCall extends CallOptions {
@@ -49,11 +49,12 @@ export async function callJournalled(
 
   const startedAt = clock.now();
   const { result, state, rpcError } = await make(call, entry, deps.catalog);
+  const verbatim = caller.taskId ? verbatimText(result, entry.upstream) : undefined;
   const outcome = {
     state,
     detail: state === 'ok' ? undefined : shorten(textOf(result), 500),
-    result: caller.taskId && state !== 'started' && (record.changes || !turn) ? JSON.stringify(result) : undefined,
-    verbatim: caller.taskId ? verbatimText(result, entry.upstream) : undefined,
+    result: caller.taskId && state !== 'started' && (record.changes || !turn) ? resultToStore(result) : undefined,
+    verbatim: verbatim && excerpt(verbatim, KEPT_CHARS.verbatim),
     durationMs: clock.now() - startedAt,
   };
   // The call has been made, so its result is due even if its outcome cannot be stored. One that is on record already

@@ -1,10 +1,10 @@
 // A tool's result as an agent gets it.
 import type { CallToolResult, ContentBlock, Result } from '@modelcontextprotocol/server';
 import { z } from 'zod';
-import type { Call } from '../access/journal.ts';
+import { KEPT_CHARS, type Call, type Journal } from '../access/journal.ts';
 import type { Turn } from '../sessions/turn.ts';
 import { defused, type Prompts } from '../config/prompts.ts';
-import { shorten } from '../runtime/text.ts';
+import { excerpt, shorten } from '../runtime/text.ts';
 import type { Catalog, CatalogTool } from './catalog.ts';
 import { errorResult, textOf, VERBATIM_META_KEY, type Upstream } from './upstream.ts';
 
@@ -97,8 +97,18 @@ export function verbatimText(result: CallToolResult, { trust }: Upstream): strin
   return trusted && !result.isError && result._meta?.[VERBATIM_META_KEY] === true ? textOf(result) : undefined;
 }
 
+/** A result as the journal keeps it. Of a large one, that is the start of its text. */
+export function resultToStore(result: CallToolResult): string {
+  const json = JSON.stringify(result);
+  if (json.length <= KEPT_CHARS.result) return json;
+  const text = excerpt(resultText({ ...result, isError: false }), KEPT_CHARS.result);
+  return JSON.stringify({ content: [{ type: 'text', text }], isError: result.isError });
+}
+
 /** What a journalled call came to. */
-export function storedResult({ state, result, detail }: Call): CallToolResult {
+export function storedResult(journal: Journal, call: Call): CallToolResult {
+  const { state, detail } = call;
+  const result = journal.resultOf(call);
   if (result !== undefined) return JSON.parse(result);
   if (state === 'refused') return errorResult(detail ?? 'It was refused.');
   return errorResult(

@@ -2,7 +2,7 @@
 import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { defused } from '../config/prompts.ts';
-import { parseJson, shorten } from '../runtime/text.ts';
+import { excerpt, parseJson, shorten } from '../runtime/text.ts';
 import type { CatalogTool } from './catalog.ts';
 import { errorResult, type Arguments } from './upstream.ts';
 
@@ -10,7 +10,7 @@ export const SEARCH_TOOL = 'catalog_search';
 export const CALL_TOOL = 'catalog_call';
 
 const BUDGET = { tools: 40, chars: 16_000 };
-const FOUND = { tools: 8, chars: 16_000, descriptionChars: 1500 };
+const FOUND = { tools: 8, chars: 16_000, descriptionChars: 8000 };
 
 export function isOverBudget(tools: Tool[]): boolean {
   const told = tools.map(({ name, description, inputSchema }) => [name, description, inputSchema]);
@@ -72,7 +72,7 @@ export function search(tools: CatalogTool[], { query }: Arguments): CallToolResu
   const scored = tools.map(({ name, tool: { definition } }) => ({
     found: {
       name,
-      description: shorten(definition.description ?? '', FOUND.descriptionChars),
+      description: excerpt(definition.description ?? '', FOUND.descriptionChars),
       inputSchema: definition.inputSchema,
     },
     inName: new Set(wordsOf(`${name} ${definition.name} ${definition.title ?? ''}`)),

@@ -1,12 +1,12 @@
 // People and rooms that the hub does not know yet. Nothing here calls a model.
 import type { InboundMessage } from '../channels/channel.ts';
-import type { InitialGroup } from '../config/people.ts';
+import type { InitialGroup, PeopleSettings } from '../config/people.ts';
 import type { Directory } from '../directory/directory.ts';
 import type { Group } from '../directory/groups.ts';
 import type { Pairing } from '../directory/pairing.ts';
-import { OWNER_ID } from '../directory/people.ts';
+import { OWNER_ID, type Person } from '../directory/people.ts';
 import type { Messenger } from '../outbound/messenger.ts';
-import { platformOf, splitThread } from '../runtime/address.ts';
+import { LOCAL_CHAT, platformOf, splitThread } from '../runtime/address.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, type Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
@@ -78,8 +78,38 @@ export class Onboarding {
         ? 'Welcome! This account is paired: you are the owner of this hub.'
         : `Welcome, ${person.name}! You are paired as a ${person.tier} of this hub.`;
     messenger.notify(chat, `${welcome} Write to me whenever you like; /help lists the commands.`);
-    if (directory.ownerChat() !== splitThread(chat).base)
-      messenger.notify(directory.ownerChat(), `${account} has paired as ${person.name}.`);
+    this.#announceAccount(person, account);
+  }
+
+  /** Takes the people from the settings, and says so where that gives someone who had paired a further account. */
+  applySettings(settings: PeopleSettings): void {
+    const { people } = this.#deps.directory;
+    const named = [...settings.ownerAccounts, ...[...settings.identities.values()].flat()];
+    const holders = new Map(named.map((account) => [account, people.withAccount(account)?.id]));
+    people.applySettings(settings);
+    for (const [account, before] of holders) {
+      const person = people.withAccount(account);
+      if (!person || person.id === before) continue;
+      const hadPaired = people.accountsOf(person.id).some((each) => each !== LOCAL_CHAT && !holders.has(each));
+      if (hadPaired) this.#announceAccount(person, account);
+    }
+  }
+
+  /** A further account reads all that its person can, so each of their other chats hears of it, as does the owner. */
+  #announceAccount(person: Person, account: string): void {
+    const { directory, messenger } = this.#deps;
+    const { people } = directory;
+    const skipped = [LOCAL_CHAT, ...people.chatsOfAccount(account)];
+    const others = directory.reachableChatsOf(person.id).filter((chat) => !skipped.includes(chat));
+    const mend = `If it is not yours, ${person.id === OWNER_ID ? 'remove it with groups_unpair' : 'ask the owner to unpair it'}.`;
+    for (const chat of others)
+      messenger.notify(
+        chat,
+        `The account ${account} now counts as you, and can read your notes and conversations. ${mend}`,
+      );
+    if (person.id === OWNER_ID) return;
+    const whom = people.accountsOf(person.id).length > 1 ? `another account of ${person.name}` : person.name;
+    messenger.notify(directory.ownerChat(), `${account} has paired as ${whom}.`);
   }
 
   stranger({ chat, account }: Newcomer): void {

@@ -1,6 +1,7 @@
 // Keeps track of which chats are private, and takes a person's work out of one that others have joined.
 import type { Person } from '../directory/people.ts';
 import type { Messenger } from '../outbound/messenger.ts';
+import type { Transcript } from '../queue/transcript.ts';
 import { LOCAL_CHAT, splitThread } from '../runtime/address.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Store } from '../store/store.ts';
@@ -10,6 +11,7 @@ import type { Worker } from '../turns/worker.ts';
 interface PrivateChatDeps extends MoveDeps {
   store: Store;
   messenger: Messenger;
+  transcript: Transcript;
   worker: Worker;
   clock: Clock;
 }
@@ -29,7 +31,7 @@ export class PrivateChats {
     const { store, directory, clock } = this.#deps;
     store.unflushed(() => directory.people.usedChat(account, chat, clock.now()));
     const held = heldChatOf(person);
-    if (!directory.people.withPrivateChat(held)) return;
+    if (!directory.people.knowsChat(held)) return;
     store.transaction(() => {
       directory.people.forgetChat(held);
       this.#move(person, held, splitThread(chat).base);
@@ -49,6 +51,19 @@ export class PrivateChats {
       this.#move(person, from, this.#refuge(person));
       if (affected)
         messenger.notify(from, 'This chat is no longer private. What I had not yet sent here goes to a private chat.');
+    });
+  }
+
+  /** Takes an account from its person. What it has asked for stops, and nothing more is sent to its chats. */
+  unpair(person: Person, account: string): void {
+    const { store, directory, tasks, transcript, worker } = this.#deps;
+    store.transaction(() => {
+      directory.people.removeAccount(person, account);
+      for (const task of tasks.open())
+        if (transcript.ofTask(task.id).some((message) => message.account === account)) worker.stopTask(task);
+      const chats = directory.people.chatsOfAccount(account);
+      for (const chat of chats) directory.people.forgetChat(chat);
+      for (const chat of chats) this.#move(person, chat, this.#refuge(person));
     });
   }
 

@@ -1,17 +1,18 @@
 // A person's message becomes a line of the transcript and, if it is meant for the agent, a task.
 import { addressesIn, type Addresses } from '../access/addresses.ts';
 import type { Caller } from '../access/caller.ts';
-import type { Group } from '../directory/groups.ts';
+import type { Group, Groups } from '../directory/groups.ts';
 import type { Caps } from '../access/caps.ts';
 import type { Messenger } from '../outbound/messenger.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
-import type { Transcript } from '../queue/transcript.ts';
+import { IN_HISTORY, type Transcript } from '../queue/transcript.ts';
 import { MINUTE_MS } from '../runtime/clock.ts';
 import type { Log } from '../runtime/log.ts';
-import { oneLine, shorten } from '../runtime/text.ts';
+import { oneLine, excerpt } from '../runtime/text.ts';
 import type { OpenedMessage } from './attachments.ts';
 
-const QUOTE_CHARS = 1000;
+/** A whole Telegram message, with its writer's name. */
+const QUOTE_CHARS = 4300;
 
 /** What came of an event. */
 export interface Routed {
@@ -20,6 +21,7 @@ export interface Routed {
 }
 
 interface RequestDeps {
+  groups: Groups;
   transcript: Transcript;
   tasks: Tasks;
   caps: Caps;
@@ -37,7 +39,7 @@ export class Requests {
 
   /** What one person sends before their task has started joins that task. */
   add(message: OpenedMessage, group: Group, caller: Caller): Routed {
-    const { transcript, tasks, caps, messenger, log } = this.#deps;
+    const { groups, transcript, tasks, caps, messenger, log } = this.#deps;
     if (this.#changesNothing(message, group)) return {};
     const { chat } = message;
     const { principal, byEmail } = caller;
@@ -59,7 +61,8 @@ export class Requests {
     if (this.#isOutside(message, group)) tasks.label(taskId, { tainted: true });
     this.#record(message, group, caller, taskId);
     if (waiting) tasks.announce(waiting);
-    log.info('input', `From ${message.account} in ${group.name}`, { task: taskId, content: message.text });
+    const content = groups.isPrivate(group.id) ? undefined : message.text;
+    log.info('input', `From ${message.account} in ${group.name}`, { task: taskId, content });
     return { taskId };
   }
 
@@ -98,7 +101,9 @@ export class Requests {
       text: message.edited ? `(edited) ${text}` : text,
       files: files.length > 0 ? files : undefined,
       original,
-      quote: replyTo?.text && shorten(replyTo.name ? `${replyTo.name}: ${replyTo.text}` : replyTo.text, QUOTE_CHARS),
+      quote:
+        replyTo?.text &&
+        excerpt(replyTo.name ? `${replyTo.name}: ${replyTo.text}` : replyTo.text, QUOTE_CHARS, IN_HISTORY),
       outside: this.#isOutside(message, group),
       platformId: message.messageId,
       taskId,

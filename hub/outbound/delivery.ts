@@ -10,6 +10,7 @@ import { backoffMs, sleep, type Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log, Secrets } from '../runtime/log.ts';
 import { KeyedQueue } from '../runtime/keyed-queue.ts';
+import type { Directory } from '../directory/directory.ts';
 
 /** How long a shutdown waits for parts that are on their way, which would otherwise be sent twice. */
 const DRAIN_MS = 2000;
@@ -29,6 +30,7 @@ function afterFailedSend(error: unknown, failures: number): NextStep {
 const setAside = (id: number): string => `It is set aside as send ${id}, and the owner can retry it.`;
 
 interface DeliveryDeps {
+  directory: Directory;
   outbox: Outbox;
   files: Files;
   channels: Channels;
@@ -103,9 +105,10 @@ export class Delivery {
       if (platformId === undefined) return true;
       outbox.partSent(entry, index + 1, parts.length, platformId);
     }
+    const isPrivate = this.#deps.directory.isPrivateChat(entry.chat);
     log.info('output', `Sent to ${entry.chat}`, {
       task: entry.taskId,
-      content: entry.message.text && plainText(entry.message),
+      content: isPrivate ? undefined : entry.message.text && plainText(entry.message),
     });
     return true;
   }

@@ -9,6 +9,9 @@ import type { Migration } from '../store/open.ts';
 import { boolColumn, jsonColumn, type Store } from '../store/store.ts';
 import { messageFile, type MessageFile } from './files.ts';
 
+/** Tells a model where the rest of a message is, when a prompt has only its start. */
+export const IN_HISTORY = 'messaging_history has the whole message.';
+
 /** How many messages of a conversation that went quiet are carried into the next. */
 const TAIL_MESSAGES = 4;
 /** How far back a group's messages are searched for one that is quoted. */

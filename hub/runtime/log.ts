@@ -37,7 +37,7 @@ export class Secrets {
 
 export type Log = Record<Level, (category: Category, message: string, fields?: Fields) => void> & {
   /** A log whose every line carries these fields, such as a task's id. */
-  with(fields: Fields): Log;
+  with(fields: Fields, options?: { withoutContent: boolean }): Log;
 };
 
 /** The field named `content` holds people's and models' words, and obeys the content limit. */
@@ -54,14 +54,15 @@ export function createLog(settings: LogSettings, secrets: Secrets, output: LogOu
     if (name !== 'content') return [name, secrets.hide(value)];
     return [name, settings.contentLimit > 0 ? shorten(secrets.hide(value), settings.contentLimit) : undefined];
   };
-  const wrap = (logger: Logger): Log => {
+  const wrap = (logger: Logger, withoutContent = false): Log => {
     const at =
       (level: Level): Log[Level] =>
       (category, message, fields = {}) => {
         if (!logger.isLevelEnabled(level)) return;
-        logger[level]({ category, ...Object.fromEntries(Object.entries(fields).map(clean)) }, secrets.hide(message));
+        const shown = withoutContent ? { ...fields, content: undefined } : fields;
+        logger[level]({ category, ...Object.fromEntries(Object.entries(shown).map(clean)) }, secrets.hide(message));
       };
-    const child = (fields: Fields): Log => wrap(logger.child(fields));
+    const child: Log['with'] = (fields, more) => wrap(logger.child(fields), more?.withoutContent ?? withoutContent);
     return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error'), with: child };
   };
   return wrap(pino(options, { write }));

@@ -1,6 +1,16 @@
 /** At most `maxChars`, with an ellipsis where text was cut, and never half a character. */
 export function shorten(text: string, maxChars: number): string {
-  return text.length <= maxChars ? text : `${text.slice(0, maxChars - 1).replace(/[\ud800-\udbff]$/, '')}…`;
+  if (text.length <= maxChars) return text;
+  // A copy, since V8 keeps the whole of a text alive for as long as a slice of it lives.
+  return structuredClone(`${text.slice(0, maxChars - 1).replace(/[\ud800-\udbff]$/, '')}…`);
+}
+
+/** Like `shorten`, with a line after it that says how much is missing and, if there is a way, how to get the `rest`. */
+export function excerpt(text: string, maxChars: number, rest?: string): string {
+  if (text.length <= maxChars) return text;
+  const kept = shorten(text, maxChars);
+  const missing = `The hub cut this: ${counted(text.length - kept.length + 1, 'more character')} not shown.`;
+  return `${kept}\n[${rest ? `${missing} ${rest}` : missing}]`;
 }
 
 /** Text that cannot start a new line, hide characters or turn the reading direction round. */

@@ -10,15 +10,17 @@ import type { Caps } from '../access/caps.ts';
 import type { Messenger } from '../outbound/messenger.ts';
 import type { Schedule, Schedules } from './schedules.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
-import type { Transcript } from '../queue/transcript.ts';
+import { IN_HISTORY, type Transcript } from '../queue/transcript.ts';
 import { Alarm, SECOND_MS, type Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
-import { shorten } from '../runtime/text.ts';
+import { excerpt, shorten } from '../runtime/text.ts';
 import { localTime } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { nextRun } from './recurrence.ts';
 import { lateNote } from '../turns/reply.ts';
+
+const PREVIOUS_RESULT_CHARS = 8000;
 
 const MAX_FAILED_RUNS = 3;
 /** How many runs are started before other work gets a turn. */
@@ -136,7 +138,8 @@ export class Scheduler {
       );
       return task && tasks.end(task, 'done', schedule.prompt);
     }
-    const last = defused(shorten(previous?.result || (previous ? 'nothing' : 'nothing: this is the first run'), 4000));
+    const result = previous?.result || (previous ? 'nothing' : 'nothing: this is the first run');
+    const last = defused(excerpt(result, PREVIOUS_RESULT_CHARS, IN_HISTORY));
     const prompt = prompts.render('scheduled', {
       id,
       due: localTime(dueAt, timeZone),
@@ -157,10 +160,12 @@ export class Scheduler {
     const ownGroup = directory.groupOf(schedule.chat)?.id === schedule.groupId && maker?.groupId === schedule.groupId;
     const chat = (ownGroup ? schedule.chat : maker && directory.homeOf(maker.groupId)) ?? directory.ownerChat();
     if (ownerKnows && chat === directory.ownerChat()) return;
+    const hidden = directory.groups.isPrivate(schedule.groupId) && chat === directory.ownerChat();
+    const which = hidden ? `of ${schedule.groupId}` : `("${shorten(schedule.prompt, 60)}")`;
     messenger.send(
       chat,
       {
-        note: `Schedule ${schedule.id} ("${shorten(schedule.prompt, 60)}") is paused. ${why} Ask me to resume it when that is mended.`,
+        note: `Schedule ${schedule.id} ${which} is paused. ${why} Ask me to resume it when that is mended.`,
       },
       { outside: schedule.tainted },
     );

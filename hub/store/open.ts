@@ -1,9 +1,9 @@
 // Opens a data folder: private to the user, held by one hub, and migrated to this release.
-import { chmodSync, closeSync, mkdirSync, openSync } from 'node:fs';
+import { chmodSync, closeSync, mkdirSync, openSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { describeError, Refusal } from '../runtime/errors.ts';
-import { Store } from './store.ts';
+import { describeError, errorCode, Refusal } from '../runtime/errors.ts';
+import { isBusy, isOutage, Store } from './store.ts';
 
 /** A module's change to its tables. Versions count up across the whole hub, and a released one never changes. */
 export interface Migration {
@@ -13,12 +13,31 @@ export interface Migration {
 
 export const DATABASE_FILE = 'hubbub.db';
 export const LOCK_FILE = 'hub.lock';
+const NEARLY_FULL_BYTES = 2 ** 20;
+const WORTH_RECLAIMING_PAGES = 10_000;
+
+/** SQLite tells of a full disk in several ways, such as "disk I/O error", so for its errors the disk is asked. */
+export function fullDiskRefusal(error: unknown, dataDir: string): Refusal | undefined {
+  const noRoom = (): boolean => {
+    const { bavail, bsize, files, ffree } = statfsSync(dataDir);
+    return bavail * bsize < NEARLY_FULL_BYTES || (files > 0 && ffree === 0);
+  };
+  const full =
+    ['ENOSPC', 'EDQUOT'].includes(errorCode(error) ?? '') ||
+    (isOutage(error) && (describeError(error).includes('disk is full') || noRoom()));
+  return full
+    ? new Refusal(`The disk that holds ${dataDir} is full. Free some space there, and try again.`)
+    : undefined;
+}
 
 /** Takes the folder for this process. The kernel frees the lock however the process ends. */
 export function lockFolder(
   dataDir: string,
   whenHeld = `Another hub is already running on ${dataDir}. Stop it, or give this one its own DATA_DIR.`,
 ): () => void {
+  const unusable = (error: unknown): Refusal =>
+    fullDiskRefusal(error, dataDir) ??
+    new Refusal(`The data folder ${dataDir} cannot be used (${describeError(error)}). Set DATA_DIR to one of yours.`);
   let lock: DatabaseSync;
   try {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
@@ -27,15 +46,13 @@ export function lockFolder(
     lock = new DatabaseSync(join(dataDir, LOCK_FILE), { timeout: 1000 });
     chmodSync(join(dataDir, LOCK_FILE), 0o600);
   } catch (error) {
-    throw new Refusal(
-      `The data folder ${dataDir} cannot be used (${describeError(error)}). Set DATA_DIR to one of yours.`,
-    );
+    throw unusable(error);
   }
   try {
     lock.exec('PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
-  } catch {
+  } catch (error) {
     lock.close();
-    throw new Refusal(whenHeld);
+    throw isBusy(error) ? new Refusal(whenHeld) : unusable(error);
   }
   return () => lock.close();
 }
@@ -62,10 +79,26 @@ export function openStore(dataDir: string, migrations: readonly Migration[]): St
         database.exec(`PRAGMA user_version = ${version}`);
       });
     }
+    if (found < latest) reclaimSpace(store);
     return store;
   } catch (error) {
     database.close();
     if (error instanceof Refusal) throw error;
-    throw new Refusal(`${path} cannot be opened (${describeError(error)}). Check the disk, or restore a backup.`);
+    throw (
+      fullDiskRefusal(error, dataDir) ??
+      new Refusal(`${path} cannot be opened (${describeError(error)}). Check the disk, or restore a backup.`)
+    );
+  }
+}
+
+/** Gives the disk back what a migration has freed, if that is most of the file. */
+function reclaimSpace(store: Store): void {
+  const free = store.number('PRAGMA freelist_count') ?? 0;
+  if (free < Math.max(WORTH_RECLAIMING_PAGES, (store.number('PRAGMA page_count') ?? 0) / 2)) return;
+  try {
+    store.database.exec('VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
+  } catch (error) {
+    // Without room for the copy the file stays large, and its free pages are used again.
+    if (!isOutage(error)) throw error;
   }
 }

@@ -21,7 +21,16 @@ const OUTAGES = new Set([5, 6, 7, 8, 10, 13, 14]);
 
 /** Whether the store has failed for a cause outside the statement, so that the same one can succeed later. */
 export function isOutage(error: unknown): boolean {
-  return error instanceof Error && 'errcode' in error && OUTAGES.has(Number(error.errcode) & 0xff);
+  return OUTAGES.has(sqliteCode(error));
+}
+
+/** Whether another process holds the database's lock. */
+export function isBusy(error: unknown): boolean {
+  return sqliteCode(error) === 5;
+}
+
+function sqliteCode(error: unknown): number {
+  return error instanceof Error && 'errcode' in error ? Number(error.errcode) & 0xff : 0;
 }
 
 interface Prepared {

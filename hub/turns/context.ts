@@ -8,11 +8,11 @@ import { defused, tagged, type Prompts } from '../config/prompts.ts';
 import type { AttachedFiles } from './attached-files.ts';
 import type { Recalled, Recalls } from './recalls.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
-import type { Message, Transcript } from '../queue/transcript.ts';
+import { IN_HISTORY, type Message, type Transcript } from '../queue/transcript.ts';
 import { platformOf, type Platform } from '../runtime/address.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
-import { oneLine, shorten } from '../runtime/text.ts';
+import { excerpt, oneLine, shorten } from '../runtime/text.ts';
 import { localTime } from '../runtime/time.ts';
 import type { Request, Resumed, TurnContext } from '../harnesses/harness.ts';
 
@@ -195,7 +195,7 @@ export class ContextBuilder {
       .latest(task.conversationId, EARLIER.messages, since?.messageId)
       .filter((message) => message.id <= untilId && unseen(message))
       .toReversed()) {
-      const text = shorten(message.text, EARLIER.charsEach);
+      const text = excerpt(message.text, EARLIER.charsEach, IN_HISTORY);
       chars += text.length + (message.quote?.length ?? 0);
       if (chars > EARLIER.chars) break;
       kept.unshift({ ...message, text });

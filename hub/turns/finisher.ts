@@ -1,6 +1,6 @@
 // A task's end, and all that is said about it, are stored in one transaction.
 import { OWNER_PRINCIPAL } from '../access/caller.ts';
-import { changeLines, verbatimTexts, withoutForgedChanges, type Journal } from '../access/journal.ts';
+import { changeLines, withoutForgedChanges, type Journal } from '../access/journal.ts';
 import { questionMessage } from '../approvals/cards.ts';
 import type { Asking, Questions } from '../approvals/questions.ts';
 import type { Rights } from '../access/rights.ts';
@@ -190,7 +190,7 @@ export class Finisher {
   }
 
   #verbatim(task: Task): string[] {
-    return verbatimTexts(this.#deps.journal.ofTask(task.id));
+    return this.#deps.journal.verbatimTexts(task.id);
   }
 
   #changes(task: Task): string[] {

@@ -21,7 +21,7 @@ import { Alarm, backoffMs, MINUTE_MS, sleep, type Clock } from '../runtime/clock
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Log } from '../runtime/log.ts';
-import { oneLine, shorten } from '../runtime/text.ts';
+import { excerpt, oneLine, shorten } from '../runtime/text.ts';
 import { formatDuration } from '../runtime/time.ts';
 import type { AgentSession } from '../sessions/session.ts';
 import type { Sessions } from '../sessions/sessions.ts';
@@ -128,11 +128,13 @@ export class Runner {
     const { call, answer = 'no' } = (task.questionId && questions.get(task.questionId)) || {};
     if (!call || answer === 'no' || signal.aborted) return attempt;
     const made = journal.ofTask(task.id).find(({ run }) => run === 0);
-    const result = made ? storedResult(made) : await gateway.callApproved(this.#caller(attempt), call, { signal });
+    const result = made
+      ? storedResult(journal, made)
+      : await gateway.callApproved(this.#caller(attempt), call, { signal });
     const tool = catalog.find(call.tool)?.tool;
     const outside = tool?.outside ?? true;
     sessions.label(session, task.id, { outside, private: !tool?.public });
-    const text = `${result.isError ? 'It failed: ' : ''}${shorten(textOf(result), MAX_OUTCOME_CHARS)}`;
+    const text = `${result.isError ? 'It failed: ' : ''}${excerpt(textOf(result), MAX_OUTCOME_CHARS)}`;
     const outcome = outside ? tagged('outside-data', { from: call.tool }, text) : defused(text);
     const args = defused(shorten(JSON.stringify(call.args), 1000));
     return {
@@ -200,7 +202,7 @@ export class Runner {
       goesOn: task.scheduleId !== undefined,
       isSteered: (): boolean => steering.unread().length > 0,
       onChecklist: (text) => activity?.checklist?.(text),
-      log: this.#deps.log.with({ task: task.id }),
+      log: this.#deps.log.with({ task: task.id }, { withoutContent: this.#deps.groups.isPrivate(task.groupId) }),
     });
     const deadline = new Alarm(this.#deps.clock, () => turn.end({ kind: 'exhausted', reason: tooLate(attempt) }));
     const startClock = (): void => deadline.set(this.#deps.clock.now() + limits.timeoutMs);

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { CALL_STATES, type Journal } from '../../hub/access/journal.ts';
 import type { Tokens } from '../../hub/access/tokens.ts';
+import { PRIVATE, type Groups } from '../../hub/directory/groups.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { totalTokens, type Usage } from '../../hub/models/usage.ts';
 import { DAY_MS } from '../../hub/runtime/clock.ts';
@@ -15,6 +16,7 @@ export interface AuditDeps {
   journal: Journal;
   usage: Usage;
   tokens: Tokens;
+  groups: Groups;
   secrets: Secrets;
   timeZone: string;
 }
@@ -23,7 +25,7 @@ export function auditTools(deps: AuditDeps): BuiltinTool[] {
   return [audit(deps), activity(deps)];
 }
 
-function audit({ journal, tokens, secrets, timeZone }: AuditDeps): BuiltinTool {
+function audit({ journal, tokens, groups, secrets, timeZone }: AuditDeps): BuiltinTool {
   return tool({
     name: 'audit',
     description: 'Read the audit log, newest first. Give a result\'s "next" as "before" to read on.',
@@ -47,9 +49,9 @@ function audit({ journal, tokens, secrets, timeZone }: AuditDeps): BuiltinTool {
         via: call.via,
         task: call.taskId,
         tool: call.tool,
-        args: shorten(secrets.hide(call.args), SHOWN_ARGUMENT_CHARS),
+        args: groups.isPrivate(call.groupId) ? PRIVATE : shorten(secrets.hide(call.args), SHOWN_ARGUMENT_CHARS),
         state: call.state,
-        detail: call.detail && secrets.hide(call.detail),
+        detail: call.detail && (groups.isPrivate(call.groupId) ? PRIVATE : secrets.hide(call.detail)),
         duration_ms: call.durationMs,
       }));
       const lines = calls.map((call) =>

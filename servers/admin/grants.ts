@@ -2,19 +2,26 @@
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import { describeGrant, type Grant, type Grants } from '../../hub/approvals/grants.ts';
+import { PRIVATE, type Groups } from '../../hub/directory/groups.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 
 export interface GrantDeps {
   grants: Grants;
+  groups: Groups;
 }
 
-export function grantTools({ grants }: GrantDeps): BuiltinTool[] {
+export function grantTools({ grants, groups }: GrantDeps): BuiltinTool[] {
   /** Everyone in a room reads the answer, so there it covers the room. */
   const visibleTo = ({ admin, tier, groupId, groupPersonId }: Caller): Grant[] => {
     if (tier === 'guest') throw new Refusal('A guest may not see or withdraw grants. Ask a member.');
-    return grants.list(admin && groupPersonId ? undefined : groupId);
+    // A destination says whom another person writes to, and what they read.
+    const isHidden = (grant: Grant): boolean =>
+      grant.destination !== '' && grant.groupId !== groupId && groups.isPrivate(grant.groupId);
+    return grants
+      .list(admin && groupPersonId ? undefined : groupId)
+      .map((grant) => (isHidden(grant) ? { ...grant, destination: PRIVATE } : grant));
   };
   const line = (grant: Grant, { groupId }: Caller): string =>
     `${grant.id}. ${oneLine(describeGrant(grant), 300)}${grant.groupId === groupId ? '' : `, in ${grant.groupId}`}`;

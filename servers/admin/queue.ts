@@ -4,22 +4,29 @@ import type { Questions } from '../../hub/approvals/questions.ts';
 import { labelled, summaryOf, verdictsFor } from '../../hub/approvals/cards.ts';
 import { plainText } from '../../hub/channels/channel.ts';
 import type { Answers } from '../../hub/approvals/answers.ts';
+import type { Directory } from '../../hub/directory/directory.ts';
+import { PRIVATE } from '../../hub/directory/groups.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Outbox } from '../../hub/outbound/outbox.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
+import { isPrivateQuestion, shownResult } from './privacy.ts';
 
 const MOST_LISTED = 100;
 
 export interface QueueDeps {
+  directory: Directory;
   tasks: Tasks;
   outbox: Outbox;
   questions: Questions;
   answers: Answers;
 }
 
-export function queueTools({ tasks, outbox, questions, answers }: QueueDeps): BuiltinTool[] {
+export function queueTools({ directory, tasks, outbox, questions, answers }: QueueDeps): BuiltinTool[] {
+  const { groups } = directory;
+  const isPrivateSend = ({ chat, taskId }: { chat: string; taskId?: number }): boolean =>
+    directory.isPrivateChat(chat) || groups.isPrivate(tasks.get(taskId ?? 0)?.groupId ?? '');
   return [
     tool({
       name: 'approvals',
@@ -30,6 +37,7 @@ export function queueTools({ tasks, outbox, questions, answers }: QueueDeps): Bu
       run() {
         const approvals = questions
           .open()
+          .filter((question) => !isPrivateQuestion(question, groups))
           .map(({ id, groupId, taskId, decider, text, choices, call, lasting, expiresAt }) => {
             const expires = new Date(expiresAt).toISOString();
             return {
@@ -73,18 +81,15 @@ export function queueTools({ tasks, outbox, questions, answers }: QueueDeps): Bu
       needs: 'operator',
       effect: 'reads',
       run() {
-        const listed = [...tasks.open(), ...tasks.failed(MOST_LISTED)].map(
-          ({ id, kind, groupId, chat, state, result, createdAt }) => {
-            return { id, kind, group: groupId, chat, state, result, created: new Date(createdAt).toISOString() };
-          },
-        );
-        const sends = outbox.unsent(MOST_LISTED).map(({ id, chat, state, error, message }) => ({
-          id,
-          chat,
-          state,
-          error,
-          text: oneLine(plainText(message), 200),
-        }));
+        const listed = [...tasks.open(), ...tasks.failed(MOST_LISTED)].map((task) => {
+          const { id, kind, groupId, chat, state, createdAt } = task;
+          const result = shownResult(task, groups);
+          return { id, kind, group: groupId, chat, state, result, created: new Date(createdAt).toISOString() };
+        });
+        const sends = outbox.unsent(MOST_LISTED).map((entry) => {
+          const { id, chat, state, error, message } = entry;
+          return { id, chat, state, error, text: isPrivateSend(entry) ? PRIVATE : oneLine(plainText(message), 200) };
+        });
         const lines = [
           ...listed.map(
             ({ id, group, state, result }) =>

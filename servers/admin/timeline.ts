@@ -3,14 +3,17 @@ import type { Journal } from '../../hub/access/journal.ts';
 import type { Question, Questions } from '../../hub/approvals/questions.ts';
 import { plainText } from '../../hub/channels/channel.ts';
 import type { Happening, Step } from '../../hub/dashboard/step.ts';
+import type { Groups } from '../../hub/directory/groups.ts';
 import type { Usage } from '../../hub/models/usage.ts';
 import type { Outbox } from '../../hub/outbound/outbox.ts';
 import type { Recalls } from '../../hub/turns/recalls.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import type { Secrets } from '../../hub/runtime/log.ts';
+import { withoutContent } from './privacy.ts';
 
 export interface TimelineDeps {
+  groups: Groups;
   tasks: Tasks;
   transcript: Transcript;
   recalls: Recalls;
@@ -22,7 +25,7 @@ export interface TimelineDeps {
 }
 
 export function timelineOf(task: Task, deps: TimelineDeps): Step[] {
-  const { tasks, transcript, recalls, usage, journal, questions, outbox, secrets } = deps;
+  const { groups, tasks, transcript, recalls, usage, journal, questions, outbox, secrets } = deps;
   const step = (at: number, happening: Happening, duration_ms?: number): Step => {
     return { ...happening, offset_ms: Math.max(0, at - task.createdAt), duration_ms };
   };
@@ -53,7 +56,8 @@ export function timelineOf(task: Task, deps: TimelineDeps): Step[] {
         step(createdAt, { kind: 'reply', chat, text: plainText(message), state, error }),
       ),
   ];
-  return steps.flat().toSorted((a, b) => a.offset_ms - b.offset_ms);
+  const ordered = steps.flat().toSorted((a, b) => a.offset_ms - b.offset_ms);
+  return groups.isPrivate(task.groupId) ? ordered.map(withoutContent) : ordered;
 }
 
 function questionStep({ id, call, text, state, answer, decidedBy }: Question): Happening & { kind: 'question' } {

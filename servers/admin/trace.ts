@@ -1,6 +1,7 @@
 // Turns after the fact: the newest of them, and one told step by step.
 import { z } from 'zod';
 import type { Step } from '../../hub/dashboard/step.ts';
+import { PRIVATE } from '../../hub/directory/groups.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { totalTokens } from '../../hub/models/usage.ts';
 import type { Task } from '../../hub/queue/tasks.ts';
@@ -8,6 +9,7 @@ import { SECOND_MS } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { formatDuration, isoInZone } from '../../hub/runtime/time.ts';
+import { shownResult } from './privacy.ts';
 import { timelineOf, type TimelineDeps } from './timeline.ts';
 
 const LINE_CHARS = 400;
@@ -51,7 +53,7 @@ function trace(deps: TraceDeps): BuiltinTool {
       const steps = timelineOf(task, deps);
       const count = (kind: Step['kind']): number => steps.filter((step) => step.kind === kind).length;
       // An answer that went to a chat is a step. Any other result is told here.
-      const result = task.state === 'done' && count('reply') > 0 ? undefined : task.result;
+      const result = task.state === 'done' && count('reply') > 0 ? undefined : shownResult(task, deps.groups);
       const totals = [
         summary.duration_ms === undefined ? task.state : `${task.state} after ${formatDuration(summary.duration_ms)}`,
         task.runs > 1 && counted(task.runs, 'attempt'),
@@ -71,9 +73,10 @@ function trace(deps: TraceDeps): BuiltinTool {
   });
 }
 
-function summaryOf(task: Task, { transcript, usage, timeZone }: TraceDeps) {
+function summaryOf(task: Task, { groups, transcript, usage, timeZone }: TraceDeps) {
   const { id, kind, groupId, chat, principal, state, runs, tainted, createdAt, endedAt, questionId } = task;
   const said = transcript.ofTask(id).find(({ role }) => role === 'person')?.text;
+  const request = groups.isPrivate(groupId) ? PRIVATE : (said ?? task.prompt ?? '');
   return {
     id,
     kind,
@@ -83,7 +86,7 @@ function summaryOf(task: Task, { transcript, usage, timeZone }: TraceDeps) {
     state,
     attempts: runs,
     outside_data: tainted,
-    request: oneLine(questionId ? `After the answer to #${questionId}` : (said ?? task.prompt ?? ''), 200),
+    request: oneLine(questionId ? `After the answer to #${questionId}` : request, 200),
     created: isoInZone(createdAt, timeZone),
     duration_ms: endedAt === undefined ? undefined : endedAt - createdAt,
     tokens: totalTokens(usage.ofTask(id)),

@@ -1,8 +1,11 @@
-// The tools that bring people in and set their tiers.
+// The tools that bring people in, unpair their accounts and set their tiers.
 import { z } from 'zod';
 import type { Directory } from '../../hub/directory/directory.ts';
-import { CODE_LIFE_MS, type Pairing } from '../../hub/directory/pairing.ts';
+import { CODE_LIFE_MS, type Invitee, type Pairing } from '../../hub/directory/pairing.ts';
+import type { People, Person } from '../../hub/directory/people.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
+import type { PrivateChats } from '../../hub/inbound/private-chats.ts';
+import type { Messenger } from '../../hub/outbound/messenger.ts';
 import { parseAccount } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { formatDuration } from '../../hub/runtime/time.ts';
@@ -13,43 +16,90 @@ export interface PeopleDeps {
   store: Store;
   directory: Directory;
   pairing: Pairing;
+  privateChats: PrivateChats;
+  messenger: Messenger;
 }
 
 const tier = z.enum(['member', 'guest']);
 
 export function peopleTools(deps: PeopleDeps): BuiltinTool[] {
-  return [invite(deps), setTier(deps)];
+  return [invite(deps), unpair(deps), setTier(deps)];
 }
 
-function invite({ directory, pairing }: PeopleDeps): BuiltinTool {
+function invite({ directory: { people }, pairing }: PeopleDeps): BuiltinTool {
+  const input = z.object({ name: nameInput.optional(), tier: tier.optional(), account_of: z.string().optional() });
+  const inviteeOf = ({ name, tier: asked, account_of: known }: z.infer<typeof input>): [Invitee, string] => {
+    if (known && !name && !asked) {
+      const person = people.find(parseAccount(known) ?? known);
+      if (!person) throw new Refusal(`Nobody is called ${known}. groups_list shows the people.`);
+      const whom = `another account of ${person.name} (${person.tier}), with all their rights, notes and conversations`;
+      return [{ personId: person.id }, whom];
+    }
+    if (known || !name)
+      throw new Refusal('Give "name" for a new person, or "account_of" alone for another account of a known one.');
+    refuseTakenName(people, name);
+    return [{ name, tier: asked ?? 'member' }, `the new ${asked ?? 'member'} ${name}`];
+  };
   return tool({
     name: 'invite',
-    description: 'Make a pairing code for a new person, or for another account of a known one ("owner" for the owner).',
-    input: z.object({ name: nameInput, tier: tier.optional() }),
+    description: 'Make a pairing code for a new person, or another account_of a known one.',
+    input,
     needs: 'admin',
     effect: 'changes',
-    assess({ name, tier: asked }, caller) {
+    assess(given, caller) {
       if (!caller.groupPersonId) throw new Refusal('Anyone in this room could use the code. Ask for it in private.');
-      const known = directory.people.find(name);
-      // The owner would approve what reads like a guest's code, and get one with a known person's rights.
-      if (caller.via === 'agent' && known && asked && asked !== known.tier) {
-        throw new Refusal(
-          `${name} is already known, as ${known.tier}. Leave out "tier" for another account of theirs, or pick another name.`,
-        );
-      }
-      return {
-        effects: [{ kind: 'rights' }],
-        subject: name,
-        summary: known ? `Let another account in as ${known.name}` : `Invite ${name}`,
-      };
+      const [, subject] = inviteeOf(given);
+      return { effects: [{ kind: 'rights' }], subject, summary: `Let in ${subject}` };
     },
-    run({ name, tier: newTier = 'member' }) {
-      const known = directory.people.find(name);
-      const code = pairing.invite(known ? { personId: known.id } : { name, tier: newTier });
-      const whom = known ? `another account of ${known.name}` : `the new ${newTier} ${name}`;
+    run(given) {
+      const [invitee, whom] = inviteeOf(given);
+      const code = pairing.invite(invitee);
       return {
         text: `For ${whom}: send the bot "/pair ${code}" within ${formatDuration(CODE_LIFE_MS)}. It works once.`,
         data: { code },
+      };
+    },
+  });
+}
+
+function refuseTakenName(people: People, name: string): void {
+  const namesake = people.find(parseAccount(name) ?? name);
+  if (!namesake) return;
+  throw new Refusal(
+    `${name} is already known, as the ${namesake.tier} "${namesake.name}". Pick another name for a new person. To give that person another account, call groups_invite with {"account_of": "${namesake.id}"}.`,
+  );
+}
+
+function unpair({ directory, pairing, privateChats, messenger }: PeopleDeps): BuiltinTool {
+  const holderOf = (written: string): { account: string; person: Person } => {
+    const account = parseAccount(written);
+    const person = account && directory.people.withAccount(account);
+    if (!account || !person) throw new Refusal(`${written} is nobody's account. groups_list shows the accounts.`);
+    return { account, person };
+  };
+  return tool({
+    name: 'unpair',
+    description: 'Take an account from its person.',
+    input: z.object({ account: z.string() }),
+    needs: 'admin',
+    effect: 'destructive',
+    assess(input) {
+      const { account, person } = holderOf(input.account);
+      // No grant covers it, as with any change of who may come in.
+      return { effects: [{ kind: 'rights' }], subject: account, summary: `Unpair ${account} from ${person.name}` };
+    },
+    run(input, { caller }) {
+      const { account, person } = holderOf(input.account);
+      privateChats.unpair(person, account);
+      // Whoever held the account may have made a code with it.
+      pairing.withdraw(person.id);
+      const home = directory.homeOf(person.groupId);
+      if (home && person.groupId !== caller.groupId)
+        messenger.notify(home, `The owner has unpaired your account ${account}.`);
+      const left = directory.people.accountsOf(person.id);
+      return {
+        text: `${account} is unpaired. ${person.name} keeps their notes, and has ${left.join(', ') || 'no account'} left.`,
+        data: { account, person: person.id, accounts: left },
       };
     },
   });
@@ -67,6 +117,7 @@ function setTier({ store, directory: { people } }: PeopleDeps): BuiltinTool {
       const known = people.find(account ?? input.person);
       if (!known && !account)
         throw new Refusal(`Nobody is called ${input.person}. Give an account such as tg:42, or see groups_list.`);
+      if (!known && input.name) refuseTakenName(people, input.name);
       return {
         effects:
           !known || input.tier === 'member' ? [{ kind: 'rights' }] : [{ kind: 'lasts', destination: known.groupId }],

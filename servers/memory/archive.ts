@@ -9,8 +9,12 @@ import { describeError } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
 import { shorten } from '../../hub/runtime/text.ts';
 import { isoInZone, localDay } from '../../hub/runtime/time.ts';
+import { splitIntoPages } from '../paging.ts';
 import type { Notes } from './notes.ts';
 import { groupPlace } from './scopes.ts';
+
+/** A long conversation is saved in parts, each of which a model can read at once. */
+const PART_CHARS = 100_000;
 
 export interface ArchiveDeps {
   settings: Settings;
@@ -105,7 +109,7 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
       return `**${speaker ?? 'someone'}:** ${text.replaceAll('\n', '\n  ')}\n`;
     });
     const day = localDay(first.at, timeZone);
-    notes.write(groupPlace(groupId, `conversations/${day}-${id}.md`), [`# ${day}\n`, ...lines].join('\n'), {
+    const source = {
       at: isoInZone(lastAt, timeZone),
       by: 'hub',
       chat: first.chat,
@@ -113,7 +117,13 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
       outside,
       // Whoever types /new wants a clean slate.
       searchOnly: !idle,
-    });
+    };
+    const parts = splitIntoPages(lines.join('\n'), PART_CHARS);
+    for (const [index, part] of parts.entries()) {
+      const [suffix, which] =
+        parts.length > 1 ? [`-part-${index + 1}`, `, part ${index + 1} of ${parts.length}`] : ['', ''];
+      notes.write(groupPlace(groupId, `conversations/${day}-${id}${suffix}.md`), `# ${day}${which}\n\n${part}`, source);
+    }
     return { groupId, messages, outside };
   }
 }

@@ -5,11 +5,12 @@ import { Archive, type ArchiveDeps } from './archive.ts';
 import type { ByMeaning, MeaningDeps } from './by-meaning.ts';
 import type { LessonDeps } from './lessons.ts';
 import { Notes } from './notes.ts';
-import { matching, pinned } from './recall.ts';
+import { pinned, type PinnedDeps } from './pinned.ts';
+import { matching } from './recall.ts';
 import { SearchIndex } from './search-index.ts';
 import { changingTools, noteResources, readingTools, type ToolDeps } from './tools.ts';
 
-type MemoryDeps = Omit<ToolDeps & ArchiveDeps & LessonDeps & MeaningDeps, 'notes' | 'index'>;
+type MemoryDeps = Omit<ToolDeps & ArchiveDeps & LessonDeps & MeaningDeps & PinnedDeps, 'notes' | 'index'>;
 
 export function memoryServer(hub: MemoryDeps): Server {
   const { settings, clock, log } = hub;

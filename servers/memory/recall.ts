@@ -1,11 +1,11 @@
-// What a turn is told from memory before it starts: the pinned notes, and the best matches for its request.
+// What a turn is told from memory before it starts: the best matches for its request.
 import type { Caller } from '../../hub/access/caller.ts';
 import type { Turn } from '../../hub/sessions/turn.ts';
 import type { Contribution } from '../../hub/turns/context.ts';
 import { tagged, type Prompts } from '../../hub/config/prompts.ts';
-import { matchesGlobs, shorten } from '../../hub/runtime/text.ts';
+import { matchesGlobs } from '../../hub/runtime/text.ts';
 import type { Notes } from './notes.ts';
-import { LESSONS, PINNED_CHARS, PROFILE, scopesOf, uriOf, type Place } from './scopes.ts';
+import { scopesOf, uriOf, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
 
 const MAX_MATCHES = 4;
@@ -21,23 +21,6 @@ interface RecallDeps {
 export function mayRecall({ tier, toolLimits }: Caller): boolean {
   const allowed = (name: string): boolean => toolLimits.every((globs) => matchesGlobs(name, globs));
   return tier !== 'guest' && ['memory_read', 'memory_search'].some(allowed);
-}
-
-export function pinned({ notes, prompts }: RecallDeps, turn: Turn): Contribution {
-  const { caller } = turn;
-  if (!mayRecall(caller)) return {};
-  const found = scopesOf(caller)
-    .flatMap((scope) => [PROFILE, LESSONS].map((path) => ({ ...scope, path })))
-    .filter((note) => notes.has(note));
-  if (found.length === 0) return {};
-  if (found.some((note) => notes.source(note)?.unseen)) turn.taint();
-  const memories = found.map((note) =>
-    tagged('memory', { uri: uriOf(note) }, shorten(notes.read(note).trim(), PINNED_CHARS)),
-  );
-  return {
-    system: prompts.render('memory-pinned', { memories: memories.join('\n') }),
-    recalled: found.map((note) => ({ source: uriOf(note) })),
-  };
 }
 
 export async function matching(

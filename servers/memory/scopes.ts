@@ -15,8 +15,8 @@ export interface Place {
 
 export const PROFILE = 'profile.md';
 export const LESSONS = 'lessons.md';
-/** How much of a pinned note enters a prompt. */
-export const PINNED_CHARS = 1500;
+/** How much of a pinned note enters a prompt, where the model's context allows. */
+export const PINNED_CHARS = 8000;
 /** What file systems take. */
 const MAX_NAME_BYTES = 255;
 const MAX_PATH_BYTES = 800;

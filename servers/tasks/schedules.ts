@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
 import type { Effect } from '../../hub/access/flow.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
+import { PRIVATE } from '../../hub/directory/groups.ts';
 import { describeTiming, nextRun, planTiming } from '../../hub/schedules/recurrence.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Caps } from '../../hub/access/caps.ts';
@@ -129,7 +130,11 @@ function list(deps: ScheduleDeps): BuiltinTool {
       const entries = found
         // Everyone in a room reads the answer, so personal schedules stay out of it.
         .filter(({ groupId }) => caller.groupPersonId || !directory.groups.get(groupId)?.personId)
-        .map((each) => ({ schedule: each, runs: tasks.ofSchedule(each.id, LISTED.runs) }));
+        .map((each) => {
+          const runs = tasks.ofSchedule(each.id, LISTED.runs);
+          const shown = isHidden(each, caller, directory) ? runs.map((run) => ({ ...run, result: PRIVATE })) : runs;
+          return { schedule: shownTo(caller, each, directory), runs: shown };
+        });
       const outside = entries.some((entry) => entry.schedule.tainted || entry.runs.some(({ tainted }) => tainted));
       const running = backgroundListing(deps, caller);
       if (outside || running.outside) turn?.taint();
@@ -137,6 +142,17 @@ function list(deps: ScheduleDeps): BuiltinTool {
       return { text: [...running.lines, text].join('\n'), data: { ...data, background: running.data } };
     },
   });
+}
+
+function isHidden({ groupId }: Schedule, caller: Caller, { groups }: Directory): boolean {
+  return groupId !== caller.groupId && groups.isPrivate(groupId);
+}
+
+/** The owner manages the schedules of other people's personal groups without reading them. */
+function shownTo(caller: Caller, found: Schedule, directory: Directory): Schedule {
+  return isHidden(found, caller, directory) && found.principal !== caller.principal
+    ? { ...found, prompt: PRIVATE }
+    : found;
 }
 
 /** A schedule that the caller may change. */
@@ -172,7 +188,7 @@ function changing<Input extends { id: number; allow?: string[] }>(
       const changed = { ...found, ...change(found, input, caller, clock.now()) };
       const orders = newOrders(found, changed, input);
       const permitted = orders === undefined ? { effects: [] } : await assessPermits(deps, caller, orders, input.allow);
-      const subject = `${found.id}: ${oneLine(found.prompt, 50)}`;
+      const subject = `${found.id}: ${oneLine(shownTo(caller, found, deps.directory).prompt, 50)}`;
       return {
         ...permitted,
         admin: found.groupId !== caller.groupId,
@@ -197,7 +213,7 @@ function changing<Input extends { id: number; allow?: string[] }>(
 
       return store.transaction(() => {
         setPermits(deps, found, context);
-        return confirmation(schedules.update(found, changes), nowMs);
+        return confirmation(shownTo(caller, schedules.update(found, changes), deps.directory), nowMs);
       });
     },
   });

@@ -198,6 +198,16 @@ test('schedules, tokens, invitations and memory are managed from the page', asyn
   await world.call('groups_set_tier', { person: 'tg:7', tier: 'guest', name: 'Neighbour' });
   await press(page, 'Make member');
   await expect.poll(() => world.hub.directory.people.find('Neighbour')?.tier).toBe('member');
+  await page
+    .getByRole('row', { name: /Neighbour/ })
+    .getByRole('button', { name: 'Add an account' })
+    .click();
+  await shown(page).toContain('For another account of Neighbour');
+  await page
+    .getByRole('row', { name: /Neighbour/ })
+    .getByRole('button', { name: 'Unpair' })
+    .click();
+  await shown(page).not.toContain('tg:7');
 
   await open(page, 'memory');
   await page.getByLabel('Search memory').fill('blue');

@@ -111,7 +111,7 @@ export interface Results {
   admin_listen: { messages: { text: string }[] };
   admin_servers: { servers: Server[] };
   admin_tokens: { tokens: { name: string; tools: string[]; group: string; ask: boolean; expires?: string }[] };
-  admin_token_create: { token: string; unmatched?: string[] };
+  admin_token_create: { token: string; tools: string[]; unmatched?: string[] };
   messaging_history: {
     messages: { id: number; at: string; chat: string; role: string; name?: string; text: string }[];
   };

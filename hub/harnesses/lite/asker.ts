@@ -1,6 +1,6 @@
 // One turn's calls to its model. It cures the refusals that can be cured: of a long history, of files, of a schema,
 // of a field.
-import { LOCAL_PROVIDER, type ModelSettings } from '../../config/models.ts';
+import { type ModelSettings } from '../../config/models.ts';
 import { providerWords, type Failure } from '../../models/failures.ts';
 import type { Models } from '../../models/models.ts';
 import { PROTOCOL_PATHS } from '../../models/provider.ts';
@@ -9,10 +9,10 @@ import { Refusal } from '../../runtime/errors.ts';
 import { formatDuration } from '../../runtime/time.ts';
 import type { TurnInput } from '../harness.ts';
 import { readCompletion, type Completion } from './completion.ts';
+import { assumedContextTokens } from '../context-size.ts';
 import { BYTES_A_TOKEN, writeRequest, type Draft } from './request.ts';
 import { draftOf, type Mode } from './step.ts';
 
-const CONTEXT_TOKENS = { local: 8192, hosted: 128_000 };
 const MOST_SHRINKS = 4;
 const TOO_LONG = /context.?(length|size|window|overflow)|(prompt|input) is too long|too many tokens|maximum.* tokens/i;
 const NO_SCHEMA = /response_format|json.schema|grammar|structured output/i;
@@ -43,9 +43,7 @@ export class Asker {
     this.#deps = deps;
     this.#input = input;
     this.mode = mode;
-
-    const where = input.model.provider.name === LOCAL_PROVIDER ? 'local' : 'hosted';
-    this.#contextTokens = deps.settings.models.contextTokens ?? CONTEXT_TOKENS[where];
+    this.#contextTokens = deps.settings.models.contextTokens ?? assumedContextTokens('lite', input.model);
   }
 
   async ask(content: Pick<Draft, 'prompts' | 'offers' | 'earlier' | 'rounds'>): Promise<Completion> {

@@ -24,12 +24,12 @@ source.handle = (request, response, body) =>
   handle(request, response, body.length > 0 ? JSON.parse(body.toString()) : undefined);
 const connected = () => until(async () => (await world.call('admin_servers')).data.servers[0].state === 'ok');
 
-test('definitions of over 16,000 characters stay out of a prompt, and a search shows 1,500 of one', async () => {
+test('definitions of over 16,000 characters stay out of a prompt, and a search shows 8,000 of one', async () => {
   await connected();
   await world.say('hello');
   expect(world.model.last.everything).not.toContain('¤');
   await world.say(`${calling('catalog_search', { query: 'ask' })}\nSAY Done.`);
-  expect(world.model.last.everything.match(/¤/g)).toHaveLength(1500 - 1);
+  expect(world.model.last.everything.match(/¤/g)).toHaveLength(8000 - 1);
 });
 
 test('a server may ask for input 20 times in one call', async () => {

@@ -4,26 +4,43 @@ import { fill, h, region } from '../dom.js';
 import { action, attempt, badge, card, code, field, page, table } from '../parts.js';
 
 export function people() {
-  const lists = region(() => dataOf('groups_list'), draw);
+  const outcome = h('p', { class: 'outcome', role: 'status' });
+  const lists = region(
+    () => dataOf('groups_list'),
+    (found) => draw(found, outcome),
+  );
   return page(
     'People and groups',
     'Each group has an agent, a workspace and a memory of its own.',
     lists,
-    invitation(),
+    invitation(outcome),
   );
 }
 
-/** @param {Results['groups_list']} found */
-function draw(found) {
+/**
+ * @param {Results['groups_list']} found
+ * @param {HTMLElement} outcome Where a pairing code is shown.
+ */
+function draw(found, outcome) {
   const everyone = table(found.people, {
     Name: ({ name }) => name,
     Tier: ({ tier }) => badge(tier),
     Group: ({ group }) => group,
-    Accounts: ({ accounts }) => h('div', 'row', accounts.map(code)),
+    Accounts: ({ name, accounts }) => accounts.map((account) => accountRow(name, account)),
     Actions: ({ id, name, tier }) => {
       const other = tier === 'guest' ? 'member' : 'guest';
       const options = { confirm: `Make ${name} a ${other}?` };
-      return tier !== 'owner' && action(`Make ${other}`, 'groups_set_tier', { person: id, tier: other }, options);
+      const addAccount = attempt(async () => {
+        if (!confirm(`Whoever uses this code becomes ${name}, with all their rights, notes and conversations.`)) return;
+        fill(outcome, (await call('groups_invite', { account_of: id })).text);
+        outcome.scrollIntoView();
+      });
+      return h(
+        'div',
+        'row',
+        tier !== 'owner' && action(`Make ${other}`, 'groups_set_tier', { person: id, tier: other }, options),
+        h('button', { click: addAccount }, 'Add an account'),
+      );
     },
   });
   const groups = table(found.groups, {
@@ -41,14 +58,28 @@ function draw(found) {
   return [card('People', everyone), card('Groups', groups)];
 }
 
-function invitation() {
+/**
+ * @param {string} name
+ * @param {string} account
+ */
+function accountRow(name, account) {
+  const options = { confirm: `Unpair ${account} from ${name}?` };
+  return h(
+    'p',
+    'row',
+    code(account),
+    !account.startsWith('local:') && action('Unpair', 'groups_unpair', { account }, options),
+  );
+}
+
+/** @param {HTMLElement} outcome */
+function invitation(outcome) {
   const name = h('input', { required: true, autocomplete: 'off' });
   const tier = h(
     'select',
     {},
     ['member', 'guest'].map((each) => h('option', {}, each)),
   );
-  const outcome = h('p', { class: 'outcome', role: 'status' });
   const submit = attempt(async () => {
     fill(outcome, (await call('groups_invite', { name: name.value, tier: tier.value })).text);
   });

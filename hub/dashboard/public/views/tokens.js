@@ -34,7 +34,11 @@ function creation() {
   const ask = h('input', { type: 'checkbox' });
   const outcome = h('div', { class: 'outcome', role: 'status' });
   const submit = attempt(async () => {
-    const { token, unmatched = [] } = await dataOf('admin_token_create', {
+    const {
+      token,
+      tools: given,
+      unmatched = [],
+    } = await dataOf('admin_token_create', {
       name: name.value.trim(),
       tools: tools.value.split(/[\s,]+/).filter(Boolean),
       group: group.value.trim() || undefined,
@@ -44,6 +48,7 @@ function creation() {
     fill(outcome, [
       h('p', {}, 'Copy this token now. It is not shown again.'),
       h('pre', 'secret', token),
+      given.length > 0 && h('p', {}, `It can use: ${given.join(', ')}`),
       unmatched.length > 0 && h('p', 'warn', `No tool matches ${unmatched.join(', ')} yet.`),
     ]);
     form.reset();
