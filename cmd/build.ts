@@ -31,6 +31,7 @@ import { Router } from '../hub/inbound/router.ts';
 import { Scheduler } from '../hub/schedules/scheduler.ts';
 import { Speech } from '../hub/inbound/speech.ts';
 import { Finisher } from '../hub/turns/finisher.ts';
+import { requestBytes } from '../hub/turns/request-size.ts';
 import { Runner } from '../hub/turns/runner.ts';
 import { WaitingNotice } from '../hub/turns/waiting-notice.ts';
 import { Worker } from '../hub/turns/worker.ts';
@@ -88,6 +89,7 @@ function withRecords(opened: Opened) {
   const deps = {
     ...opened,
     timeZone,
+    requestBytes: requestBytes(settings, directory.groups),
     secrets: settings.secrets,
     prompts: new Prompts(settings.hub.promptsDir),
     directory,
@@ -160,6 +162,7 @@ function withMotion(deps: ReturnType<typeof withAgents>) {
     ...deps,
     answerIntake: new AnswerIntake({ ...deps, answers }),
     onboarding,
+    worker,
     privateChats,
     commands: new Commands(deps),
     attachments: new Attachments({ ...deps, speech: new Speech(settings.speech) }),

@@ -127,16 +127,39 @@ test('a button approves a call, and an edit reaches the agent', async () => {
   expect((await discord.next()).content).toBe('changed');
 });
 
+test('a card carries five buttons, which can be taken off, and its addresses get no preview', async () => {
+  const { discord, channel } = await setUp();
+  const buttons = ['yes', 'task', 'reading', 'always', 'no'].map((label) => ({ label, data: `#1 ${label}` }));
+  const [part] = channel.render(`dc:${DIRECT}`, { note: 'Open (https://example.org/a_(b)?k=1)?', buttons });
+  const id = await part!({ key: 'card', resent: false, signal: new AbortController().signal });
+  expect(discord.sent[0].components[0].components).toHaveLength(5);
+  await channel.clearButtons!(`dc:${DIRECT}`, id);
+  expect(discord.sent).toMatchObject([
+    { content: 'Open (<https://example.org/a_(b)?k=1>)?', components: [], flags: 4 },
+  ]);
+  await expect(channel.clearButtons!(`dc:${DIRECT}`, '404')).resolves.toBeUndefined();
+});
+
+test('a paste that comes in two messages gets one answer', async () => {
+  const { discord, world } = await setUp();
+  world.model.script = ({ said }) => ({ text: `${said.length} characters` });
+  discord.write('a'.repeat(2000));
+  await until(() => world.hub.inbox.chats().length);
+  discord.write('b'.repeat(100));
+  expect((await discord.next()).content).toBe('2100 characters');
+  expect(world.model.requests).toHaveLength(1);
+});
+
 test('a turn shows typing and one checklist that changes in place, and the hub can react', async () => {
   const { discord, channel } = await setUp();
   const activity = channel.activity!(`dc:${DIRECT}`, 1);
   activity.checklist!('☐ one');
   const { id } = await discord.next();
+  await until(() => discord.requests.includes(`POST /channels/${DIRECT}/typing`));
   activity.checklist!('☑ one');
   await activity.end();
   await channel.react!(`dc:${DIRECT}`, id, '👍');
   expect(discord.sent).toMatchObject([{ content: '☑ one' }]);
-  expect(discord.requests).toContain(`POST /channels/${DIRECT}/typing`);
   expect(discord.requests).toContain(`PUT /channels/${DIRECT}/messages/${id}/reactions/👍/@me`);
 });
 
@@ -150,7 +173,7 @@ test('a missing Message Content intent and a wrong token are named as the cause'
 
 test('marks are written anew, and escapes never push a part over the limit', () => {
   expect(toParts(fromMarkdown('**a** b_c <@5> https://example.org/a_b'))).toEqual([
-    '**a** b\\_c \\<@5> https://example.org/a_b',
+    '**a** b\\_c \\<@5> <https://example.org/a_b>',
   ]);
   const parts = toParts(plain('*'.repeat(5000)));
   expect(Math.max(...parts.map((part) => part.length))).toBeLessThan(2000);

@@ -65,6 +65,27 @@ test('a group that is given another room takes its messages, questions, tasks an
   expect(world.hub.outbox.unsent(9)).toMatchObject([{ chat: `tg:${ROOM}/9` }]);
 });
 
+test('messages that wait behind a download, and a running turn, follow their group to another room', async () => {
+  const world = await startWorld({ env: FAMILY });
+  const gate = Promise.withResolvers<void>();
+  world.model.script = (request) => gate.promise.then(() => obey(request));
+  world.telegram.intercept = (method) => method === 'getFile' && gate.promise;
+  world.telegram.write(`hubbub ${calling('messaging_send', { text: 'Progress' })}\nSAY running`, {
+    chat: ROOM,
+    from: 1,
+  });
+  await until(() => world.model.requests.length);
+  world.telegram.writeFile({ name: 'a.txt', mime: 'text/plain', bytes: 'a' }, 'hubbub SAY file', { chat: ROOM });
+  world.telegram.write('hubbub SAY behind', { chat: ROOM, from: 2 });
+  await until(() => world.telegram.paramsOf('getFile').length && world.telegram.pending.length === 0);
+  await world.call('groups_update', { group: 'family', chat: `tg:${NEW_ROOM}` });
+  gate.resolve();
+  await world.settled();
+  const firstLines = world.telegram.texts(NEW_ROOM).map((text) => text.split('\n')[0]);
+  expect(firstLines.filter((line) => !line?.startsWith('⏳'))).toEqual(['Progress', 'running', 'file', 'behind']);
+  expect(world.telegram.texts(ROOM)).toEqual([]);
+});
+
 test('a send to the old address that ends after the move does not start its message again', async () => {
   const world = await startWorld({ env: FAMILY });
   const slow = Promise.withResolvers<void>();

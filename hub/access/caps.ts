@@ -1,4 +1,4 @@
-// What keeps one group from filling the queue or spending all night. The source that meets a cap pauses itself.
+// What keeps one group from filling the queue or spending all night. The source that meets a cap waits, or refuses.
 import type { Directory } from '../directory/directory.ts';
 import { DAY_MS, HOUR_MS, type Clock } from '../runtime/clock.ts';
 import type { Messenger } from '../outbound/messenger.ts';
@@ -23,7 +23,7 @@ export class Caps {
   /** Why the group can take no further task now, or `undefined` if it can. */
   refuseTask(groupId: string, { unattended }: { unattended: boolean }): string | undefined {
     const { tasks, clock } = this.#deps;
-    if (tasks.open(groupId).length >= CAPS.waitingTasks)
+    if (tasks.countOpen(groupId) >= CAPS.waitingTasks)
       return this.#reached(groupId, `${CAPS.waitingTasks} waiting tasks`);
     if (unattended && tasks.countUnattended(groupId, clock.now() - HOUR_MS) >= CAPS.unattendedTurnsAnHour) {
       return this.#reached(groupId, `${CAPS.unattendedTurnsAnHour} unattended turns an hour`);
@@ -43,7 +43,7 @@ export class Caps {
       `cap:${groupId}:${cap}`,
       DAY_MS,
       directory.ownerChat(),
-      `${reason} What went over it was paused or refused.`,
+      `${reason} Schedules and events wait until there is room, and other work is refused.`,
     );
     return reason;
   }

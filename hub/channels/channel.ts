@@ -54,13 +54,17 @@ export const inbound = z.discriminatedUnion('kind', [
     /** It is a new text for the earlier message with this `messageId`. */
     edited: z.boolean().optional(),
     attachments: z.array(attachment).optional(),
+    /** By the platform's clock. */
+    sentAtMs: z.number().optional(),
+    /** It is so long that an app may have cut it from a longer text. This is what stood between it and the rest. */
+    cutWith: z.string().optional(),
   }),
-  /** A pressed button, with its `data`; or a reaction to the hub's message `messageId` that means `data` (yes, always, no). */
+  /** A pressed button, with its `data`; or a reaction to the hub's message `messageId` that means `data` (an answer's word). */
   fromSomeone.extend({ kind: z.literal('choice'), data: z.string(), messageId: z.string().optional() }),
   /** This account has brought the hub into a room. */
   fromSomeone.extend({ kind: z.literal('added'), title: z.string().optional() }),
-  /** The chat has a new address. */
-  event.extend({ kind: z.literal('moved'), to: z.string() }),
+  /** The chat has a new address. Its threads go with it, unless `threadsStay`. */
+  event.extend({ kind: z.literal('moved'), to: z.string(), threadsStay: z.boolean().optional() }),
   /** Something arrived that cannot be read. `note` says so in the chat, if the chat belongs to a group. */
   event.extend({ kind: z.literal('unreadable'), note: z.string() }),
 ]);
@@ -71,7 +75,7 @@ export type InboundMessage = Extract<Inbound, { kind: 'message' }>;
 export const UNKNOWN_KIND = 'I cannot read that kind of message. Send text, a photo, a file or a voice note.';
 
 export const outgoing = z.object({
-  /** Markdown, usually a model's. It can never draw a button, load a remote image or reach into `note`. */
+  /** Markdown, usually a model's. It can never draw a button, cause a link preview, load a remote image or reach into `note`. */
   text: z.string().optional(),
   /** Written by code, and shown exactly as it is, after `text`. */
   note: z.string().optional(),
@@ -151,7 +155,7 @@ export interface Channel {
   /** Starts showing that a turn is running, with typing at the least. */
   activity?(chat: string, taskId: number): Activity;
   react?(chat: string, messageId: string, emoji: string): Promise<void>;
-  /** Takes the buttons off a message whose question is closed. It never rejects. */
+  /** Takes the buttons off a message whose question is closed, or marks it where reactions answer. It never rejects. */
   clearButtons?(chat: string, messageId: string): Promise<void>;
   /** It throws a `Refusal` when trying again cannot help. */
   download?(ref: string, limits: { maxBytes: number; signal: AbortSignal }): Promise<Uint8Array>;
@@ -162,6 +166,12 @@ export interface Channel {
 }
 
 export type Channels = ReadonlyMap<Platform | undefined, Channel>;
+
+/** The `cutWith` of a message. An app cuts at the limit, or at a gap in the second half, which it then leaves out. */
+export function cutWith(text: string, limitChars: number): string | undefined {
+  if (text.length < limitChars / 2) return undefined;
+  return text.length === limitChars ? '' : '\n';
+}
 
 /** A message as one text, for the transcript and the terminal. */
 export function plainText({ text, note, file }: Outgoing): string {

@@ -6,9 +6,12 @@ test.each([
   ['**bold**, `a<b` and\na line', '<p><strong>bold</strong>, <code>a&lt;b</code> and<br>a line</p>'],
   ['<img src=x onerror=y>', '<p>&lt;img src=x onerror=y&gt;</p>'],
   ['a <code> <img/src=x b', '<p>a &lt;code&gt; &lt;img/src=x b</p>'],
-  ['![cat](https://example.org/c.png)', '<p><a href="https://example.org/c.png">cat</a></p>'],
+  ['![cat](https://example.org/c.png)', '<p>cat (<code>https://example.org/c.png</code>)</p>'],
   ['[go](javascript:alert(1))', '<p>go (javascript:alert(1))</p>'],
-  ['<ann@example.org>', '<p><a href="mailto:ann@example.org">&lt;ann@example.org&gt;</a></p>'],
+  ['<ann@example.org>', '<p><code>ann@example.org</code></p>'],
+  ['See https://example.org/a_(b), e.g. at 3.15.', '<p>See <code>https://example.org/a_(b)</code>, e.g. at 3.15.</p>'],
+  ['secret.example.org or 192.0.2.1/x', '<p><code>secret.example.org</code> or <code>192.0.2.1/x</code></p>'],
+  ['example&#46;org&sol;x', '<p><code>example.org&sol;x</code></p>'],
   ['~5 to~ 10', '<p>~5 to~ 10</p>'],
   ['```js\n1 < 2\n```', '<pre><code class="language-js">1 &lt; 2</code></pre>'],
   ['a | b\n-|-\n1 | 2 | 3', '<pre><code>a | b\n-|-\n1 | 2 | 3</code></pre>'],
@@ -22,14 +25,16 @@ test('a note is shown as it is, outside whatever the text left open', () => {
   );
 });
 
-test('no Markdown gives a tag, an attribute or a link that is not ours', async () => {
+test('no Markdown gives a tag, an attribute or a link that is not ours, or an address outside code', async () => {
   const pieces = ['<script>', '<code>', '<img/src=x ', '<!--', '>', '"', '![', '[', '](', ')', ']: ', 'data:x'];
   const more = ['https://example.org/', '\n', '\n\n', '```', '`', '- [x] ', '|a|\n|-|\n', '*', '~', '\\', ' ', '&lt;'];
   const ours =
-    /<\/?(p|br|hr|h\d|em|strong|del|pre|code|blockquote|ul|ol|li|table|thead|tbody|tr|th|td|a)( (href="(https?|mailto):|class="language-|start="|align=")[^"<>]*")?>/g;
+    /<\/?(p|br|hr|h\d|em|strong|del|pre|code|blockquote|ul|ol|li|table|thead|tbody|tr|th|td)( (class="language-|start="|align=")[^"<>]*")?>/g;
   await fc.assert(
     fc.property(fc.array(fc.constantFrom(...pieces, ...more), { maxLength: 30, size: 'max' }), (parts) => {
-      expect(toHtml({ text: parts.join('') }).replace(ours, '')).not.toContain('<');
+      const html = toHtml({ text: parts.join(''), note: parts.join('') });
+      expect(html.replace(ours, '')).not.toContain('<');
+      expect(html.replace(/<code.*?<\/code>/gs, '')).not.toContain('example.org');
     }),
     { seed: 1, numRuns: 2000 },
   );

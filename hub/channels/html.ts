@@ -1,12 +1,11 @@
-// Markdown as HTML that is safe to show: every tag is written here, nothing is fetched, and no word is lost.
+// Markdown as HTML that is safe to show: every tag is written here, nothing is a link or fetched, and no word is lost.
 import { Marked, type RendererObject } from 'marked';
+import { addressesAsCode } from './addresses.ts';
 import type { Outgoing } from './channel.ts';
-
-const SAFE_LINK = /^(https?:\/\/|mailto:)\S+$/i;
 
 /** `text` is Markdown. `note` follows it exactly as it is, outside anything that `text` opened. */
 export function toHtml({ text = '', note = '' }: Pick<Outgoing, 'text' | 'note'>): string {
-  return fromMarkdown(text) + verbatim(note);
+  return addressesAsCode(fromMarkdown(text) + verbatim(note));
 }
 
 function fromMarkdown(markdown: string): string {
@@ -31,10 +30,8 @@ function verbatim(text: string): string {
   return text.trim() ? `<p>${indented}</p>` : '';
 }
 
-function anchor(href: string, label: string, title?: string | null): string {
-  const shown = SAFE_LINK.test(href)
-    ? `<a href="${escape(href)}">${label.trim() ? label : escape(href)}</a>`
-    : `${label}${href && ` (${escape(href)})`}`;
+function writtenOut(href: string, label: string, title?: string | null): string {
+  const shown = label === escape(href) ? label : `${label}${href && ` (${escape(href)})`}`;
   return title ? `${shown} ${escape(title)}` : shown;
 }
 
@@ -47,11 +44,10 @@ const renderer: RendererObject = {
   checkbox: ({ checked }) => (checked ? '☑ ' : '☐ '),
   // One tilde on each side is more often "about 5 to about 10" than a strike.
   del: ({ raw }) => (raw.startsWith('~~') ? false : lines(raw)),
-  // An image becomes a link: nothing is fetched unless the reader asks for it.
-  image: ({ href, text, title }) => anchor(href, escape(text), title),
+  image: ({ href, text, title }) => writtenOut(href, escape(text), title),
   link({ raw, href, tokens, title }) {
-    if (raw.startsWith('[')) return anchor(href, this.parser.parseInline(tokens), title);
-    return SAFE_LINK.test(href) ? anchor(href, escape(raw)) : escape(raw);
+    if (raw.startsWith('[')) return writtenOut(href, this.parser.parseInline(tokens), title);
+    return escape(raw.replace(/^<(.*)>$/, '$1'));
   },
   code({ text, lang = '' }) {
     if (!/^[\w+#.-]*$/.test(lang)) return `<pre><code>${escape(`${lang}\n${text}`)}</code></pre>`;

@@ -8,13 +8,14 @@ import { platformOf } from '../runtime/address.ts';
 import { backoffMs, MINUTE_MS, sleep, type Clock } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Secrets } from '../runtime/log.ts';
+import type { Paste } from './pastes.ts';
 import type { Speech } from './speech.ts';
 
 const DOWNLOAD_TRIES = 4;
 const DOWNLOAD_MS = 2 * MINUTE_MS;
 const TOO_LARGE = `it is too large: the limit is ${FILE_LIMIT}`;
 
-export interface OpenedMessage extends InboundMessage {
+export interface OpenedMessage extends Paste {
   files: MessageFile[];
   /** A line for each file, also for one that did not arrive, to follow the text in the transcript. */
   labels: string[];

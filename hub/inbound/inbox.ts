@@ -1,6 +1,8 @@
 // Events from channels, from the moment they are acknowledged until intake has dealt with them.
+import { EventEmitter } from 'node:events';
 import { z } from 'zod';
 import { inbound, type Inbound, type InboundMessage } from '../channels/channel.ts';
+import type { Readdress } from '../queue/moved-chat.ts';
 import { platformOf, splitThread, type Platform } from '../runtime/address.ts';
 import { DAY_MS, type Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
@@ -29,11 +31,12 @@ const keyRow = z.object({ key: z.string() });
 const inboxRow = z.object({ id: z.number(), event: jsonColumn(inbound) });
 export type Received = z.infer<typeof inboxRow>;
 
-export class Inbox {
+export class Inbox extends EventEmitter<{ moved: [lane: string] }> {
   readonly #store: Store;
   readonly #clock: Clock;
 
   constructor(store: Store, clock: Clock) {
+    super();
     this.#store = store;
     this.#clock = clock;
   }
@@ -70,6 +73,24 @@ export class Inbox {
 
   isStopped(id: number): boolean {
     return this.#store.number('SELECT stopped FROM inbox WHERE id = ?', id) === 1;
+  }
+
+  /** Whether the event is still there, and has not been readdressed. */
+  holds({ id, event }: Received): boolean {
+    return this.#store.number(`SELECT 1 FROM inbox WHERE id = ? AND event ->> 'chat' = ?`, id, event.chat) === 1;
+  }
+
+  /** Readdresses the messages that wait in a lane. */
+  moveChats(from: string, readdress: Readdress): void {
+    for (const { id, event } of this.#store.all(inboxRow, 'SELECT * FROM inbox WHERE lane = ?', from)) {
+      const chat = readdress(event.chat);
+      if (chat === undefined || event.kind !== 'message') continue;
+      const lane = splitThread(chat).base;
+      // In the new chat the same id would be another message's.
+      const replyTo = event.replyTo && { ...event.replyTo, messageId: '' };
+      this.#store.update('inbox', id, { lane, event: { ...event, chat, replyTo } });
+      this.#store.afterCommit(() => this.emit('moved', lane));
+    }
   }
 
   remove(id: number): void {

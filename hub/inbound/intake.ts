@@ -2,14 +2,15 @@
 // in order, and an event leaves the inbox in the transaction that stores what came of it. Only `/stop`, its like
 // and a steer go ahead of a download or a transcription.
 import { setImmediate as nextRound } from 'node:timers/promises';
-import type { Inbound } from '../channels/channel.ts';
+import type { Inbound, InboundMessage } from '../channels/channel.ts';
 import type { Inbox, Received } from './inbox.ts';
 import { splitThread, type Platform } from '../runtime/address.ts';
-import type { Clock } from '../runtime/clock.ts';
+import { sleep, type Clock } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { isOutage, type Store } from '../store/store.ts';
 import { KeyedQueue } from '../runtime/keyed-queue.ts';
+import { mayBeCut, pasted, PIECE_WAIT_MS, relationTo } from './pastes.ts';
 import type { Routed } from './requests.ts';
 import type { Commit, Router } from './router.ts';
 
@@ -26,11 +27,14 @@ export class Intake {
   readonly #queue: KeyedQueue;
   /** By chat, the last event that was looked at for going ahead, and what wakes that look. */
   readonly #lookouts = new Map<string, { afterId: number; wake?: () => void }>();
+  /** By chat, what wakes the wait for a paste's next piece. */
+  readonly #pasting = new Map<string, () => void>();
   readonly #watchers = new Map<number, (routed: Routed) => void>();
 
   constructor(deps: IntakeDeps) {
     this.#deps = deps;
     this.#queue = new KeyedQueue((chat, signal) => this.#handleNext(chat, signal), deps.clock, deps.log);
+    deps.inbox.on('moved', (chat) => this.#queue.wake(chat));
   }
 
   start(): void {
@@ -63,6 +67,7 @@ export class Intake {
     const chat = splitThread(event.chat).base;
     this.#queue.wake(chat);
     this.#lookouts.get(chat)?.wake?.();
+    this.#pasting.get(chat)?.();
   }
 
   async #handleNext(chat: string, signal: AbortSignal): Promise<boolean> {
@@ -95,20 +100,66 @@ export class Intake {
     }
   }
 
+  /** The further pieces of a paste. They are waited for, or a quick model would answer the first alone. */
+  async #sequels(
+    id: number,
+    first: InboundMessage,
+    signal: AbortSignal,
+  ): Promise<{ id: number; event: InboundMessage }[]> {
+    const { inbox, clock } = this.#deps;
+    const chat = splitThread(first.chat).base;
+    const sequels: { id: number; event: InboundMessage }[] = [];
+    let untilMs = clock.now() + PIECE_WAIT_MS;
+    for (let last = first, afterId = id; mayBeCut(last);) {
+      const next = inbox.after(chat, afterId);
+      if (!next) {
+        if (clock.now() >= untilMs) break;
+        await this.#nextArrival(chat, untilMs, signal);
+        continue;
+      }
+      afterId = next.id;
+      const relation = relationTo(last, next.event);
+      if (relation === 'end') break;
+      if (relation === 'none' || next.event.kind !== 'message') continue;
+      last = next.event;
+      sequels.push({ id: next.id, event: last });
+      untilMs = clock.now() + PIECE_WAIT_MS;
+    }
+    return sequels;
+  }
+
+  async #nextArrival(chat: string, untilMs: number, signal: AbortSignal): Promise<void> {
+    const { clock } = this.#deps;
+    const arrived = new AbortController();
+    this.#pasting.set(chat, () => arrived.abort());
+    await sleep(clock, untilMs - clock.now(), AbortSignal.any([signal, arrived.signal]));
+    this.#pasting.delete(chat);
+    signal.throwIfAborted();
+  }
+
   async #handle(received: Received, signal: AbortSignal): Promise<void> {
     const { store, inbox, router, log } = this.#deps;
-    const { id, event } = received;
+    const { id, event: first } = received;
+    const sequels = mayBeCut(first) ? await this.#sequels(id, first, signal) : [];
+    const event = mayBeCut(first)
+      ? pasted(
+          first,
+          sequels.map((sequel) => sequel.event),
+        )
+      : first;
     const finish = (commit: Commit): Routed =>
       store.unflushed(() => {
+        // Its group has been given another chat meanwhile, where it is handled anew.
+        if (!inbox.holds(received)) return {};
         const stopped = inbox.isStopped(id);
-        inbox.remove(id);
+        for (const each of [received, ...sequels]) inbox.remove(each.id);
         if (event.kind === 'message' && router.stopsAll(event)) inbox.stopBefore(id, event);
         return commit({ stopped });
       });
     let routed: Routed;
     try {
       const routing = router.route(event, signal);
-      if (router.mayBeSlow(event)) await this.#overtake(received, routing, signal);
+      if (router.mayBeSlow(event)) await this.#overtake(sequels.at(-1) ?? received, routing, signal);
       const commit = await routing;
       signal.throwIfAborted();
       routed = finish(commit);

@@ -2,17 +2,13 @@
 import type { Person } from '../directory/people.ts';
 import type { Messenger } from '../outbound/messenger.ts';
 import type { Transcript } from '../queue/transcript.ts';
-import { LOCAL_CHAT, splitThread } from '../runtime/address.ts';
+import { LOCAL_CHAT, platformOf, splitThread } from '../runtime/address.ts';
 import type { Clock } from '../runtime/clock.ts';
-import type { Store } from '../store/store.ts';
 import { moveChats, type MoveDeps } from './moves.ts';
-import type { Worker } from '../turns/worker.ts';
 
 interface PrivateChatDeps extends MoveDeps {
-  store: Store;
   messenger: Messenger;
   transcript: Transcript;
-  worker: Worker;
   clock: Clock;
 }
 
@@ -34,8 +30,20 @@ export class PrivateChats {
     if (!directory.people.knowsChat(held)) return;
     store.transaction(() => {
       directory.people.forgetChat(held);
-      this.#move(person, held, splitThread(chat).base);
+      this.#move(held, splitThread(chat).base);
     });
+  }
+
+  /** A private chat's successor counts as private too, so its channel checks who is in it before each message. */
+  replaced(from: string, to: string): void {
+    const { directory, clock } = this.#deps;
+    const { people } = directory;
+    const person = people.withPrivateChat(from);
+    const account = person && people.accountsOf(person.id).find((each) => platformOf(each) === platformOf(from));
+    if (!account || directory.groups.roomOf(to)) return;
+    people.forgetChat(from);
+    if (!people.withPrivateChat(to)) people.usedChat(account, to, clock.now());
+    this.#move(from, people.withPrivateChat(to)?.id === person.id ? to : this.#refuge(person));
   }
 
   /** Others are in this chat. If it was private, all that is bound for it goes to another chat of its person. */
@@ -48,7 +56,7 @@ export class PrivateChats {
       directory.people.forgetChat(from);
       const unfinished = [...tasks.open(), ...questions.open()].some((each) => splitThread(each.chat).base === from);
       const affected = unfinished || outbox.firstId(from) !== undefined;
-      this.#move(person, from, this.#refuge(person));
+      this.#move(from, this.#refuge(person));
       if (affected)
         messenger.notify(from, 'This chat is no longer private. What I had not yet sent here goes to a private chat.');
     });
@@ -63,7 +71,7 @@ export class PrivateChats {
         if (transcript.ofTask(task.id).some((message) => message.account === account)) worker.stopTask(task);
       const chats = directory.people.chatsOfAccount(account);
       for (const chat of chats) directory.people.forgetChat(chat);
-      for (const chat of chats) this.#move(person, chat, this.#refuge(person));
+      for (const chat of chats) this.#move(chat, this.#refuge(person));
     });
   }
 
@@ -77,11 +85,7 @@ export class PrivateChats {
     return heldChatOf(person);
   }
 
-  #move({ groupId }: Person, from: string, to: string): void {
-    const { store, tasks, worker } = this.#deps;
-    // A running turn would go on sending its drafts and messages to the old address.
-    for (const task of tasks.open(groupId))
-      if (splitThread(task.chat).base === from) store.afterCommit(() => worker.restartTask(task));
+  #move(from: string, to: string): void {
     moveChats(this.#deps, (chat) => (splitThread(chat).base === from ? to : undefined));
   }
 }

@@ -13,7 +13,7 @@ import type { AnswerIntake } from './answer-intake.ts';
 import type { Attachments, OpenedMessage } from './attachments.ts';
 import { isUrgent, parseCommand, stopsAll, type Command, type Commands } from './commands.ts';
 import type { Onboarding } from './onboarding.ts';
-import { followRoom, type MoveDeps } from './moves.ts';
+import { followRoom, followSuccessor, type MoveDeps } from './moves.ts';
 import type { PrivateChats } from './private-chats.ts';
 import type { Requests, Routed } from './requests.ts';
 import { hasTrigger } from './trigger.ts';
@@ -51,7 +51,7 @@ export class Router {
   /** Does the slow part, such as a command's tool call, and returns what is left to store. */
   async route(event: Inbound, signal: AbortSignal): Promise<Commit> {
     const { directory, messenger, commands, onboarding, answerIntake } = this.#deps;
-    if (event.kind === 'moved') return only(() => followRoom(this.#deps, event.chat, event.to));
+    if (event.kind === 'moved') return only(() => this.#follow(event));
     if (event.kind === 'unreadable') {
       return only(
         () =>
@@ -100,6 +100,12 @@ export class Router {
     const note = error instanceof Refusal ? why : `I could not handle that (${why}). Please send it again.`;
     if (directory.groupOf(event.chat)) messenger.notify(event.chat, note);
     return {};
+  }
+
+  #follow({ chat, to, threadsStay }: Extract<Inbound, { kind: 'moved' }>): void {
+    if (!threadsStay) return followRoom(this.#deps, chat, to);
+    followSuccessor(this.#deps, chat, to);
+    this.#deps.privateChats.replaced(chat, to);
   }
 
   /** The event's group and its sender's rights there. `undefined` for a stranger, or a room that is not registered. */

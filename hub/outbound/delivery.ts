@@ -1,11 +1,12 @@
 // Takes messages from the outbox to their channels. A part is marked before it is sent, so after a crash it is known
 // which one may have arrived already.
-import { plainText, SendDeferred, SendRefused, type Channels, type Part } from '../channels/channel.ts';
+import { plainText, SendDeferred, SendRefused, type Channel, type Channels, type Part } from '../channels/channel.ts';
 import type { Files } from '../queue/files.ts';
 import { oneLine } from '../runtime/text.ts';
 import { isOutage } from '../store/store.ts';
+import { withLongPartsAsFiles } from './long-messages.ts';
 import type { OutboxEntry, Outbox } from './outbox.ts';
-import { platformOf } from '../runtime/address.ts';
+import { LOCAL_CHAT, platformOf } from '../runtime/address.ts';
 import { backoffMs, sleep, type Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log, Secrets } from '../runtime/log.ts';
@@ -84,16 +85,12 @@ export class Delivery {
   }
 
   async #deliver(id: number, signal: AbortSignal): Promise<boolean> {
-    const { outbox, files, channels, log } = this.#deps;
+    const { outbox, channels, log } = this.#deps;
     const entry = outbox.get(id);
     // Messages for a channel that is not set up wait until it is.
     const channel = entry && channels.get(platformOf(entry.chat));
     if (!entry || !channel) return false;
-    const { file } = entry.message;
-    const parts = channel.render(entry.chat, {
-      ...entry.message,
-      file: file && { ...file, path: files.absolute(file.path) },
-    });
+    const parts = this.#partsOf(entry, channel);
     // Another release may split the message in other places, and then only a new start loses nothing.
     const splitAnew = entry.parts !== undefined && entry.parts !== parts.length;
     const first = splitAnew ? 0 : entry.sentParts;
@@ -111,6 +108,16 @@ export class Delivery {
       content: isPrivate ? undefined : entry.message.text && plainText(entry.message),
     });
     return true;
+  }
+
+  #partsOf({ lane, chat, message, questionId }: OutboxEntry, channel: Channel): Part[] {
+    const { files } = this.#deps;
+    // What a person is asked to approve stands in the chat, whatever its length.
+    const asItIs = lane === LOCAL_CHAT || questionId !== undefined;
+    const messages = asItIs ? [message] : withLongPartsAsFiles(message, (content) => files.save(Buffer.from(content)));
+    return messages.flatMap(({ file, ...words }) =>
+      channel.render(chat, { ...words, file: file && { ...file, path: files.absolute(file.path) } }),
+    );
   }
 
   /** Resolves with the platform's id, or with `undefined` if the message is not to go on now. */

@@ -193,6 +193,20 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: num
     return this.#store.all(taskRow, sql, groupId, sessionId);
   }
 
+  /** The newest task of this person's messages in this chat that has not started. */
+  unstarted({ groupId, conversationId, chat, principal }: NewTask): number | undefined {
+    const sql = `SELECT id FROM tasks INDEXED BY open_tasks WHERE ended_at IS NULL AND group_id = ? AND kind = 'message'
+      AND runs = 0 AND conversation_id = ? AND chat = ? AND principal = ? ORDER BY id DESC LIMIT 1`;
+    return this.#store.number(sql, groupId, conversationId, chat, principal);
+  }
+
+  /** How many tasks are open. A person's unstarted messages in one chat are one, however many turns they will take. */
+  countOpen(groupId: string): number {
+    const sql = `SELECT count(DISTINCT iif(kind = 'message' AND runs = 0, chat || ' ' || principal, id)) FROM tasks
+      WHERE ended_at IS NULL AND group_id = ?`;
+    return this.#store.number(sql, groupId) ?? 0;
+  }
+
   /** Whether a request of this person's in this chat is running, or about to. */
   isAnswering(groupId: string, principal: string, chat: string): boolean {
     const sql = `SELECT 1 FROM tasks WHERE ended_at IS NULL AND group_id = ? AND principal = ? AND chat = ?

@@ -1,6 +1,10 @@
+import { setImmediate as nextRound } from 'node:timers/promises';
 import { backoffMs, SECOND_MS, sleep, type Clock } from './clock.ts';
 import { describeError } from './errors.ts';
 import type { Log } from './log.ts';
+
+/** Steps that wait for nothing would keep the event loop to themselves, so they pause after this many. */
+const STEPS_A_ROUND = 50;
 
 /** Works off a key's next item. Resolves `false` when it has none. */
 type Step = (key: string, signal: AbortSignal) => Promise<boolean>;
@@ -13,6 +17,7 @@ export class KeyedQueue {
   readonly #running = new Map<string, Promise<void>>();
   readonly #woken = new Set<string>();
   readonly #stopped = new AbortController();
+  #round?: { steps: number; over: Promise<unknown> };
 
   constructor(step: Step, clock: Clock, log: Log) {
     this.#step = step;
@@ -37,6 +42,10 @@ export class KeyedQueue {
   async #drain(key: string): Promise<void> {
     const { signal } = this.#stopped;
     for (let failures = 0; !signal.aborted && this.#woken.delete(key);) {
+      while (this.#round && this.#round.steps >= STEPS_A_ROUND) await this.#round.over;
+      if (signal.aborted) break;
+      this.#round ??= { steps: 0, over: nextRound().then(() => (this.#round = undefined)) };
+      this.#round.steps++;
       try {
         if (await this.#step(key, signal)) this.#woken.add(key);
         failures = 0;

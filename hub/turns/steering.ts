@@ -7,12 +7,14 @@ import type { Message, Transcript } from '../queue/transcript.ts';
 import type { Turn } from '../sessions/turn.ts';
 import type { Store } from '../store/store.ts';
 import type { ContextBuilder } from './context.ts';
+import { bytesOf, type RequestBytes } from './request-size.ts';
 
 export interface SteeringDeps {
   store: Store;
   tasks: Tasks;
   transcript: Transcript;
   rights: Rights;
+  requestBytes: RequestBytes;
   contextBuilder: ContextBuilder;
 }
 
@@ -36,6 +38,8 @@ export class Steering implements Steers {
   readonly #withGuest: boolean;
   /** The newest message that the harness has been given. */
   #handedId = 0;
+  /** How much more the turn can be told. */
+  #roomBytes: number;
 
   constructor(deps: SteeringDeps, task: Task, turn: Turn, onRead: () => void) {
     this.#deps = deps;
@@ -43,14 +47,23 @@ export class Steering implements Steers {
     this.#turn = turn;
     this.#onRead = onRead;
     this.#withGuest = this.#holdsGuest();
+    const maxBytes = deps.requestBytes(task.groupId);
+    // Even a request that fills its share can be corrected in a few words.
+    this.#roomBytes = Math.max(maxBytes - bytesOf(deps.transcript.ofTask(task.id)), maxBytes / 4);
   }
 
-  /** The person's messages that no model step has seen, oldest first. */
+  /** The person's messages that no model step has seen, oldest first, as many as the turn has room for. */
   unread(): Message[] {
     const { tasks, transcript } = this.#deps;
     const waiting = tasks.waitingIn(this.#task).filter((each) => steers(each, this.#task));
     if (waiting.length === 0 || !this.#rightsStand()) return [];
-    return waiting.flatMap(({ id }) => transcript.ofTask(id)).toSorted((a, b) => a.id - b.id);
+    const found: Message[] = [];
+    for (const { id } of waiting) {
+      found.push(...transcript.ofTask(id));
+      if (bytesOf(found) > this.#roomBytes) break;
+    }
+    let roomBytes = this.#roomBytes;
+    return found.toSorted((a, b) => a.id - b.id).filter((message) => (roomBytes -= bytesOf([message])) >= 0);
   }
 
   /** What waits before the turn has begun, as after a crash, is simply part of its request. */
@@ -75,7 +88,15 @@ export class Steering implements Steers {
   onArrival(listener: () => void): void {
     const { tasks } = this.#deps;
     if (this.#turn.signal.aborted) return;
-    const heard = (groupId: string): void => (groupId === this.#task.groupId ? listener() : undefined);
+    let due: NodeJS.Immediate | undefined;
+    const tell = (): void => {
+      due = undefined;
+      if (!this.#turn.signal.aborted) listener();
+    };
+    // Once for all the messages that arrive together.
+    const heard = (groupId: string): void => {
+      if (groupId === this.#task.groupId) due ??= setImmediate(tell);
+    };
     tasks.on('waiting', heard);
     this.#turn.signal.addEventListener('abort', () => tasks.off('waiting', heard));
   }
@@ -99,6 +120,7 @@ export class Steering implements Steers {
     const { store, tasks, transcript } = this.#deps;
     if (messages.length === 0) return;
     this.#label(messages);
+    this.#roomBytes -= bytesOf(messages);
     store.unflushed(() => {
       for (const [taskId = 0, own] of Map.groupBy(messages, (message) => message.taskId)) {
         const waiting = tasks.get(taskId);

@@ -36,6 +36,7 @@ export class Worker {
   /** Tasks that could not even be set aside. They are left alone until the next start. */
   readonly #stuck = new Set<number>();
   readonly #stopped = new AbortController();
+  #woken = false;
 
   constructor(deps: WorkerDeps) {
     this.#deps = deps;
@@ -78,7 +79,12 @@ export class Worker {
   #wake(groupId: string): void {
     for (const workload of WORKLOADS) this.#lines[workload].add(groupId);
     // Not at once, so that messages which arrived together become one turn.
-    setImmediate(() => WORKLOADS.forEach((workload) => this.#fill(workload)));
+    if (this.#woken) return;
+    this.#woken = true;
+    setImmediate(() => {
+      this.#woken = false;
+      for (const workload of WORKLOADS) this.#fill(workload);
+    });
   }
 
   #fill(workload: Workload): void {

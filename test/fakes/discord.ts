@@ -186,7 +186,8 @@ export class FakeDiscord {
     const body = JSON.parse(form ? (form.get('payload_json') as string) : await raw.text());
     const upload = form?.get('files[0]') as File | undefined;
     if (upload && upload.size > this.maxFileBytes) return [413, { code: 40005, message: 'Request entity too large' }];
-    if (!body.content?.trim() && !upload) return [400, { code: 50006, message: 'Cannot send an empty message' }];
+    if (!(body.content ?? target?.content)?.trim() && !upload)
+      return [400, { code: 50006, message: 'Cannot send an empty message' }];
     if (body.content?.length > 2000 || body.nonce?.length > 25) return INVALID;
     if (body.components?.some((row: any) => row.components.length > 5)) return INVALID;
     if (method === 'PATCH') return [200, Object.assign(target, body)];

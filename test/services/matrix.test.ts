@@ -87,6 +87,74 @@ test('a message whose key comes after it is answered, even with a restart betwee
   expect(bodies(room, bot)).toEqual(['You said: first', 'You said: early']);
 });
 
+describe('an upgraded room', () => {
+  const upgrade = async (room: string): Promise<string> =>
+    (await ann.account.api('POST', `/rooms/${room}/upgrade`, { new_version: '11' })).replacement_room;
+  const invite = (room: string, bot: Account) => ann.account.api('POST', `/rooms/${room}/invite`, { user_id: bot.id });
+  const reminder = calling('tasks_schedule', {
+    prompt: 'Bins',
+    schedule_type: 'once',
+    schedule_value: '1h',
+    fixed_text: true,
+  });
+
+  test('keeps its group and its schedules, also when the hub is invited only after a restart', async () => {
+    const { world, bot } = await startChat();
+    const room = await ann.createRoom([bot, await synapse.register('ben')]);
+    await ann.write(room, '!register family');
+    await ann.hear(room, bot, 'family');
+    const root = await ann.write(room, 'a thread');
+    await ann.write(room, `hubbub ${reminder}`, { 'm.relates_to': { rel_type: 'm.thread', event_id: root } });
+    await ann.hear(room, bot, 'tasks_schedule');
+    const next = await upgrade(room);
+    await until(() => world.output.includes(`Invite the hub to mx:${next}`));
+    await world.restart();
+    await invite(next, bot);
+    await until(async () => (await world.call('groups_list')).text.includes(next));
+    world.clock.advance(3_600_000);
+    expect((await ann.hear(next, bot, 'Bins')).content['m.relates_to']).toBeUndefined();
+  });
+
+  test('that was a private chat gets what was due there', async () => {
+    const { world, bot, room, ask } = await startChat();
+    await ask(reminder, 'tasks_schedule');
+    const next = await upgrade(room);
+    await invite(next, bot);
+    await until(() => world.hub.schedules.get(1)?.chat === `mx:${next}`);
+    world.clock.advance(3_600_000);
+    expect((await ann.hear(next, bot, 'Bins')).content.body).toBe('Bins');
+  });
+
+  test('is not followed to a room that does not name it as its predecessor', async () => {
+    const { world, bot, room, ask } = await startChat();
+    await ask(reminder, 'tasks_schedule');
+    const other = await ann.createRoom([bot]);
+    await ann.account.api('PUT', `/rooms/${room}/state/m.room.tombstone`, { body: 'Moved', replacement_room: other });
+    await ask('SAY still here', 'still here');
+    expect(world.hub.schedules.get(1)?.chat).toBe(`mx:${room}`);
+  });
+});
+
+test('a card names its reactions and is marked once closed, and no checklist or reaction makes an app fetch', async () => {
+  const { world, bot, room, ask } = await startChat();
+  await ask('hello', 'hello');
+  const [channel, chat] = [world.hub.channels.get('mx')!, `mx:${room}`];
+  const buttons = ['yes', 'task', 'reading', 'always', 'no'].map((label) => ({ label, data: `#1 ${label}` }));
+  const [part] = channel.render(chat, { note: 'May I?', buttons });
+  const id = await part!({ key: 'card', resent: false, signal: new AbortController().signal });
+  await ann.hear(room, bot, '👍 yes, ⏳ task, 📖 reading, ♾ always, 👎 no');
+  await channel.clearButtons!(chat, id);
+  const mark = await until(() => ann.seen(room, bot, 'm.reaction')[0]);
+  expect(mark.content['m.relates_to']).toMatchObject({ event_id: id, key: '🔒' });
+  await expect(channel.react!(chat, id, 'mxc://example.org/secret')).rejects.toThrow('has to be an emoji');
+  const activity = channel.activity!(chat, 1);
+  activity.checklist!('☐ Open https://example.org/secret');
+  await activity.end();
+  expect((await ann.hear(room, bot, 'Open https[:]//')).content.formatted_body).toContain(
+    '<code>https://example.org/secret</code>',
+  );
+});
+
 describe('history', () => {
   test("at the first start a room's history is not answered, nor is what waited behind an invitation", async () => {
     const { world, bot } = await createHub();

@@ -1,6 +1,8 @@
 // Discord's messages as the hub's events.
 import { z } from 'zod';
-import { UNKNOWN_KIND, type Inbound } from '../channel.ts';
+import { cutWith, UNKNOWN_KIND, type Inbound } from '../channel.ts';
+
+export const DISCORD_EPOCH_MS = 1_420_070_400_000;
 
 export const snowflake = z.string().regex(/^\d+$/);
 export const user = z.object({
@@ -34,6 +36,7 @@ export interface Place {
 /** Plain messages and replies. The other types are Discord's own notices. */
 const WRITTEN = [0, 19];
 const VOICE_MESSAGE = 1 << 13;
+const MESSAGE_CHARS = 2000;
 
 export function origin(from: User, place: Place): Place & { account: string; name: string } {
   return { ...place, account: `dc:${from.id}`, name: nameOf(from) };
@@ -85,5 +88,7 @@ export function toInbound(
     forwarded: bodies.length > 1,
     edited,
     attachments: edited ? [] : attachments,
+    sentAtMs: Number(BigInt(sent.id) >> 22n) + DISCORD_EPOCH_MS,
+    cutWith: cutWith(sent.content, MESSAGE_CHARS),
   };
 }

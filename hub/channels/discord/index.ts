@@ -100,6 +100,14 @@ export class DiscordChannel implements Channel {
     await this.#api('Put', `${routeOf(chat)}/messages/${messageId}/reactions/${encodeURIComponent(emoji)}/@me`);
   }
 
+  async clearButtons(chat: string, messageId: string): Promise<void> {
+    try {
+      await this.#api('Patch', `${routeOf(chat)}/messages/${messageId}`, { body: { ...QUIET, components: [] } });
+    } catch (error) {
+      this.#host?.log.debug('output', `Discord did not take the buttons off: ${describeError(error)}`);
+    }
+  }
+
   async download(ref: string, { maxBytes, signal }: { maxBytes: number; signal: AbortSignal }): Promise<Uint8Array> {
     const response = await fetch(ref, { signal });
     // A file's address is signed, and expires.

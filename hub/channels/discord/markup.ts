@@ -3,10 +3,16 @@ import { splitStyled, type Style, type StyledText } from '../styled-text.ts';
 
 /** Discord takes 2,000 characters; the rest is room for the resend mark. */
 const PART_CHARS = 1985;
+/** The time to write a part grows with the square of this. */
+const PART_SPANS = 100;
 
 /** Marks and escapes take room too. */
 export function toParts(text: StyledText): string[] {
-  return splitStyled(text, PART_CHARS, (part) => write(part).length <= PART_CHARS).map(write);
+  return splitStyled(
+    text,
+    PART_CHARS,
+    (part) => part.spans.length <= PART_SPANS && write(part).length <= PART_CHARS,
+  ).map(write);
 }
 
 function marks(style: Style): [open: string, close: string] {
@@ -36,8 +42,8 @@ function write({ text, spans }: StyledText): string {
 
 const apart = (code: string): string => code.replace(/^(?=`)|(?<=`)(?=`|$)/g, '\u200b');
 
-/** A web address stays as it is, since a backslash would become part of it. */
+/** A web address takes no backslash, which would become part of it. In angle brackets it gets no preview. */
 function escape(words: string): string {
-  const marked = /(https?:\/\/[^\s<>`*|[\]\\]+)|[\\*_~`|[\]<]|(?<=^ *)[>#-]/gm;
-  return words.replace(marked, (found, address?: string) => address ?? `\\${found}`);
+  const marked = /(https?:\/\/(?:[^\s<>`*|[\]\\()]|\([\w%,.-]*\))+(?<![.,:;!?'"]))|[\\*_~`|[\]<]|(?<=^ *)[>#-]/gim;
+  return words.replace(marked, (found, address?: string) => (address ? `<${address}>` : `\\${found}`));
 }

@@ -5,9 +5,8 @@ import type { DiscordSettings } from '../../config/discord.ts';
 import { parseJson } from '../../runtime/text.ts';
 import type { ChannelHost } from '../channel.ts';
 import { statusOf, type Api } from './api.ts';
-import { message, origin, snowflake, toInbound, user, type Place, type User } from './events.ts';
+import { DISCORD_EPOCH_MS, message, origin, snowflake, toInbound, user, type Place, type User } from './events.ts';
 
-const DISCORD_EPOCH_MS = 1_420_070_400_000;
 const PAGE = 100;
 const PRIVATE = 1;
 const THREADS = [10, 11, 12];

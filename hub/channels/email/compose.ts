@@ -45,6 +45,8 @@ async function attached({ path, name, mime }: NonNullable<Outgoing['file']>) {
     throw new SendRefused(`The file ${name} cannot be read (${describeError(error)}).`);
   });
   // The library would put a message or multipart type into the mail as it is, headers and all.
-  const contentType = /^(?!message|multipart)[\w.+-]+\/[\w.+-]+$/i.test(mime) ? mime : 'application/octet-stream';
+  // And a mail app would show a page or a drawing in place, with its remote images.
+  const inert = /^(?!message|multipart)[\w.+-]+\/[\w.+-]+$/i.test(mime) && !/[/+]x?(ht)?ml$/i.test(mime);
+  const contentType = inert ? mime : 'application/octet-stream';
   return { filename: oneLine(name, 200), content, contentType, contentTransferEncoding: 'base64' } as const;
 }

@@ -14,6 +14,17 @@ test('a code block that is cut is code in every part', () => {
   }
 });
 
+test('neither the HTML nor the plain copy holds an address that an app would preview', () => {
+  const [part] = textContents({
+    text: '[a](https://example.org/a) `HTTP://example.org/b`',
+    note: 'https://example.org/c',
+  });
+  expect(part!.body).not.toContain('://');
+  expect(part!.formatted_body).toBe(
+    '<p>a (<code>https://example.org/a</code>) <code>HTTP://example.org/b</code></p><p><code>https://example.org/c</code></p>',
+  );
+});
+
 test('any Markdown gives parts that fit, whose tags are closed, and that lose no text', async () => {
   const marks = ['\n', '\n\n', '\r\n', ' ', '\t', '\n```\n', '`', '**', '~~', '> ', '- ', '1. ', '# ', '|', '|-|\n'];
   const piece = fc.constantFrom(...marks, '<b>', '[', '](', ')', ']: ', '![', '"', '字', '😀', '字😀'.repeat(40));

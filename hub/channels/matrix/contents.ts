@@ -1,5 +1,6 @@
 // A message as the contents of Matrix events.
 import { Lexer, type Token } from 'marked';
+import { withoutSchemes } from '../addresses.ts';
 import { plainText, type Outgoing } from '../channel.ts';
 import { toHtml } from '../html.ts';
 
@@ -15,13 +16,21 @@ export interface TextContent {
   formatted_body: string;
 }
 
+/** The proposed way to say "no previews", under both its names. Few apps know it yet. */
+const NO_PREVIEWS = { 'm.url_previews': [], 'com.beeper.linkpreviews': [] };
+
+/** Every text that the hub sends is made here, so that none causes a preview. */
+export function textContent(words: Words): TextContent {
+  const shown = { format: 'org.matrix.custom.html', formatted_body: toHtml(words) } as const;
+  return { msgtype: 'm.text', body: withoutSchemes(plainText(words)), ...shown, ...NO_PREVIEWS };
+}
+
 /** One content, or as many as it takes. Each is valid by itself, since the Markdown is cut and not the HTML. */
 export function textContents({ text = '', note = '' }: Words, maxBytes = MAX_CONTENT_BYTES): TextContent[] {
   const body = plainText({ text, note });
   if (!body.trim()) return [];
   if (body.length <= maxBytes) {
-    const html = toHtml({ text, note });
-    const content = { msgtype: 'm.text', body, format: 'org.matrix.custom.html', formatted_body: html } as const;
+    const content = textContent({ text, note });
     if (Buffer.byteLength(JSON.stringify(content)) <= maxBytes) return [content];
   }
   return halves(text, note).flatMap((half) => textContents(half, maxBytes));

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Attachment, Inbound, InboundMessage } from '../channel.ts';
 import type { Members } from './homeserver.ts';
+import { answerOf } from './reactions.ts';
 
 const maybe = <T>(kind: z.ZodType<T>): z.ZodType<T | undefined> => kind.optional().catch(undefined);
 const word = maybe(z.string());
@@ -64,14 +65,6 @@ export interface Room {
   title(): Promise<string | undefined>;
 }
 
-const ANSWERS = new Map([
-  ['👍', 'yes'],
-  ['✅', 'yes'],
-  ['✔', 'yes'],
-  ['♾', 'always'],
-  ['👎', 'no'],
-  ['❌', 'no'],
-]);
 const FILE_TYPES = ['m.image', 'm.file', 'm.audio', 'm.video'];
 /** Not `m.notice`: bots send it, and answering it would start a loop. */
 const MESSAGE_TYPES = ['m.text', 'm.emote', 'm.location', ...FILE_TYPES];
@@ -118,7 +111,7 @@ function origin(
 
 async function fromReaction(event: RoomEvent, room: Room): Promise<Inbound | undefined> {
   const { event_id: messageId, key = '' } = event.content['m.relates_to'] ?? {};
-  const data = ANSWERS.get(key.replace(/\ufe0f|\p{Emoji_Modifier}/gu, ''));
+  const data = answerOf(key);
   if (!data || !messageId) return undefined;
   const target = await room.find(messageId);
   return target?.sender === room.me ? { kind: 'choice', ...origin(event, target, room), data, messageId } : undefined;

@@ -2,10 +2,16 @@
 import { z } from 'zod';
 import type { MatrixSettings } from '../../config/matrix.ts';
 import { MINUTE_MS, SECOND_MS } from '../../runtime/clock.ts';
-import { parseJson } from '../../runtime/text.ts';
+import { readUpTo } from '../../runtime/fetched.ts';
+import { parseJson, shorten } from '../../runtime/text.ts';
 import { MatrixClient } from './sdk.ts';
 
 type Query = Record<string, string | number | null | undefined>;
+
+/** Room for the members of a room of 50,000. */
+export const MAX_ANSWER_BYTES = 32 * 2 ** 20;
+const MAX_ERROR_BYTES = 2 ** 16;
+const LONGEST_WAIT_MS = 10 * MINUTE_MS;
 
 const failure = z
   .object({ errcode: z.string().optional(), error: z.string().optional(), retry_after_ms: z.number().optional() })
@@ -19,11 +25,20 @@ export class HomeserverError extends Error {
 
   constructor({ status, headers }: Response, body: string) {
     const { errcode, error, retry_after_ms } = failure.parse(parseJson(body));
-    super([`The homeserver answered ${status}`, errcode, error].filter(Boolean).join(': '));
+    super(shorten([`The homeserver answered ${status}`, errcode, error].filter(Boolean).join(': '), 300));
     this.status = status;
     this.errcode = errcode;
-    this.retryAfterMs = retry_after_ms ?? (Number(headers.get('retry-after')) * SECOND_MS || undefined);
+    const askedMs = retry_after_ms ?? Number(headers.get('retry-after')) * SECOND_MS;
+    this.retryAfterMs = askedMs > 0 ? Math.min(askedMs, LONGEST_WAIT_MS) : undefined;
   }
+}
+
+export class AnswerTooLarge extends Error {}
+
+export async function jsonOf(response: Response): Promise<unknown> {
+  const bytes = await readUpTo(response, MAX_ANSWER_BYTES);
+  if (!bytes) throw new AnswerTooLarge(`The homeserver answered with over ${MAX_ANSWER_BYTES / 2 ** 20} MiB`);
+  return JSON.parse(bytes.toString());
 }
 
 /** Asking again would change nothing. A proxy's own 404 while the homeserver restarts has no `errcode`. */
@@ -63,7 +78,7 @@ export class Homeserver extends MatrixClient {
     );
     const search = given.length > 0 ? `?${new URLSearchParams(given).toString()}` : '';
     const payload = body ? JSON.stringify(body) : undefined;
-    return (await this.open(path + search, { method, payload, timeoutMs })).json();
+    return jsonOf(await this.open(path + search, { method, payload, timeoutMs }));
   }
 
   /** A successful response whose body has not been read. */
@@ -81,7 +96,8 @@ export class Homeserver extends MatrixClient {
       },
       signal: AbortSignal.any([this.#signal, AbortSignal.timeout(timeoutMs)]),
     });
-    if (!response.ok) throw new HomeserverError(response, await response.text());
+    if (!response.ok)
+      throw new HomeserverError(response, (await readUpTo(response, MAX_ERROR_BYTES))?.toString() ?? '');
     return response;
   }
 

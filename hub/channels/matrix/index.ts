@@ -2,17 +2,18 @@ import { randomUUID } from 'node:crypto';
 import type { MatrixSettings } from '../../config/matrix.ts';
 import { platformId, splitThread } from '../../runtime/address.ts';
 import { backoffMs, SECOND_MS, sleep } from '../../runtime/clock.ts';
-import { describeError } from '../../runtime/errors.ts';
+import { describeError, Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
 import { shorten } from '../../runtime/text.ts';
 import { showActivity } from '../activity.ts';
 import { SendDeferred } from '../channel.ts';
 import type { Activity, Channel, ChannelHost, Outgoing, Part } from '../channel.ts';
 import { LiveMessage } from '../live-message.ts';
-import { textContents } from './contents.ts';
+import { textContent, textContents } from './contents.ts';
 import { Encryption } from './encryption.ts';
 import { Homeserver, HomeserverError } from './homeserver.ts';
 import { download, upload } from './media.ts';
+import { CLOSED, reactionsFor } from './reactions.ts';
 import { Receiver } from './receiver.ts';
 import { Sender, type Send } from './sender.ts';
 
@@ -71,8 +72,9 @@ export class MatrixChannel implements Channel {
     await this.#session?.encryption.close();
   }
 
-  render(chat: string, { text, note, file }: Outgoing): Part[] {
-    const parts = textContents({ text, note }).map((content): Part => {
+  render(chat: string, { text, note, buttons, file }: Outgoing): Part[] {
+    const fullNote = [note, reactionsFor(buttons)].filter(Boolean).join('\n');
+    const parts = textContents({ text, note: fullNote }).map((content): Part => {
       return async (attempt) => this.#to(chat)('m.room.message', () => placed(content, chat), attempt);
     });
     if (!file) return parts;
@@ -100,7 +102,11 @@ export class MatrixChannel implements Channel {
       everyMs: CHECKLIST_EVERY_MS,
       stays: true,
       show: async (text, signal) => {
-        const shown = { msgtype: 'm.notice', body: shorten(text, CHECKLIST_CHARS), 'm.mentions': {} };
+        const shown = {
+          ...textContent({ note: shorten(text, CHECKLIST_CHARS) }),
+          msgtype: 'm.notice',
+          'm.mentions': {},
+        };
         const edit = { 'm.new_content': shown, 'm.relates_to': { rel_type: 'm.replace', event_id: messageId } };
         const content = messageId ? { ...shown, body: `* ${shown.body}`, ...edit } : placed(shown, chat);
         const sent = await send('m.room.message', () => content, { key: randomUUID(), signal });
@@ -111,8 +117,14 @@ export class MatrixChannel implements Channel {
   }
 
   async react(chat: string, messageId: string, emoji: string): Promise<void> {
+    // A reaction can be any text, and apps load one that is a picture's address.
+    if (!/^[\p{Emoji}\p{Emoji_Component}]+$/u.test(emoji)) throw new Refusal('A reaction has to be an emoji.');
     const content = { 'm.relates_to': { rel_type: 'm.annotation', event_id: messageId, key: emoji } };
     await this.#to(chat)('m.reaction', () => content, { key: randomUUID() });
+  }
+
+  async clearButtons(chat: string, messageId: string): Promise<void> {
+    await this.react(chat, messageId, CLOSED).catch(() => {});
   }
 
   download(ref: string, { maxBytes, signal }: { maxBytes: number; signal: AbortSignal }): Promise<Uint8Array> {

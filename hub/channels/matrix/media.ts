@@ -7,7 +7,8 @@ import { errorCode, Refusal } from '../../runtime/errors.ts';
 import { parseJson } from '../../runtime/text.ts';
 import { SendRefused, type Outgoing } from '../channel.ts';
 import { bytesOf } from '../download.ts';
-import { isRefusal, unlessRefused, type Homeserver } from './homeserver.ts';
+import { textContent } from './contents.ts';
+import { isRefusal, jsonOf, unlessRefused, type Homeserver } from './homeserver.ts';
 
 const TRANSFER = { timeoutMs: 5 * MINUTE_MS };
 const fields = z.record(z.string(), z.unknown());
@@ -53,10 +54,7 @@ export async function upload(
   }
 }
 
-const apology = (name: string, why: string): object => ({
-  msgtype: 'm.text',
-  body: `I could not send ${name}. ${why}.`,
-});
+const apology = (name: string, why: string): object => textContent({ note: `I could not send ${name}. ${why}.` });
 
 /** In bytes. A homeserver need not name one. */
 async function uploadLimit(homeserver: Homeserver): Promise<number> {
@@ -73,5 +71,5 @@ async function store(
 ): Promise<string> {
   const path = `/_matrix/media/v3/upload${filename ? `?${new URLSearchParams({ filename }).toString()}` : ''}`;
   const response = await homeserver.open(path, { ...TRANSFER, method: 'POST', payload, contentType });
-  return z.object({ content_uri: z.string() }).parse(await response.json()).content_uri;
+  return z.object({ content_uri: z.string() }).parse(await jsonOf(response)).content_uri;
 }

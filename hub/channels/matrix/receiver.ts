@@ -6,17 +6,16 @@ import { parseJson } from '../../runtime/text.ts';
 import type { ChannelHost, Inbound } from '../channel.ts';
 import type { Encryption } from './encryption.ts';
 import { chatOf, roomEvent, toInbound, type Room, type RoomEvent } from './events.ts';
-import { endpoint, unlessRefused, type Homeserver, type Members } from './homeserver.ts';
+import { AnswerTooLarge, endpoint, unlessRefused, type Homeserver, type Members } from './homeserver.ts';
 import { followInvitations, invitation, type Invitation } from './invitations.ts';
 import { newEvents, timeline } from './timeline.ts';
+import { followUpgrades, upgrade, upgradeIn } from './upgrades.ts';
 
 const POLL_MS = 30 * SECOND_MS;
 /** A key travels apart from its message, and may come a little later. */
 const KEY_WAIT_MS = 10 * SECOND_MS;
-const FILTER = JSON.stringify({
-  presence: { not_types: ['*'] },
-  room: { timeline: { limit: 50 }, state: { lazy_load_members: true }, ephemeral: { not_types: ['*'] } },
-});
+const EVENTS_A_ROOM = 50;
+const TOO_MANY = 'So much was written here while I was away that I have read only the newest part.';
 const UNREADABLE =
   'I could not decrypt a message here, because its key did not reach me. Please send it again. If that fails too, send /discardsession in Element first, and let it encrypt to unverified sessions.';
 
@@ -30,6 +29,7 @@ const cursor = z.object({
   invitations: z.array(invitation),
   /** Encrypted events that wait for their key. */
   locked: z.array(arrived),
+  upgrades: z.array(upgrade).default([]),
 });
 type Cursor = z.infer<typeof cursor>;
 
@@ -70,8 +70,11 @@ export class Receiver {
     const last = stored?.me === this.#me ? stored : undefined;
     const firstAt = last?.firstAt ?? host.clock.now();
     const timeout = !wait ? 0 : last?.locked.length ? SECOND_MS : POLL_MS;
-    const query = { since: last?.since, timeout, filter: FILTER };
-    const sync = syncResponse.parse(await this.#homeserver.doRequest('GET', endpoint`/sync`, query, null, 4 * POLL_MS));
+    const sync = await this.#sync(last?.since, timeout, EVENTS_A_ROOM).catch((error: unknown) => {
+      if (!(error instanceof AnswerTooLarge)) throw error;
+      // What this leaves out is a gap, which is then fetched in pages.
+      return this.#sync(last?.since, 0, 1);
+    });
     await this.#encryption.receive(sync);
     for (const roomId of Object.keys(sync.rooms.leave)) {
       this.unreadable.delete(roomId);
@@ -79,21 +82,37 @@ export class Receiver {
     }
 
     // Without a cursor, all that the rooms hold is history.
-    const { events, locked } = await this.#read(last ? [...last.locked, ...(await this.#news(sync.rooms, last))] : []);
+    const { news, notices } = last ? await this.#news(sync.rooms, last) : { news: [], notices: [] };
+    const { events, locked } = await this.#read([...(last?.locked ?? []), ...news]);
     const invited = this.#invitations(sync.rooms, last?.invitations ?? []);
     const invitations = await followInvitations(invited, this.#homeserver, host);
-    const next: Cursor = { me: this.#me, since: sync.next_batch, firstAt, invitations, locked };
-    host.accept(events, JSON.stringify(next));
+    const upgrades = [
+      ...(last?.upgrades ?? []),
+      ...news.flatMap(({ roomId, event }) => upgradeIn(roomId, event) ?? []),
+    ];
+    const isLetIn = (roomId: string): boolean => roomId in sync.rooms.invite || roomId in sync.rooms.join;
+    const { moves, open } = await followUpgrades(upgrades, isLetIn, this.#homeserver, host);
+    const next: Cursor = { me: this.#me, since: sync.next_batch, firstAt, invitations, locked, upgrades: open };
+    host.accept([...notices, ...events, ...moves], JSON.stringify(next));
   }
 
-  async #news(rooms: Rooms, last: Cursor): Promise<Arrived[]> {
+  async #sync(since: string | undefined, timeout: number, limit: number): Promise<z.infer<typeof syncResponse>> {
+    const room = { timeline: { limit }, state: { lazy_load_members: true }, ephemeral: { not_types: ['*'] } };
+    const query = { since, timeout, filter: JSON.stringify({ presence: { not_types: ['*'] }, room }) };
+    return syncResponse.parse(await this.#homeserver.doRequest('GET', endpoint`/sync`, query, null, 4 * POLL_MS));
+  }
+
+  async #news(rooms: Rooms, last: Cursor): Promise<{ news: Arrived[]; notices: Inbound[] }> {
     const news: Arrived[] = [];
+    const notices: Inbound[] = [];
     for (const [roomId, room] of Object.entries(rooms.join)) {
-      const events = await newEvents(this.#homeserver, roomId, room.timeline, last);
+      const { events, cut } = await newEvents(this.#homeserver, roomId, room.timeline, last);
+      if (cut)
+        notices.push({ kind: 'unreadable', key: `gap:${roomId}:${last.since}`, chat: `mx:${roomId}`, note: TOO_MANY });
       if (room.timeline.limited || events.some(({ type }) => type === 'm.room.member')) this.#members.delete(roomId);
-      news.push(...events.map((event) => ({ roomId, event, at: this.#host.clock.now() })));
+      for (const event of events) news.push({ roomId, event, at: this.#host.clock.now() });
     }
-    return news.filter(({ event }) => event.sender !== this.#me);
+    return { news: news.filter(({ event }) => event.sender !== this.#me), notices };
   }
 
   async #read(news: Arrived[]): Promise<{ events: Inbound[]; locked: Arrived[] }> {

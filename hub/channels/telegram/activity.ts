@@ -2,6 +2,7 @@
 import type { Api } from 'grammy';
 import { SECOND_MS, type Clock } from '../../runtime/clock.ts';
 import { showActivity } from '../activity.ts';
+import { withLookalikeAddresses } from '../addresses.ts';
 import { SendRefused, type Activity } from '../channel.ts';
 import { LiveMessage } from '../live-message.ts';
 import { fromMarkdown, plain, type StyledText } from '../styled-text.ts';
@@ -16,6 +17,8 @@ const PACE = {
 };
 /** A shorter answer is not worth a message that comes and goes. */
 const PREVIEW_FROM_CHARS = 200;
+/** A draft shows only the answer's end, so no more than this is read for it. */
+const DRAFT_FROM_LAST_CHARS = 10_000;
 const CLEAR_WAIT_MS = 2 * SECOND_MS;
 
 export function startActivity(api: Api, chat: string, taskId: number, clock: Clock): Activity {
@@ -26,10 +29,13 @@ export function startActivity(api: Api, chat: string, taskId: number, clock: Clo
   const preview = new SilentMessage(api, target);
   let hasDrafts = target.id > 0;
   const showDraft = async (markdown: string, signal: AbortSignal): Promise<void> => {
-    const { text, spans } = splitForTelegram(fromMarkdown(markdown)).at(-1) ?? plain(markdown);
+    const end = markdown.slice(-DRAFT_FROM_LAST_CHARS);
+    const { text, spans } = splitForTelegram(fromMarkdown(end)).at(-1) ?? plain(end);
     if (hasDrafts) {
       try {
-        await api.sendMessageDraft(target.id, taskId, text, { ...target.topic, entities: spans }, signal);
+        // A draft has no switch for previews.
+        const options = { ...target.topic, entities: spans.filter(({ type }) => type !== 'text_link') };
+        await api.sendMessageDraft(target.id, taskId, withLookalikeAddresses(text), options, signal);
         return;
       } catch (error) {
         if (statusOf(error) !== 400 && statusOf(error) !== 404) throw sendFailure(error);

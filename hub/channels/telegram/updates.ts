@@ -1,7 +1,8 @@
 // Telegram's updates as the hub's events.
 import { hash } from 'node:crypto';
 import { z } from 'zod';
-import { UNKNOWN_KIND, type Inbound, type InboundMessage } from '../channel.ts';
+import { SECOND_MS } from '../../runtime/clock.ts';
+import { cutWith, UNKNOWN_KIND, type Inbound, type InboundMessage } from '../channel.ts';
 import { attachmentsOf, content, entitiesOf, textOf } from './content.ts';
 
 export interface Bot {
@@ -64,6 +65,8 @@ export const UPDATE_KINDS = ['message', 'edited_message', 'callback_query', 'my_
 
 /** Fields of Telegram's own notices in a private chat, which nobody expects an answer to. */
 const NOTICE = /^(pinned_message|forum_topic_|message_auto_delete|write_access|connected_website|chat_background)/;
+
+const MESSAGE_CHARS = 4096;
 
 const ANONYMOUS =
   'I cannot tell who writes in the name of a group or channel. Write as yourself: for an admin, switch off "Remain anonymous".';
@@ -161,6 +164,8 @@ function fromMessage(sent: Message, bot: Bot): Inbound | undefined {
     replyTo: contextOf(sent),
     forwarded: isBorrowed(sent),
     attachments,
+    sentAtMs: sent.date * SECOND_MS,
+    cutWith: cutWith(text, MESSAGE_CHARS),
   };
 }
 

@@ -59,7 +59,7 @@ function answerForm({ id, choices = [] }) {
   return h(
     'form',
     { class: 'row', submit },
-    choices.map((choice, index) => action(choice, 'admin_decide', { id, answer: String(index + 1) })),
+    choices.map((choice) => action(choice, 'admin_decide', { id, answer: choice })),
     input,
     h('button', 'primary', 'Answer'),
   );
