@@ -149,9 +149,35 @@ test("a run has its maker's rights as they are then, and an admin can schedule f
   world.clock.advance(HOUR_MS);
   expect(await world.hear(1)).toContain('is paused. Its maker no longer has the right');
   expect(await world.hear(2)).toContain('needs the owner');
+  const refused = { isError: true, text: expect.stringMatching(/cannot run\..*ann is a guest/i) };
+  expect(await world.call('tasks_resume', { id: 1 })).toMatchObject(refused);
+  await world.call('groups_set_tier', { person: 'ann', tier: 'member' });
+  expect((await world.call('tasks_resume', { id: 1 })).text).toContain('is active');
 });
 
-test('a group at its cap of unattended turns has its schedules paused, and the owner is told once', async () => {
+test('schedules over the cap wait their turn, through a restart, and say that they are late', async () => {
+  const world = await startWorld();
+  await world.call('tasks_schedule', once('SAY reminder 0', '1h'));
+  const { id: _, ...row } = world.hub.schedules.get(1)!;
+  world.hub.store.transaction(() => {
+    for (let index = 1; index < 120; index++) world.hub.schedules.add({ ...row, prompt: `SAY reminder ${index}` });
+  });
+  await world.call('tasks_schedule', once('Pills', '90m', { fixed_text: true }));
+  await world.stop();
+  world.clock.advance(2 * HOUR_MS);
+  await world.start();
+  const reminders = () =>
+    world.telegram.texts().flatMap((text) => /^reminder \d+(?=\n\nThis is .* late)/.exec(text) ?? []);
+  await until(() => reminders().length === CAPS.unattendedTurnsAnHour);
+  expect(world.telegram.texts()).toContainEqual(expect.stringContaining('Pills'));
+  await world.restart();
+  await world.settled();
+  world.clock.advance(HOUR_MS);
+  await until(() => reminders().length === 120);
+  expect(new Set(reminders()).size).toBe(120);
+});
+
+test('a group at its cap of unattended turns starts no more, and the owner is told once', async () => {
   const world = await startWorld({ env: FAMILY });
   world.model.script = () => NEVER;
   const row = {
@@ -173,9 +199,8 @@ test('a group at its cap of unattended turns has its schedules paused, and the o
   world.hub.store.transaction(() =>
     Array.from({ length: CAPS.schedules }, () => world.hub.schedules.add({ ...row, ...timing })),
   );
-  await pass(world, 0);
-  expect(world.hub.tasks.open()).toHaveLength(CAPS.unattendedTurnsAnHour);
   expect(await world.hear()).toContain('ann has reached its cap of 90 unattended turns an hour');
+  expect(world.hub.tasks.open()).toHaveLength(CAPS.unattendedTurnsAnHour);
   expect((await world.call('tasks_schedule', hourly('p', { to: 'ann' }))).text).toContain('cap of 200 schedules');
   expect(await world.hear()).toContain('cap of 200 schedules');
   expect(world.telegram.texts()).toHaveLength(2);

@@ -1,6 +1,5 @@
 // One timer, set for the next schedule that is due. A run becomes a task in the transaction that moves its schedule on.
 import { addressesIn, type Addresses } from '../access/addresses.ts';
-import { OWNER_PRINCIPAL } from '../access/caller.ts';
 import { withoutForgedChanges } from '../access/journal.ts';
 import type { Questions } from '../approvals/questions.ts';
 import type { Rights } from '../access/rights.ts';
@@ -11,13 +10,14 @@ import type { Messenger } from '../outbound/messenger.ts';
 import type { Schedule, Schedules } from './schedules.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
 import { IN_HISTORY, type Transcript } from '../queue/transcript.ts';
-import { Alarm, SECOND_MS, type Clock } from '../runtime/clock.ts';
+import { Alarm, MINUTE_MS, SECOND_MS, type Clock } from '../runtime/clock.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { excerpt, shorten } from '../runtime/text.ts';
 import { localTime } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { nextRun } from './recurrence.ts';
+import { runnable } from './runnable.ts';
 import { lateNote } from '../turns/reply.ts';
 
 const PREVIOUS_RESULT_CHARS = 8000;
@@ -25,6 +25,8 @@ const PREVIOUS_RESULT_CHARS = 8000;
 const MAX_FAILED_RUNS = 3;
 /** How many runs are started before other work gets a turn. */
 const BATCH = 100;
+/** How long runs that met a cap wait before they try again. */
+const DEFER_MS = MINUTE_MS;
 
 interface SchedulerDeps {
   store: Store;
@@ -45,7 +47,13 @@ interface SchedulerDeps {
 export class Scheduler {
   readonly #deps: SchedulerDeps;
   readonly #alarm: Alarm;
-  readonly #arm = (): void => this.#alarm.set(this.#deps.schedules.nextDueAt());
+  /** Schedules that met a cap. They stay due, so they keep their order and say how late they are. */
+  #deferred?: { ids: number[]; untilMs: number };
+  readonly #arm = (): void => {
+    const times = [this.#deps.schedules.nextDueAt(this.#deferred?.ids), this.#deferred?.untilMs];
+    const soonest = Math.min(...times.map((time) => time ?? Infinity));
+    this.#alarm.set(soonest === Infinity ? undefined : soonest);
+  };
 
   constructor(deps: SchedulerDeps) {
     this.#deps = deps;
@@ -75,8 +83,11 @@ export class Scheduler {
 
   #runDue(): void {
     const { store, schedules, clock, log } = this.#deps;
+    if (this.#deferred && this.#deferred.untilMs <= clock.now()) this.#deferred = undefined;
     try {
-      store.transaction(() => schedules.due(clock.now(), BATCH).forEach((schedule) => this.#run(schedule)));
+      store.transaction(() => {
+        for (const schedule of schedules.due(clock.now(), BATCH, this.#deferred?.ids)) this.#run(schedule);
+      });
       this.#arm();
     } catch (error) {
       log.error('system', `Schedules cannot be run now: ${describeError(error)}`);
@@ -85,22 +96,16 @@ export class Scheduler {
   }
 
   #run(schedule: Schedule): void {
-    const { schedules, tasks, rights, directory, caps, clock } = this.#deps;
-    const { id, groupId, principal, chat } = schedule;
+    const { schedules, tasks, caps, clock } = this.#deps;
+    const { id, groupId } = schedule;
     const dueAt = schedule.nextRunAt ?? clock.now();
-    const maker = rights.caller({ via: 'client', principal, groupId });
-    if (!maker || (maker.tier === 'guest' && principal !== OWNER_PRINCIPAL)) {
-      return this.#pause(schedule, 'Its maker no longer has the right to run it.');
-    }
-    // A chat that has changed hands must not get this group's messages.
-    const target = directory.groupOf(chat)?.id === groupId ? chat : directory.homeOf(groupId);
-    if (!target) return this.#pause(schedule, 'Its group has no chat.');
+    const target = runnable(this.#deps, schedule);
+    if ('obstacle' in target) return this.#pause(schedule, target.obstacle);
     const [previous] = tasks.ofSchedule(id, 1);
     // A single run has no later chance, so it queues behind one from before its time was changed.
     if (!previous || schedule.type === 'once' || !this.#stillGoing(previous)) {
-      const full = schedule.fixedText ? undefined : caps.refuseTask(groupId, { unattended: true });
-      if (full) return this.#pause(schedule, full, { ownerKnows: true });
-      this.#start({ ...schedule, chat: target }, dueAt, previous);
+      if (!schedule.fixedText && caps.refuseTask(groupId, { unattended: true })) return this.#defer(schedule);
+      this.#start({ ...schedule, chat: target.chat }, dueAt, previous);
     }
     const nextRunAt = nextRun(schedule, dueAt, clock.now());
     schedules.update(schedule, { nextRunAt, state: nextRunAt === undefined ? 'finished' : 'active' });
@@ -153,13 +158,17 @@ export class Scheduler {
     this.#deps.addresses.give(groupId, addressesIn(schedule.prompt, { bare: true }), { echo: tainted });
   }
 
-  #pause(schedule: Schedule, why: string, { ownerKnows = false } = {}): void {
+  #defer({ id }: Schedule): void {
+    this.#deferred ??= { ids: [], untilMs: this.#deps.clock.now() + DEFER_MS };
+    this.#deferred.ids.push(id);
+  }
+
+  #pause(schedule: Schedule, why: string): void {
     const { schedules, directory, messenger } = this.#deps;
     schedules.update(schedule, { state: 'paused', nextRunAt: undefined });
     const maker = directory.people.get(schedule.principal.replace(/^person:/, ''));
     const ownGroup = directory.groupOf(schedule.chat)?.id === schedule.groupId && maker?.groupId === schedule.groupId;
     const chat = (ownGroup ? schedule.chat : maker && directory.homeOf(maker.groupId)) ?? directory.ownerChat();
-    if (ownerKnows && chat === directory.ownerChat()) return;
     const hidden = directory.groups.isPrivate(schedule.groupId) && chat === directory.ownerChat();
     const which = hidden ? `of ${schedule.groupId}` : `("${shorten(schedule.prompt, 60)}")`;
     messenger.send(

@@ -88,13 +88,15 @@ export class Schedules extends EventEmitter<{ changed: [] }> {
     );
   }
 
-  due(nowMs: number, limit: number): Schedule[] {
-    const sql = `SELECT * FROM schedules WHERE state = 'active' AND next_run_at <= ? ORDER BY next_run_at LIMIT ?`;
-    return this.#store.all(scheduleRow, sql, nowMs, limit);
+  due(nowMs: number, limit: number, exceptIds: number[] = []): Schedule[] {
+    const sql = `SELECT * FROM schedules WHERE state = 'active' AND next_run_at <= ?
+      AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY next_run_at LIMIT ?`;
+    return this.#store.all(scheduleRow, sql, nowMs, JSON.stringify(exceptIds), limit);
   }
 
-  nextDueAt(): number | undefined {
-    return this.#store.number(`SELECT min(next_run_at) FROM schedules WHERE state = 'active'`);
+  nextDueAt(exceptIds: number[] = []): number | undefined {
+    const sql = `SELECT min(next_run_at) FROM schedules WHERE state = 'active' AND id NOT IN (SELECT value FROM json_each(?))`;
+    return this.#store.number(sql, JSON.stringify(exceptIds));
   }
 
   cancelGroup(groupId: string): void {

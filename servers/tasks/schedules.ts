@@ -2,9 +2,11 @@
 import { z } from 'zod';
 import { OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
 import type { Effect } from '../../hub/access/flow.ts';
+import type { Rights } from '../../hub/access/rights.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { PRIVATE } from '../../hub/directory/groups.ts';
 import { describeTiming, nextRun, planTiming } from '../../hub/schedules/recurrence.ts';
+import { runnable } from '../../hub/schedules/runnable.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Caps } from '../../hub/access/caps.ts';
 import { SCHEDULE_TYPES, type Schedule, type Schedules } from '../../hub/schedules/schedules.ts';
@@ -22,6 +24,7 @@ const LISTED = { schedules: 500, runs: 3 };
 
 export interface ScheduleDeps extends BackgroundDeps, PermitDeps {
   schedules: Schedules;
+  rights: Rights;
   tasks: Tasks;
 
   caps: Caps;
@@ -208,6 +211,9 @@ function changing<Input extends { id: number; allow?: string[] }>(
         changes.state === 'active' &&
         caps.refuseSchedule(found.groupId, schedules.count(found.groupId));
       if (full) throw new Refusal(`${full} Cancel one first.`);
+      const target = (changes.state ?? found.state) === 'active' ? runnable(deps, found) : undefined;
+      if (target && 'obstacle' in target)
+        throw new Refusal(`Schedule ${found.id} cannot run. ${target.obstacle} Mend that, or make a new schedule.`);
       const [run] = tasks.ofSchedule(found.id, 1);
       if (!spec.revives && run?.state === 'waiting') tasks.end(run, 'stopped');
 

@@ -133,6 +133,14 @@ test('an approval appears by itself, and approving it runs the call', async () =
   await shown(page).toMatch(/Message from.*Model.*Approval #1.*yes.*Continued in Task 2/s);
 });
 
+test('a click on a choice that is a number answers with that number', async () => {
+  const world = await startWorld();
+  await world.say(calling('messaging_ask', { question: 'How many?', choices: ['2', '4', '6'] }));
+  const page = await signedIn(world, 'approvals');
+  await page.getByRole('button', { name: '4', exact: true }).click();
+  await expect.poll(() => world.hub.questions.get(1)?.answer).toBe('4');
+});
+
 test('a half-typed answer outlives a live update, and an idle page makes no calls', async () => {
   const world = await startWorld();
   await world.say(calling('messaging_ask', { question: 'Which day?' }));

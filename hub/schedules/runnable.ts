@@ -1,0 +1,20 @@
+// Whether a schedule can run. The scheduler asks at each run, and a tool before it calls one active.
+import { OWNER_PRINCIPAL } from '../access/caller.ts';
+import type { Rights } from '../access/rights.ts';
+import type { Directory } from '../directory/directory.ts';
+import type { Schedule } from './schedules.ts';
+
+/** The chat that a run would go to now, or why there can be none. */
+export function runnable(
+  { rights, directory }: { rights: Rights; directory: Directory },
+  { groupId, principal, chat }: Pick<Schedule, 'groupId' | 'principal' | 'chat'>,
+): { chat: string } | { obstacle: string } {
+  const maker = rights.caller({ via: 'client', principal, groupId });
+  const lost = 'Its maker no longer has the right to run it';
+  if (!maker) return { obstacle: `${lost}: that person or token has been removed.` };
+  if (maker.tier === 'guest' && principal !== OWNER_PRINCIPAL)
+    return { obstacle: `${lost}: ${maker.name} is a guest.` };
+  // A chat that has changed hands must not get this group's messages.
+  const target = directory.groupOf(chat)?.id === groupId ? chat : directory.homeOf(groupId);
+  return target ? { chat: target } : { obstacle: 'Its group has no chat.' };
+}
