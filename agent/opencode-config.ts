@@ -11,14 +11,15 @@ const PACKAGES: Record<ContractModel['protocol'], string> = {
   messages: '@ai-sdk/anthropic',
 };
 /** Providers that the plain client of their protocol cannot hold a conversation with. */
-const DIALECTS: Record<string, { npm?: string; options?: object }> = {
+const DIALECTS: Record<string, { npm?: string; options?: object; input?: string[] }> = {
   // The client gives a call's signature back, as Gemini demands, only under this name.
   gemini: { options: { name: 'google' } },
   // Its models' signatures come in a field of its own. `strict` asks for token counts.
   openrouter: { npm: '@openrouter/ai-sdk-provider', options: { compatibility: 'strict' } },
-  // These two refuse fields that the plain client sends.
-  groq: { npm: '@ai-sdk/groq' },
-  mistral: { options: { includeUsage: false } },
+  // It refuses fields that the plain client sends. Its own client fails on a PDF, so OpenCode tells the model of one.
+  groq: { npm: '@ai-sdk/groq', input: ['text', 'image'] },
+  // Any of its models may write its reasoning as parts of the content.
+  mistral: { npm: '@ai-sdk/mistral' },
 };
 const SWITCHED_OFF = [
   'AUTOUPDATE',
@@ -91,15 +92,15 @@ function opencodeConfig({ mcpUrl, models, instructions, shell }: AgentContract, 
 
 function providerConfig(models: ContractModel[], token: string): object {
   const { provider = '', protocol = 'chat', url } = models[0] ?? {};
+  const { npm = PACKAGES[protocol], options, input = ['text', 'image', 'pdf'] } = DIALECTS[provider] ?? {};
   const entries = models.map(({ id, contextTokens, outputTokens }) => [
     id,
     {
-      // These write their reasoning as parts of the content, which only Mistral's own client reads.
-      provider: provider === 'mistral' && id.startsWith('magistral') ? { npm: '@ai-sdk/mistral' } : undefined,
+      // OpenCode would ask these for summaries of their reasoning, which only verified organisations may.
+      options: protocol === 'responses' && /gpt-5(?!-chat)/.test(id) ? { reasoningSummary: null } : undefined,
       limit: { context: contextTokens, output: outputTokens },
-      modalities: { input: ['text', 'image', 'pdf'], output: ['text'] },
+      modalities: { input, output: ['text'] },
     },
   ]);
-  const { npm = PACKAGES[protocol], options } = DIALECTS[provider] ?? {};
   return { npm, options: { ...options, baseURL: url, apiKey: token }, models: Object.fromEntries(entries) };
 }

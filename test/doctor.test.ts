@@ -4,13 +4,12 @@ import { DatabaseSync } from 'node:sqlite';
 import { expect, onTestFinished, test } from 'vitest';
 import { examine } from '../cmd/doctor/index.ts';
 import { readSettings } from '../hub/config/settings.ts';
-import { MODEL_KEY, type Script } from './fakes/model.ts';
+import { obey } from './fakes/model.ts';
 import { json, serve } from './support/serve.ts';
 import { createWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 import { ROOT, type World, type WorldOptions } from './support/world.ts';
 
-const PING: Script = () => ({ call: 'ping', args: { word: 'ready' } });
 const SERVER = `"${process.execPath}" "${join(ROOT, 'test/fakes/noisy-server.js')}"`;
 
 async function worldWithSpeech({ env }: WorldOptions = {}) {
@@ -20,7 +19,7 @@ async function worldWithSpeech({ env }: WorldOptions = {}) {
   onTestFinished(async () => {
     await speech.close();
   });
-  const world = await createWorld({ env: { STT_URL: speech.url, ...env } });
+  const world = await createWorld({ harness: 'lite', env: { STT_URL: speech.url, ...env } });
   // No browser is found there.
   world.env.PATH = world.folder;
   return world;
@@ -35,7 +34,6 @@ const lines = (...patterns: RegExp[]) => patterns.map((pattern) => expect.string
 
 test('a healthy hub takes under 15 lines, running or stopped, and no update is taken from a channel', async () => {
   const world = await worldWithSpeech({ env: { MCP_SERVER_NOTES_COMMAND: SERVER } });
-  world.model.script = PING;
   const stopped = await world.cli(['doctor']);
   expect(stopped).toMatchObject({ code: 0, stdout: expect.stringMatching(/hub +stopped[^]*servers +notes/) });
   expect(world.telegram.paramsOf('getUpdates')).toEqual([]);
@@ -83,33 +81,32 @@ test('every failure is named with its mend, no secret is shown, and the exit cod
   expect(stdout).not.toMatch(/a-wrong/);
 });
 
-test.each([
-  ['anthropic', '/v1/messages'],
-  ['openai', '/v1/responses'],
-  ['groq', '/v1/chat/completions'],
-])('a model of %s has to call a tool', async (provider, path) => {
+test("each model has to finish a turn with a tool call, and a failure is told in the provider's words", async () => {
   const world = await worldWithSpeech();
-  const name = provider.toUpperCase();
-  const env = { MODEL: `${provider}/m`, [`${name}_API_KEY`]: MODEL_KEY, [`${name}_BASE_URL`]: world.model.url };
-  world.model.script = PING;
-  expect(await troubles(world, env)).toEqual([]);
-  expect(world.model.last).toMatchObject({ path, tools: ['ping'] });
-
-  world.model.script = (request) => (request.body.tool_choice ? PING(request) : { text: 'ready' });
-  expect(await troubles(world, env)).toEqual(lines(/^warn model .*only when it is forced/));
-  world.model.script = () => ({ text: 'ready' });
-  expect(await troubles(world, env)).toEqual(lines(/^fail model .*AGENT_HARNESS=lite/));
-  expect(await troubles(world, { ...env, AGENT_HARNESS: 'lite' })).toEqual([]);
-  expect(await troubles(world, { ...env, MODEL_FALLBACK: `${provider}/missing`, AGENT_HARNESS: 'lite' })).toEqual(
+  expect(await troubles(world, { MODEL_FALLBACK: 'missing' })).toEqual(
     lines(/^fail model .*does not know the model missing/),
   );
+  expect(world.model.last.results).toEqual(['Nothing is scheduled.']);
+
+  world.model.script = (request) =>
+    request.results.length > 0 ? { status: 400, error: 'Roles must alternate' } : obey(request);
+  expect(await troubles(world)).toEqual(lines(/^fail model .*Roles must alternate/));
+  world.model.script = () => ({ text: 'ready' });
+  expect(await troubles(world)).toEqual([]);
+});
+
+test('a context of Ollama that is too small, or smaller than the hub counts on, is found', async () => {
+  const world = await worldWithSpeech();
+  world.model.ollamaContext = 4096;
+  expect(await troubles(world)).toEqual(lines(/^fail model .*4,?096 tokens.*OLLAMA_CONTEXT_LENGTH/));
+  world.model.ollamaContext = 16_384;
+  expect(await troubles(world, { AI_CONTEXT_TOKENS: '32000' })).toEqual(lines(/^fail model .*AI_CONTEXT_TOKENS=16384/));
 });
 
 test('it says why a hub with good credentials is quiet', async () => {
   const world = await worldWithSpeech({ env: { INITIAL_GROUP_JID: 'tg:-100', DAILY_TOKEN_BUDGET: '50' } });
   await world.start();
   await world.say('Hello');
-  world.model.script = PING;
   world.telegram.bot.can_read_all_group_messages = false;
   const expected = lines(/^warn budget .*DAILY_TOKEN_BUDGET/, /^fail telegram .*privacy mode.*tg:-100.*\/setprivacy/);
   expect(await troubles(world)).toEqual(expected);
@@ -126,7 +123,6 @@ test('it says why a hub with good credentials is quiet', async () => {
 
 test('a hub that was started before its model was set or changed has to be restarted', async () => {
   const world = await worldWithSpeech({ env: { AI_MODEL: '' } });
-  world.model.script = PING;
   await world.start();
   expect(await troubles(world, { AI_MODEL: 'test-model' })).toEqual(lines(/^fail model .*Restart/));
   world.env.AI_MODEL = 'test-model';
@@ -136,7 +132,6 @@ test('a hub that was started before its model was set or changed has to be resta
 
 test('a database that the next start brings up to date is not taken for an unpaired one', async () => {
   const world = await worldWithSpeech();
-  world.model.script = PING;
   await world.start();
   await world.stop();
   using database = new DatabaseSync(join(world.dataDir, 'hubbub.db'));

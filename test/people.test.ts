@@ -128,6 +128,7 @@ test("a group's model, tools and budget hold from its next turn", async () => {
   const world = await startWorld({ env: FAMILY });
   expect(await world.say('/model local/dearer', { from: 1 })).toContain('needs the owner');
   expect(await world.say('/model openai/gpt')).toContain('Set OPENAI_API_KEY');
+  world.model.listed.push('small');
   await world.call('groups_update', { group: 'ann', model: 'local/small', tools: ['memory_*'], daily_tokens: 200 });
   expect(await world.say('/model', { from: 1 })).toBe('The model here is local/small.');
   expect(await world.say(calling('tasks_list'), { from: 1 })).toContain('not among the tools');

@@ -1,43 +1,32 @@
-// Both harnesses against providers that depart from the plain protocol, or refuse what a request holds.
-import { describe, expect, test } from 'vitest';
-import { DIALECTS } from './fakes/model-dialects.ts';
-import { calling, MODEL_KEY, obey } from './fakes/model.ts';
-import { createWorld, startWorld } from './support/start.ts';
+// Providers as the lite harness and /model meet them. OpenCode's share is in test/services.
+import { expect, test } from 'vitest';
+import { providerRules, startOn } from './support/provider-rules.ts';
+import { startWorld } from './support/start.ts';
 
-const PHOTO = {
-  name: 'dot.png',
-  mime: 'image/png',
-  bytes: Buffer.from(
-    'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==',
-    'base64',
-  ),
-};
+providerRules('lite');
 
-describe.for(['opencode', 'lite'] as const)('on %s', (harness) => {
-  test.for(Object.entries(DIALECTS))('%s takes back its own tool call, and answers', async ([MODEL, dialect]) => {
-    const world = await createWorld({ harness, env: { MODEL } });
-    const prefix = MODEL.split('/')[0]!.toUpperCase();
-    Object.assign(world.env, { [`${prefix}_API_KEY`]: MODEL_KEY, [`${prefix}_BASE_URL`]: world.model.url });
-    Object.assign(world.model, { dialect, jsonSchema: 'refuses' });
-    await world.start();
-    expect(await world.say(`${calling('tasks_list')}\nSAY None.`)).toBe('None.');
-    expect(world.model.last.results).toHaveLength(1);
-    expect((await world.call('status_usage')).data.today_tokens).toBe(2 * 110);
-  });
+test.for(['test-model', 'openai/gpt-6-astra'])('a stream of %s that breaks once is asked for again', async (model) => {
+  const world = await (model.includes('/') ? startOn('lite', model) : startWorld({ harness: 'lite' }));
+  const steps = [{ brokenOff: 'The meeting is at' }, { text: 'The meeting is at noon.' }];
+  world.model.script = () => steps.shift()!;
+  expect(await world.say('when?')).toBe('The meeting is at noon.');
 });
 
-test('a photo that the model refuses is said to be the cause, and does not fail the next turn too', async () => {
-  const world = await startWorld({ harness: 'opencode' });
-  for (const refusal of [
-    { status: 500, error: 'image input is not supported - hint: you may need to provide the mmproj' },
-    { status: 404, error: 'No endpoints found that support image input' },
-    { status: 403, error: 'This model requires moderation on OpenRouter. Your input was flagged' },
-  ]) {
-    world.model.script = (request) => (JSON.stringify(request.body).includes('data:image') ? refusal : obey(request));
-    world.telegram.writeFile(PHOTO, 'what is it?');
-    const said = await world.hear();
-    expect(await world.say('never mind')).toBe('You said: never mind');
-    expect(said).toContain(refusal.error);
-    expect(said).not.toMatch(/is down|does not know|key/);
-  }
+test('a model that its provider does not list is refused by every door, with the list, and /model lists', async () => {
+  const world = await startOn('lite', 'openai/gpt-5.4', { AI_PROVIDER_URL: '', AI_MODEL: '' });
+  world.model.listed = ['o3', 'text-embedding-3', 'gpt-5.4'];
+  const refusal = /has no model called gpt-5-typo\. It has openai\/gpt-5\.4, openai\/o3\.$/;
+  const model = 'openai/gpt-5-typo';
+  expect(await world.say(`/model ${model}`)).toMatch(refusal);
+  expect((await world.call('groups_update', { group: 'main', model })).text).toMatch(refusal);
+  expect((await world.call('groups_register', { chat: 'tg:-100', name: 'Room', model })).text).toMatch(refusal);
+  expect(await world.say('/model')).toMatch(/^The model here is openai\/gpt-5\.4\.\n.*openai\/o3/);
+  expect(await world.say('/model openai/o3')).toContain('with the model openai/o3.');
+});
+
+test('a name without a provider is looked up on the local server, and is said to be unchecked if that has no list', async () => {
+  const world = await startWorld();
+  expect(await world.say('/model gpt-5-typo')).toContain('It has local/test-model, local/other-model.');
+  world.model.listed = [];
+  expect(await world.say('/model gpt-5-typo')).toContain('The name is unchecked');
 });

@@ -16,9 +16,14 @@ import type { World } from './support/world.ts';
 const [OWN_SERVER, SKIP] = [UP + UP + ENTER, UP + ENTER];
 
 function begin(world: World, more: Record<string, string> = {}) {
-  world.model.script = () => ({ call: 'ping', args: { word: 'ready' } });
   const [input, output] = [new PassThrough(), new PassThrough()];
-  const environment = { DATA_DIR: world.dataDir, TELEGRAM_API_ROOT: world.telegram.url, ...more };
+  const environment = {
+    DATA_DIR: world.dataDir,
+    TELEGRAM_API_ROOT: world.telegram.url,
+    AGENT_SANDBOX: 'process',
+    AGENT_HARNESS: 'lite',
+    ...more,
+  };
   const source = { environment, cwd: world.folder };
   const done = askAndSave(new Interview(source, { input, output }));
   done.catch(() => {});
@@ -33,6 +38,7 @@ test('each answer is tried at once, and only what works is added to a private .e
   const { after, seen, done, file } = begin(world, { ANTHROPIC_BASE_URL: world.model.url });
   await after('Where does your model run?', ENTER);
   await after('Paste the API key', `sk-wrong-key${ENTER}`);
+  await after('Incorrect API key provided');
   await after('Try another key?', 'y');
   await after('Paste the API key', ` ${MODEL_KEY} ${ENTER}`);
   await after('Which model?', DOWN + ENTER);
@@ -47,19 +53,19 @@ test('each answer is tried at once, and only what works is added to a private .e
     `${mine}ANTHROPIC_API_KEY=${MODEL_KEY}\nMODEL=anthropic/other-model\nTELEGRAM_BOT_TOKEN=${BOT_TOKEN}\n`,
   );
   expect(statSync(file).mode & 0o777).toBe(0o600);
-  expect(world.model.last).toMatchObject({ path: '/v1/messages', model: 'other-model', tools: ['ping'] });
+  expect(world.model.last).toMatchObject({ model: 'other-model', results: ['Nothing is scheduled.'] });
   expect(world.telegram.paramsOf('getUpdates')).toEqual([]);
   expect(seen()).toContain(`@${BOT.username}`);
   for (const hidden of [MODEL_KEY, BOT_TOKEN, 'text-embedding']) expect(seen()).not.toContain(hidden);
 });
 
-test('a local model takes the place of a hosted one, with the lite harness if it calls no tools', async () => {
+test('a local model takes the place of a hosted one, once Ollama has context enough', async () => {
   const world = await createWorld();
   writeFileSync(join(world.folder, '.env'), 'MODEL=groq/old\nGROQ_API_KEY=old-key\n');
   const gone = await serve(() => {});
   await gone.close();
   const { after, done, settings } = begin(world);
-  world.model.script = () => ({ status: 400, error: 'test-model does not support tools' });
+  world.model.ollamaContext = 4096;
   await after('Keep groq/old', UP + ENTER);
   await after('Its address', gone.url + ENTER);
   await after('Start the server');
@@ -68,17 +74,36 @@ test('a local model takes the place of a hosted one, with the lite harness if it
   await after('not a web address', '\x15' + world.model.url + ENTER);
   await after('Paste the API key', MODEL_KEY + ENTER);
   await after('Which model?', ENTER);
-  await after('with the lite harness?', 'y');
+  await after('OLLAMA_CONTEXT_LENGTH');
+  world.model.ollamaContext = 32_768;
+  await after('Try another of its models?', 'y');
+  await after('Which model?', ENTER);
   await after('from your phone?', SKIP);
   await done;
-  expect(settings()).toMatchObject({ models: { model: 'local/test-model' }, agents: { harness: 'lite' } });
+  expect(settings()).toMatchObject({ models: { model: 'local/test-model' } });
+});
+
+test("an Anthropic key that is not tied to a workspace is asked for one, and a local model's context is dropped", async () => {
+  const world = await createWorld();
+  const local = `AI_PROVIDER_URL=${world.model.url}\nAI_MODEL=old\nAI_CONTEXT_TOKENS=8192\n`;
+  writeFileSync(join(world.folder, '.env'), local);
+  world.model.needsWorkspace = true;
+  const { after, done, settings } = begin(world, { ANTHROPIC_BASE_URL: world.model.url });
+  await after('Where does your model run?', DOWN + ENTER);
+  await after('Paste the API key', MODEL_KEY + ENTER);
+  await after("The workspace's ID", `wrkspc_01${ENTER}`);
+  await after('Which model?', ENTER);
+  await after('from your phone?', SKIP);
+  await done;
+  expect(settings().models.providers.get('anthropic')?.workspaceId).toBe('wrkspc_01');
+  expect(settings().models.contextTokens).toBeUndefined();
 });
 
 test("one server's key is not sent to another unless the person says so", async () => {
   const keys: unknown[] = [];
   const other = await serve(({ url, headers }, response) => {
     keys.push(headers.authorization);
-    const answer = { choices: [{ message: { tool_calls: [{ function: { name: 'ping' } }] } }] };
+    const answer = { choices: [{ message: { content: 'ready' } }] };
     json(response, 200, url === '/v1/models' ? { data: [{ id: 'new' }] } : answer);
   });
   onTestFinished(async () => {
@@ -96,7 +121,7 @@ test("one server's key is not sent to another unless the person says so", async 
   await after('Which model?', ENTER);
   await after('from your phone?', SKIP);
   await done;
-  expect(keys).toEqual([undefined, undefined]);
+  expect(new Set(keys)).toEqual(new Set([undefined]));
   expect(settings().models.providers.get('local')).toMatchObject({ baseUrl: `${other.url}/v1`, key: undefined });
 });
 

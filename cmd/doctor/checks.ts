@@ -6,7 +6,6 @@ import type { Settings } from '../../hub/config/settings.ts';
 import { MAIN_GROUP, type Group } from '../../hub/directory/groups.ts';
 import { Speech } from '../../hub/inbound/speech.ts';
 import { checkServer } from '../../hub/gateway/third-party/check.ts';
-import { checkModel } from '../../hub/models/check.ts';
 import { platformOf } from '../../hub/runtime/address.ts';
 import { MINUTE_MS, SECOND_MS, systemClock } from '../../hub/runtime/clock.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
@@ -17,6 +16,7 @@ import { OpenViking } from '../../servers/memory/openviking.ts';
 import { libraryHealth, readLibrary } from '../../servers/skills/library.ts';
 import { checkSearch } from '../../servers/web/search.ts';
 import { checkWorkspace } from '../../servers/workspace/index.ts';
+import { tryTurn, type Trial } from '../trial.ts';
 import { configuredChannels } from '../wiring/channels.ts';
 import { openStandaloneDocker, serverContainers } from '../wiring/sandbox.ts';
 import { fail, fromHealth, ok, warn, type Finding } from './finding.ts';
@@ -37,23 +37,30 @@ export interface Subject {
 
 export async function checkModels({ settings, groups, live }: Subject): Promise<Finding[]> {
   const { model, fallback, providers } = settings.models;
-  const users = [{ model, harness: undefined }, { model: fallback, harness: undefined }, ...groups];
-  const tryOut = async (name: string): Promise<Finding> => {
+  const { harness: usual } = settings.agents;
+  const trials = new Map<string, Trial>();
+  for (const user of [{ model, harness: usual }, ...groups]) {
+    const harness = user.harness ?? usual;
+    for (const name of [user.model ?? model, fallback])
+      if (name) trials.set(`${name} ${harness}`, { model: name, harness });
+  }
+  const tryOut = async (trial: Trial): Promise<Finding> => {
+    const { model: name, harness } = trial;
     const found = findModel(name, providers);
     if ('problem' in found) return fail('model', found.problem);
-    const verdict = await checkModel(found.provider, found.id, settings);
+    const verdict = await tryTurn(settings, trial);
     if (verdict.kind === 'failed') return fail('model', verdict.reason);
-    if (verdict.kind === 'calls') return ok('model', `${name} called a tool`);
-    const harnesses = users
-      .filter((user) => user.model === name)
-      .map((user) => user.harness ?? settings.agents.harness);
-    if (!harnesses.includes('opencode')) return ok('model', `${name} answers the lite harness`);
-    const mend = 'Choose a model that calls tools, or set AGENT_HARNESS=lite.';
-    return verdict.kind === 'when-forced'
-      ? warn('model', `${name} calls a tool only when it is forced to. ${mend}`)
-      : fail('model', `${name} answers, but does not call tools. ${mend}`);
+    if (verdict.contextTokens) {
+      const mend = `Set AI_CONTEXT_TOKENS=${verdict.contextTokens}.`;
+      return fail('model', `Ollama gives ${name} less context than the hub counts on, and cuts prompts. ${mend}`);
+    }
+    if (verdict.kind === 'calls') return ok('model', `${name} called a tool on ${harness}`);
+    if (harness === 'lite') return ok('model', `${name} answers the lite harness`);
+    return fail('model', `${name} does not call tools. Choose a model that does, or set AGENT_HARNESS=lite.`);
   };
-  const findings = await Promise.all([...new Set(users.flatMap((user) => user.model ?? []))].map(tryOut));
+  // One after another, since each starts an agent and a local server holds one model at a time.
+  const findings: Finding[] = [];
+  for (const trial of trials.values()) findings.push(await tryOut(trial));
   if (!model) return [fail('model', 'None is set. Run "hubbub setup", or put MODEL and its key in .env.'), ...findings];
   if (!live || live.model === (groups.find(({ id }) => id === MAIN_GROUP)?.model ?? model)) return findings;
   return [

@@ -7,6 +7,8 @@ import { readSettings, type Settings, type Source } from '../../hub/config/setti
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine, printable } from '../../hub/runtime/text.ts';
 
+const LEFT = 'Setup was left. Run "hubbub setup" or "npm start" to go on.';
+
 export type Values = Record<string, string>;
 
 export interface Terminal {
@@ -36,7 +38,8 @@ export class Interview {
 
   /** The settings as they would be with these values. */
   settings(values: Values = {}): Settings {
-    return readSettings({ ...this.#source, environment: { ...this.#source.environment, ...values } });
+    const unset = Object.keys(values).filter((name) => !values[name]);
+    return readSettings({ ...this.#source, environment: { ...this.#source.environment, ...values } }, unset);
   }
 
   /** Asks for a setting until the answer has a form that the hub would take. */
@@ -75,13 +78,19 @@ export class Interview {
     return answered(await clack.confirm({ ...this.#terminal, message }));
   }
 
+  /** It shows no spinner, since the library's takes the keyboard and answers Ctrl-C by exiting with 0 at once. */
   async during<T>(message: string, work: Promise<T>): Promise<T> {
-    const spinner = clack.spinner(this.#terminal);
-    spinner.start(printable(message));
+    const leave = (): void => {
+      this.say('error', LEFT);
+      // Work that has something to clear away listens too, and raises the signal again itself.
+      if (process.listenerCount('SIGINT') === 0) process.kill(process.pid, 'SIGINT');
+    };
+    process.prependOnceListener('SIGINT', leave);
+    clack.log.step(`${printable(message)}…`, this.#terminal);
     try {
       return await work;
     } finally {
-      spinner.clear();
+      process.off('SIGINT', leave);
     }
   }
 
@@ -100,6 +109,6 @@ export class Interview {
 }
 
 function answered<T>(answer: T | typeof clack.CANCEL_SYMBOL): T {
-  if (answer === clack.CANCEL_SYMBOL) throw new Refusal('Setup was left. Run "hubbub setup" or "npm start" to go on.');
+  if (answer === clack.CANCEL_SYMBOL) throw new Refusal(LEFT);
   return answer;
 }

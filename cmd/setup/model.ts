@@ -1,6 +1,7 @@
 // Setup's first question. No address is tried that the person has not named or accepted.
 import { HOSTED_PROVIDERS, LOCAL_PROVIDER, type Provider } from '../../hub/config/models.ts';
-import { checkModel, listModels } from '../../hub/models/check.ts';
+import { listModels } from '../../hub/models/listing.ts';
+import { tryTurn } from '../trial.ts';
 import type { Interview, Values } from './interview.ts';
 
 const TITLES: Record<string, string> = {
@@ -54,10 +55,9 @@ async function reach(interview: Interview, name: string): Promise<Reached | unde
   } else if (!known || !(await interview.confirm(`Use the key in ${known.keySource}?`))) await askForKey();
 
   for (;;) {
-    const found = interview.settings(values).models.providers.get(name);
-    if (!found) return undefined;
-    // Until it is saved, an empty value does not hide the one in .env.
-    const provider = values.AI_API_KEY === '' ? { ...found, key: undefined } : found;
+    const { models, secrets } = interview.settings(values);
+    const provider = models.providers.get(name);
+    if (!provider) return undefined;
     const list = await interview.during('Asking for its models', listModels(provider));
     if (list.kind === 'listed') return { provider, models: list.models, values };
     if (list.kind === 'unreachable') {
@@ -65,7 +65,13 @@ async function reach(interview: Interview, name: string): Promise<Reached | unde
       interview.say('error', `${provider.baseUrl} cannot be reached (${list.why}). ${mend}`);
       return undefined;
     }
-    if (provider.key) interview.say('error', 'The key was rejected.');
+    if (list.kind === 'needs-workspace') {
+      interview.say('warn', `The key needs a workspace (${secrets.hide(list.why)}).`);
+      const message = "The workspace's ID, from the Console's settings";
+      values.ANTHROPIC_WORKSPACE_ID = await interview.askSetting('ANTHROPIC_WORKSPACE_ID', { message });
+      continue;
+    }
+    if (provider.key) interview.say('error', `The key was rejected (${secrets.hide(list.why)}).`);
     if (provider.key && !(await interview.confirm('Try another key?'))) return undefined;
     await askForKey();
   }
@@ -77,21 +83,38 @@ async function pickModel(interview: Interview, { provider, models, values }: Rea
     const listed = models.length > 0 ? (await interview.choose('Which model?', labels)).trim() : '';
     const id = listed || (await interview.ask({ message: "The model's name" }));
     const chosen = { ...values, ...naming(interview, provider, id, values) };
-    const settings = interview.settings(chosen);
-    const verdict = await interview.during(`Having ${id} call a tool`, checkModel(provider, id, settings));
-    if (verdict.kind === 'failed') interview.say('error', verdict.reason);
-    else if (verdict.kind === 'calls' || settings.agents.harness === 'lite') {
-      interview.say('success', `${id} works${settings.agents.harness === 'lite' ? ', with AGENT_HARNESS=lite' : ''}.`);
-      return chosen;
-    } else {
-      interview.say(
-        'warn',
-        `${id} answers, but did not call a tool when asked to. The lite harness is made for such models.`,
-      );
-      if (await interview.confirm('Use it with the lite harness?')) return { ...chosen, AGENT_HARNESS: 'lite' };
-    }
+    // The context that was set for a local model is not that of a hosted one.
+    const { model: before, contextTokens } = interview.settings().models;
+    if (contextTokens && before?.startsWith(`${LOCAL_PROVIDER}/`) && provider.name !== LOCAL_PROVIDER)
+      Object.assign(chosen, { AI_CONTEXT_TOKENS: '' });
+    const working = await tryModel(interview, provider, id, chosen);
+    if (working) return working;
   } while (await interview.confirm('Try another of its models?'));
   return undefined;
+}
+
+/** The values with which the model has finished a turn, if it has. */
+async function tryModel(
+  interview: Interview,
+  provider: Provider,
+  id: string,
+  values: Values,
+): Promise<Values | undefined> {
+  const settings = interview.settings(values);
+  const { harness } = settings.agents;
+  const trial = tryTurn(settings, { model: `${provider.name}/${id}`, harness });
+  const verdict = await interview.during(
+    `Having ${id} call a tool on ${harness}. A first start can take minutes`,
+    trial,
+  );
+  if (verdict.kind === 'failed') return void interview.say('error', verdict.reason);
+  if (verdict.kind === 'calls' || harness === 'lite') {
+    interview.say('success', `${id} works${harness === 'lite' ? ', with AGENT_HARNESS=lite' : ''}.`);
+    return verdict.contextTokens ? { ...values, AI_CONTEXT_TOKENS: String(verdict.contextTokens) } : values;
+  }
+  interview.say('warn', `${id} did not call a tool when asked to. The lite harness is made for such models.`);
+  if (!(await interview.confirm('Use it with the lite harness?'))) return undefined;
+  return tryModel(interview, provider, id, { ...values, AGENT_HARNESS: 'lite' });
 }
 
 /** A local model is named by `AI_MODEL`, unless a `MODEL` that is there already would win. */

@@ -17,6 +17,8 @@ export interface Provider {
   key?: string;
   /** Where the key comes from, for messages about it. */
   keySource: string;
+  /** For an Anthropic key that is not tied to one workspace. */
+  workspaceId?: string;
 }
 
 export interface ModelSettings {
@@ -51,6 +53,7 @@ const keyVariable = (provider: string): string => `${provider.toUpperCase()}_API
 /** OpenCode calls Gemini's provider `google`. */
 const providerName = (written: string): string => written.toLowerCase().replace(/^google$/, 'gemini');
 const apiKey = z.string().regex(/^[ -~]+$/, 'It holds a character that no key has. Copy it again.');
+const workspace = z.string().regex(/^[\w-]+$/, "Copy the workspace's ID from the Console. It starts with wrkspc_.");
 const temperature = readAs(
   (written) => (/^\d*\.?\d+$/.test(written) && Number(written) <= 2 ? Number(written) : undefined),
   (written) => `"${written}" does not fit. Write a number from 0 to 2, such as 0.2.`,
@@ -121,13 +124,15 @@ function readStoredKeys(read: Reader, path: string): StoredKeys {
 
 function readProviders(read: Reader, stored: StoredKeys): Map<string, Provider> {
   const providers = new Map<string, Provider>();
+  const workspaceId = read.get('ANTHROPIC_WORKSPACE_ID', workspace);
   for (const [name, hosted] of HOSTED_PROVIDERS) {
     const baseUrl = apiBase(read.get(`${name.toUpperCase()}_BASE_URL`, url) ?? hosted.baseUrl);
     const own = read.secret(keyVariable(name), apiKey);
     const key = own ?? (stored.get(name)?.type === 'api' ? stored.get(name)?.key : undefined);
     if (!key) continue;
     read.secrets.push(key);
-    providers.set(name, { ...hosted, name, baseUrl, key, keySource: own ? keyVariable(name) : 'opencode/auth.json' });
+    const keySource = own ? keyVariable(name) : 'opencode/auth.json';
+    providers.set(name, { ...hosted, name, baseUrl, key, keySource, ...(name === 'anthropic' && { workspaceId }) });
   }
   const address = read.get('AI_PROVIDER_URL', url);
   const key = read.secret('AI_API_KEY', apiKey);

@@ -83,9 +83,10 @@ export function processSource(): Source {
   return { environment: process.env, cwd: process.cwd() };
 }
 
-/** The settings as far as they can be read, with their problems. */
-export function readSettings(source: Source = processSource()): Settings {
+/** The settings as far as they can be read, with their problems. `unset` names lines of .env to do without. */
+export function readSettings(source: Source = processSource(), unset: string[] = []): Settings {
   const file = readEnvFile(join(source.cwd, '.env'));
+  for (const name of unset) delete file.values[name];
   const set = Object.entries(source.environment).filter(([, value]) => value?.trim());
   const given = { ...file.values, ...Object.fromEntries(set) };
   const mounted = given.HUBBUB_COMPOSE_ENV;

@@ -12,6 +12,7 @@ import { Admission, definitionHash, type AdmissionDeps, type Admitted } from './
 import { factsOf, type CatalogTool } from './catalog.ts';
 import type { ClientApprovals } from '../approvals/client-approvals.ts';
 import { callJournalled, readJournalled, type CallDeps, type ToolCall } from './journalled-call.ts';
+import { withPortableSchema } from './portable-schema.ts';
 import { resultText, storedResult, type AgentResults } from './results.ts';
 import { CALL_TOOL, isOverBudget, SEARCH_TOOL, search, standIns, unwrap } from './search.ts';
 import { errorResult, REFUSED, RpcError, textOf, type CallOptions, type Upstream } from './upstream.ts';
@@ -60,7 +61,7 @@ export class Gateway {
     const others = visible.filter(isThirdParty);
     // A result that has been marked or cut no longer fits the server's schema.
     const listed = others.map((entry) => ({ ...named(entry), outputSchema: undefined }));
-    return [...own, ...(isOverBudget(listed) ? standIns(others) : listed)];
+    return [...own, ...(isOverBudget(listed) ? standIns(others) : listed.map(withPortableSchema))];
   }
 
   /**

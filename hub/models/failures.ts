@@ -1,11 +1,17 @@
 // What a provider's failure means for the turn, as a sentence for the chat.
 import { z } from 'zod';
-import type { Provider } from '../config/models.ts';
-import { backoffMs, SECOND_MS } from '../runtime/clock.ts';
+import { LOCAL_PROVIDER, type Provider } from '../config/models.ts';
+import { backoffMs, MINUTE_MS, SECOND_MS } from '../runtime/clock.ts';
 import { oneLine, parseJson } from '../runtime/text.ts';
 
 const TRIES = 3;
-const LONGEST_WAIT_MS = 20 * SECOND_MS;
+/** A limit by the minute is waited out, unless a fallback could answer meanwhile. */
+const LONGEST_WAIT_MS = { alone: 65 * SECOND_MS, withFallback: 20 * SECOND_MS };
+
+export const TOO_LONG =
+  /context.?(length|size|window|overflow)|(prompt|input) is too long|too many tokens|maximum.* tokens/i;
+/** As Ollama, llama.cpp, vLLM and OpenRouter say that a model or its server takes no tools. */
+export const NO_TOOLS = /does not support tools|tools param requires|tool choice requires|that support tool use/;
 
 export interface Failure {
   /** 0 when the provider could not be reached. */
@@ -31,18 +37,36 @@ const relayed = z.object({ error: z.object({ metadata: z.object({ raw: z.string(
 const ABOUT_CONTENT = /^No endpoints found (that|matching)|moderation|flagged/i;
 
 /** The provider's own words for a failure. */
-export function providerWords(body: string): string {
+export function providerWords(body: string, maxChars = 200): string {
   const own = relayed.safeParse(parseJson(body)).data?.error.metadata.raw ?? body;
-  return oneLine(errorBody.safeParse(parseJson(own)).data ?? own.replace(/<[^<>]*>/g, ' '), 200);
+  return oneLine(errorBody.safeParse(parseJson(own)).data ?? own.replace(/<[^<>]*>/g, ' '), maxChars);
+}
+
+/** Some providers answer a wrong key with 400, and Anthropic speaks of the key when it lacks a workspace. */
+export function isAboutKey({ status, body }: Failure): boolean {
+  const wrong = /(invalid|incorrect|missing|no|valid) api.key|api.key (is )?(not valid|invalid|expired|not found)/i;
+  return status === 401 || (status >= 400 && status < 500 && wrong.test(providerWords(body)));
+}
+
+/** How long the provider asks to be left alone: in the header, in Gemini's `retryDelay`, or in its words. */
+function askedWaitMs({ body, retryAfter }: Failure): number | undefined {
+  // Gemini names a few seconds even when the day's requests are used up.
+  if (/"quotaId":\s*"\w*PerDay/.test(body)) return Infinity;
+  if (Number(retryAfter) > 0) return Number(retryAfter) * SECOND_MS;
+  const [, hours = 0, minutes = 0, seconds, unit] =
+    /(?:"retryDelay":\s*"|(?:try again|retry) in )(?:(\d+)h)?(?:(\d+)m)?(\d+(?:\.\d+)?)(m?s)/i.exec(body) ?? [];
+  if (!seconds) return undefined;
+  return (Number(hours) * 60 + Number(minutes)) * MINUTE_MS + Number(seconds) * (unit === 'ms' ? 1 : SECOND_MS);
 }
 
 /** A call is tried again only when waiting a little can change the outcome. */
 export function afterFailure(
-  { status, body, retryAfter }: Failure,
+  failure: Failure,
   tries: number,
-  provider: Provider,
-  model: string,
+  { provider, id: model }: { provider: Provider; id: string },
+  hasFallback: boolean,
 ): NextStep {
+  const { status, body } = failure;
   const words = providerWords(body);
   const cause = [status || undefined, words].filter(Boolean).join(': ');
   const host = `${provider.name} (${new URL(provider.baseUrl).host})`;
@@ -54,17 +78,23 @@ export function afterFailure(
       reason: `The model ${model} cannot see images (${cause}). Use one that can. If it happens again, send /new.`,
     };
   }
-  // As Ollama says it. A new session would not help.
-  if (status === 400 && /does not support tools/.test(words)) {
+  // A new session would not help.
+  if ((status === 400 || status === 500) && NO_TOOLS.test(words)) {
     return {
       kind: 'failed',
       reason: `The model ${model} does not call tools (${cause}). Choose one that does, or set AGENT_HARNESS=lite.`,
     };
   }
-  if (status === 401 || (status === 400 && /api.key/i.test(words))) {
+  if (/anthropic-workspace-id/.test(words)) {
     return {
       kind: 'failed',
-      reason: `The model provider ${host} rejected the API key (${status}). Check ${provider.keySource}.`,
+      reason: `The model provider ${host} refused (${cause}). Set ANTHROPIC_WORKSPACE_ID to the ID of a workspace in its Console.`,
+    };
+  }
+  if (isAboutKey(failure)) {
+    return {
+      kind: 'failed',
+      reason: `The model provider ${host} rejected the API key (${status}). Check ${provider.keySource}. It said: ${words}`,
     };
   }
   if (status === 402 || status === 403 || /insufficient_quota|credit balance/.test(body)) {
@@ -83,8 +113,11 @@ export function afterFailure(
     };
   }
   if (status >= 400 && status < 500 && status !== 408 && status !== 429) return { kind: 'pass-on' };
-  const afterMs = Number(retryAfter) > 0 ? Number(retryAfter) * SECOND_MS : backoffMs(tries) / 2;
-  if (tries < TRIES && afterMs <= LONGEST_WAIT_MS) return { kind: 'retry', afterMs };
+  const afterMs = askedWaitMs(failure) ?? backoffMs(tries) / 2;
+  if (tries < TRIES && afterMs <= LONGEST_WAIT_MS[hasFallback ? 'withFallback' : 'alone'])
+    return { kind: 'retry', afterMs };
   const state = status === 429 ? 'is limiting requests' : status === 0 ? 'cannot be reached' : 'is down';
-  return { kind: 'provider-down', reason: `The model provider ${host} ${state} (${cause}). Try again later.` };
+  const own =
+    status === 0 && provider.name === LOCAL_PROVIDER ? ' Check that the server is up, and AI_PROVIDER_URL.' : '';
+  return { kind: 'provider-down', reason: `The model provider ${host} ${state} (${cause}). Try again later.${own}` };
 }

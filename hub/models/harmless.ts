@@ -169,15 +169,20 @@ const responses = z.strictObject({
 
 const REQUESTS = { chat, messages, responses } satisfies Record<Protocol, z.ZodType>;
 
-type HarmlessRequest = z.infer<(typeof REQUESTS)[Protocol]>;
+export type ChatRequest = z.infer<typeof chat>;
+export type ChatPart = z.infer<typeof chatPart>;
+
+/** `chat` is the same request, if it is of that protocol. */
+type Checked = { request: z.infer<(typeof REQUESTS)[Protocol]>; chat?: ChatRequest } | { refused: string };
 
 /**
  * The request as it may be sent on, or the place of what may not. An unknown field, kind of tool or kind of content is
  * refused. An unknown key further in is left out.
  */
-export function harmless(protocol: Protocol, body: unknown): { request: HarmlessRequest } | { refused: string } {
-  const { data, error } = REQUESTS[protocol].safeParse(body);
-  if (data) return { request: data };
+export function harmless(protocol: Protocol, body: unknown): Checked {
+  const asChat = protocol === 'chat' ? chat.safeParse(body) : undefined;
+  const { data, error } = asChat ?? REQUESTS[protocol].safeParse(body);
+  if (data) return { request: data, chat: asChat?.data };
   const [issue] = error.issues;
   const place = issue?.code === 'unrecognized_keys' ? issue.keys.join(', ') : issue?.path.join('.');
   return { refused: oneLine(place || 'this body', 100) };

@@ -35,7 +35,8 @@ export class Meter {
     this.#streamed = streamed;
   }
 
-  feed(chunk: Buffer): void {
+  /** Returns how many bytes have come so far. */
+  feed(chunk: Buffer): number {
     this.#bytes += chunk.length;
     const lineEnd = this.#streamed ? chunk.lastIndexOf('\n') + 1 : 0;
     if (lineEnd > 0) {
@@ -46,6 +47,7 @@ export class Meter {
     }
     this.#pendingBytes += chunk.length - lineEnd;
     if (this.#pendingBytes <= MAX_PENDING_BYTES) this.#pending.push(chunk.subarray(lineEnd));
+    return this.#bytes;
   }
 
   /** The provider's counts. Where it gave none they are estimated, so that a budget still binds. */

@@ -8,8 +8,10 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import { readBody } from '../runtime/body.ts';
 import { HttpError } from '../runtime/http.ts';
 import type { Secrets } from '../runtime/log.ts';
-import { counted } from '../runtime/text.ts';
+import { counted, oneLine } from '../runtime/text.ts';
+import { withShorterAnswer } from './cures.ts';
 import { afterFailure, type Failure } from './failures.ts';
+import { isListed, listModels, showModels } from './listing.ts';
 import { Meter } from './meter.ts';
 import { requestProvider } from './provider.ts';
 import { totalTokens, type TokenCounts, type Usage } from './usage.ts';
@@ -45,8 +47,9 @@ interface ModelDeps {
 }
 
 const NO_MODEL =
-  'No model is set yet. Put MODEL=anthropic/claude-sonnet-4-5 and ANTHROPIC_API_KEY=… in .env (or, for a local ' +
+  'No model is set yet. Put MODEL=anthropic/claude-sonnet-5-5 and ANTHROPIC_API_KEY=… in .env (or, for a local ' +
   'server such as Ollama, AI_PROVIDER_URL and AI_MODEL), then restart the hub.';
+const MAX_ANSWER_MIB = 32;
 const NO_TOKENS: TokenCounts = { inputTokens: 0, cachedTokens: 0, outputTokens: 0 };
 
 export class Models {
@@ -61,6 +64,20 @@ export class Models {
     const found = findModel(name, this.#deps.settings.providers);
     if ('problem' in found) throw new Refusal(found.problem);
     return found;
+  }
+
+  /** Refuses a model that its provider does not list. Resolves with a warning if there is no list to look in. */
+  async check(name: string): Promise<string | undefined> {
+    const { provider, id } = this.find(name);
+    const list = await listModels(provider);
+    if (list.kind !== 'listed' || list.models.length === 0) {
+      const why = 'why' in list ? ` (${this.#deps.secrets.hide(list.why)})` : '';
+      return `The name is unchecked, since ${provider.name} gave no list of its models${why}.`;
+    }
+    if (isListed(id, list.models)) return undefined;
+    throw new Refusal(
+      `The provider ${provider.name} has no model called ${oneLine(id, 100)}. It has ${showModels(provider, list.models, id)}.`,
+    );
   }
 
   /** The group's model, then the fallback if there is one. Refuses when there is none. */
@@ -89,19 +106,26 @@ export class Models {
 
   /** Throws once the turn is over. The status is 402 because a harness would try 429 and 5xx again, for minutes. */
   async request(turn: Turn, request: ModelRequest): Promise<ModelAnswer> {
-    const { clock, secrets } = this.#deps;
+    const { clock, secrets, settings } = this.#deps;
+    const hasFallback = settings.fallback !== undefined && settings.fallback !== request.model.name;
+    let { body } = request;
     const over = this.overBudget(turn.caller.groupId);
     if (over) turn.end({ kind: 'failed', reason: over });
     const signals = request.signal ? [turn.signal, request.signal] : [turn.signal];
     const wanted = (): boolean => !signals.some(({ aborted }) => aborted);
     const allowed = turn.spend('model');
     for (let tries = 1; allowed && wanted(); tries++) {
-      const answer = await this.#attempt(turn, request, signals);
+      const answer = await this.#attempt(turn, { ...request, body }, signals);
       if (answer.kind === 'response') return answer;
       if (!wanted()) break;
       const failure = { ...answer, body: secrets.hide(answer.body) };
-      const next = afterFailure(failure, tries, request.model.provider, request.model.id);
+      const next = afterFailure(failure, tries, request.model, hasFallback);
       turn.log.warn('llm', `${request.model.name} failed`, { status: failure.status, content: failure.body });
+      const shorter = body === request.body && withShorterAnswer(body, failure);
+      if (shorter) {
+        [body, tries] = [shorter, 0];
+        continue;
+      }
       if (next.kind === 'pass-on' || request.curable?.(failure)) return failure;
       if (next.kind === 'retry') await sleep(clock, next.afterMs, AbortSignal.any(signals));
       else turn.end(next);
@@ -136,7 +160,11 @@ export class Models {
       if (status === 200 && !type.includes('text/html')) {
         const meter = new Meter(type.includes('event-stream'));
         // Paused first, so that listening here does not start the flow before the caller is ready.
-        response.pause().on('data', (chunk: Buffer) => meter.feed(chunk));
+        response.pause().on('data', (chunk: Buffer) => {
+          if (meter.feed(chunk) <= MAX_ANSWER_MIB * 2 ** 20) return;
+          const reason = `The model's answer had not ended after ${MAX_ANSWER_MIB} MiB. Ask again, or use another model.`;
+          turn.end({ kind: 'failed', reason });
+        });
         response.once('close', () => record(status, meter.finish(Buffer.byteLength(request.body))));
         return { kind: 'response', response };
       }

@@ -24,14 +24,16 @@ const PASSED_HEADERS = ['accept', 'anthropic-version', 'anthropic-beta'];
 
 const GIVEN_UP = 'The request was given up.';
 
-export function credentialHeaders({ protocol, key }: Provider): Record<string, string> {
-  if (protocol === 'messages') return { 'x-api-key': key ?? '', 'anthropic-version': '2023-06-01' };
-  return key ? { authorization: `Bearer ${key}` } : {};
+function credentialHeaders({ protocol, key, workspaceId }: Provider): Record<string, string> {
+  const workspace = workspaceId ? { 'anthropic-workspace-id': workspaceId } : undefined;
+  if (protocol === 'messages') return { 'x-api-key': key ?? '', 'anthropic-version': '2023-06-01', ...workspace };
+  return key ? { authorization: `Bearer ${key}`, ...workspace } : {};
 }
 
 export interface ProviderRequest {
   path: string;
-  body: Buffer | string;
+  /** Without one, it is a GET. */
+  body?: Buffer | string;
   headers?: IncomingHttpHeaders;
   /** Any of them ends the request, and its response. */
   signals: AbortSignal[];
@@ -44,8 +46,7 @@ export async function requestProvider(
 ): Promise<IncomingMessage> {
   const sent: OutgoingHttpHeaders = {
     ...credentialHeaders(provider),
-    'content-type': 'application/json',
-    'content-length': Buffer.byteLength(body),
+    ...(body && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(body) }),
     'user-agent': `hubbub/${VERSION}`,
   };
   for (const name of PASSED_HEADERS) if (headers[name]) sent[name] = headers[name];
@@ -54,10 +55,14 @@ export async function requestProvider(
     const send = (): void => {
       if (signals.some(({ aborted }) => aborted)) return reject(new Error(GIVEN_UP));
       let answered = false;
-      const outgoing = request(provider.baseUrl + path, { method: 'POST', headers: sent }, (response) => {
-        answered = true;
-        resolve(response);
-      });
+      const outgoing = request(
+        provider.baseUrl + path,
+        { method: body ? 'POST' : 'GET', headers: sent },
+        (response) => {
+          answered = true;
+          resolve(response);
+        },
+      );
       // llama.cpp closes its connection after a stream without saying so, and the next request finds it dead.
       const stale = (error: Error): boolean =>
         !answered && outgoing.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(errorCode(error) ?? '');

@@ -2,11 +2,13 @@
 import type { IncomingMessage } from 'node:http';
 import type { Tokens } from '../access/tokens.ts';
 import type { Sessions } from '../sessions/sessions.ts';
+import type { Prompts } from '../config/prompts.ts';
 import type { Groups } from '../directory/groups.ts';
 import { Bodies, parseBody } from '../runtime/body.ts';
 import { bearerToken, HttpError, type Route } from '../runtime/http.ts';
+import { withFilesAsImages, withoutFiles } from './cures.ts';
 import { harmless } from './harmless.ts';
-import type { Models } from './models.ts';
+import type { ModelAnswer, Models } from './models.ts';
 import { PROTOCOL_PATHS, protocolAt } from './provider.ts';
 
 /** Room for a history with images and PDFs in it. */
@@ -17,9 +19,10 @@ interface ProxyDeps {
   tokens: Tokens;
   sessions: Sessions;
   groups: Groups;
+  prompts: Prompts;
 }
 
-export function modelProxy({ models, tokens, sessions, groups }: ProxyDeps): Route {
+export function modelProxy({ models, tokens, sessions, groups, prompts }: ProxyDeps): Route {
   const bodies = new Bodies(MAX_REQUEST_BYTES);
   return async (request, response, url) => {
     const bearer = tokens.identify(tokenOf(request));
@@ -42,8 +45,6 @@ export function modelProxy({ models, tokens, sessions, groups }: ProxyDeps): Rou
       );
     }
     const { model: wanted, stream } = checked.request;
-    // Written anew, so that the provider cannot read it otherwise than the hub did, as with a key that comes twice.
-    const body = JSON.stringify(checked.request);
     // The turn's own model comes first, since the group's may have been changed while it runs.
     const allowed = [models.find(turn.model), ...models.of(group)];
     const model = allowed.find(({ id, provider }) => id === wanted && provider.name === providerName);
@@ -51,7 +52,13 @@ export function modelProxy({ models, tokens, sessions, groups }: ProxyDeps): Rou
 
     const gone = new AbortController();
     response.once('close', () => response.writableFinished || gone.abort());
-    const answer = await models.request(turn, { model, path, body, headers: request.headers, signal: gone.signal });
+    // Written anew, so that the provider cannot read it otherwise than the hub did, as with a key that comes twice.
+    const send = (sent: object): Promise<ModelAnswer> =>
+      models.request(turn, { model, path, body: JSON.stringify(sent), headers: request.headers, signal: gone.signal });
+    let chat = checked.chat && providerName === 'gemini' ? withFilesAsImages(checked.chat) : checked.chat;
+    let answer = await send(chat ?? checked.request);
+    while (answer.kind === 'refusal' && (chat &&= withoutFiles(chat, answer, prompts.render('lite-no-files'))))
+      answer = await send(chat);
     if (answer.kind === 'refusal')
       return void response.writeHead(answer.status, { 'content-type': 'application/json' }).end(answer.body);
     const type = answer.response.headers['content-type'];

@@ -40,4 +40,6 @@ export interface Sandbox {
   start(start: AgentStart): Promise<RunningAgent>;
   health(): Health;
   close(): Promise<void>;
+  /** After `close`, removes the workspaces of a hub that was only a trial. */
+  discard?(): Promise<void>;
 }

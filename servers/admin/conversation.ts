@@ -5,6 +5,7 @@ import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
+import { listModels, showModels } from '../../hub/models/listing.ts';
 import type { Models } from '../../hub/models/models.ts';
 import { inChat, type Task, type Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
@@ -122,15 +123,20 @@ function startNew(deps: ConversationDeps): BuiltinTool {
 function model({ directory, models }: ConversationDeps): BuiltinTool {
   return tool({
     name: 'model',
-    description: "Show the group's model and its fallback.",
+    description: "Show the group's model and its fallback, and to the owner its provider's models.",
     input: z.object({}),
     needs: 'person',
     effect: 'reads',
-    run(_, { caller }) {
-      const [{ name }, fallback] = models.of(directory.groups.named(caller.groupId));
+    async run(_, { caller }) {
+      const [{ name, id, provider }, fallback] = models.of(directory.groups.named(caller.groupId));
+      // Only the owner can change it.
+      const list = caller.tier === 'owner' ? await listModels(provider) : undefined;
+      const listed = list?.kind === 'listed' ? list.models : [];
+      const choice =
+        listed.length > 0 ? `\nChange it with /model and one of: ${showModels(provider, listed, id)}.` : '';
       return {
-        text: `The model here is ${name}${fallback ? `, with ${fallback.name} as its fallback` : ''}.`,
-        data: { model: name, fallback: fallback?.name },
+        text: `The model here is ${name}${fallback ? `, with ${fallback.name} as its fallback` : ''}.${choice}`,
+        data: { model: name, fallback: fallback?.name, models: listed.map((each) => `${provider.name}/${each}`) },
       };
     },
   });

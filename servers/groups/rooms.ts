@@ -86,8 +86,11 @@ function register(deps: RoomDeps): BuiltinTool {
       summary: `Register the room ${input.name}`,
       subject: `${input.name} (${toFields(input, deps).chat})`,
     }),
-    run: (input) =>
-      confirm('Registered', deps.directory.groups.create({ ...toFields(input, deps), name: input.name }), deps),
+    async run(input) {
+      const unchecked = await checkModel(input, deps);
+      const group = deps.directory.groups.create({ ...toFields(input, deps), name: input.name });
+      return confirm('Registered', group, deps, unchecked);
+    },
   });
 }
 
@@ -112,14 +115,15 @@ function update(deps: RoomDeps): BuiltinTool {
         subject: `${group.name}: ${Object.keys(input).join(', ')}`,
       };
     },
-    run({ group: name, ...input }) {
+    async run({ group: name, ...input }) {
+      const unchecked = await checkModel(input, deps);
       const changed = deps.store.transaction(() => {
         const { id, chat } = groups.named(name);
         const group = groups.update(id, toFields(input, deps));
         if (chat && chat !== group.chat) followGroup(deps, group, chat);
         return group;
       });
-      return confirm('Changed', changed, deps);
+      return confirm('Changed', changed, deps, unchecked);
     },
   });
 }
@@ -194,7 +198,11 @@ function toFields(input: Changes, { directory, models }: RoomDeps): GroupChanges
   return fields;
 }
 
-async function confirm(verb: string, group: Group, { channels }: RoomDeps): Promise<ToolOutput> {
+async function checkModel({ model }: Changes, { models }: RoomDeps): Promise<string | undefined> {
+  return model && model !== 'default' ? models.check(model) : undefined;
+}
+
+async function confirm(verb: string, group: Group, { channels }: RoomDeps, note?: string): Promise<ToolOutput> {
   const { chat, name, model } = group;
   const channel = chat ? channels.get(platformOf(chat)) : undefined;
   const warning =
@@ -207,6 +215,7 @@ async function confirm(verb: string, group: Group, { channels }: RoomDeps): Prom
     `${verb} ${name}${model ? `, with the model ${model}` : ''}.`,
     chat && `In ${chat} I answer ${hears}. People I do not know are ${group.newcomerTier}s there.`,
     warning,
+    note,
   ];
   return { text: lines.filter(Boolean).join(' '), data: { ...groupData(group), warning } };
 }

@@ -1,7 +1,7 @@
 // A model provider whose answers a test scripts. It refuses a wrong key and an unknown model, as providers do.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { json, serve } from '../support/serve.ts';
-import type { Dialect } from './model-dialects.ts';
+import { NO_WORKSPACE, schemaRefusal, type Dialect } from './model-dialects.ts';
 import { PROTOCOLS, schemaOf, type Answer, type Entry } from './model-protocols.ts';
 
 export const MODEL_KEY = 'sk-provider-secret-key';
@@ -27,6 +27,8 @@ export type Step =
   | { text: string }
   /** These very characters, whatever schema was asked for. */
   | { raw: string; cutOff?: boolean }
+  /** The stream closes after this text, with no reason for finishing. */
+  | { brokenOff: string }
   /** `before` is what the model writes ahead of the call. */
   | { call: string; args?: object; before?: string }
   | { status: number; error: string; headers?: object };
@@ -41,6 +43,8 @@ export const calling = (tool: string, args: object = {}) => `CALL ${tool} ${JSON
 export const obey: Script = ({ said, results }) => {
   const [, call, args = '{}'] = [...said.matchAll(/\bCALL (\S+) (\{.*\})$/gm)][results.length] ?? [];
   if (call) return { call, args: JSON.parse(args) };
+  const [, named] = /^This is a test of tool calling\. Call the tool `(\w+)`/.exec(said) ?? [];
+  if (named && results.length === 0) return { call: named };
   return {
     text:
       /\bSAY ?(.*)$/m.exec(said)?.[1] ?? (results.length > 0 ? `Results: ${results.join(' | ')}` : `You said: ${said}`),
@@ -55,6 +59,10 @@ export class FakeModel {
   jsonSchema: 'follows' | 'ignores' | 'refuses' = 'follows';
   dialect?: Dialect;
   listed = ['test-model', 'text-embedding-small', 'other-model'];
+  /** Set, it is Ollama, with every model loaded at this context. */
+  ollamaContext?: number;
+  /** It is Anthropic, and the key is not tied to a workspace. */
+  needsWorkspace = false;
   readonly requests: ModelRequest[] = [];
   #calls = 0;
 
@@ -69,6 +77,11 @@ export class FakeModel {
 
   async #handle({ url: path = '', headers }: IncomingMessage, response: ServerResponse, raw: Buffer) {
     const refuse = (status: number, message: string, more = {}) => json(response, status, { error: { message } }, more);
+    if (this.needsWorkspace && !headers['anthropic-workspace-id']) return refuse(400, NO_WORKSPACE);
+    if (path === '/api/ps' && this.ollamaContext) {
+      const models = this.listed.map((id) => ({ name: `${id}:latest`, context_length: this.ollamaContext }));
+      return json(response, 200, { models });
+    }
     if (path === '/v1/models') {
       return headers['x-api-key'] === MODEL_KEY || headers.authorization === `Bearer ${MODEL_KEY}`
         ? json(response, 200, { object: 'list', data: this.listed.map((id) => ({ id })) })
@@ -85,8 +98,8 @@ export class FakeModel {
 
     if (schemaOf(body) && this.jsonSchema === 'refuses')
       return refuse(400, "'response_format' of type 'json_schema' is not supported with this model");
-    const refusal = this.dialect?.refusal(body);
-    if (refusal) return refuse(400, refusal);
+    const refusal = this.dialect?.refusal(body, headers) ?? schemaRefusal(body);
+    if (refusal) return typeof refusal === 'string' ? refuse(400, refusal) : refuse(...refusal);
 
     const request = {
       path,
@@ -102,7 +115,9 @@ export class FakeModel {
     const answer = this.#answer(step, request);
     if (!body.stream) return json(response, 200, protocol.whole(answer));
     response.writeHead(200, { 'content-type': 'text/event-stream' });
-    for (const [name, data] of protocol.stream(answer, this.dialect)) {
+    const events = protocol.stream(answer, this.dialect);
+    const isText = ([, data]: (typeof events)[number]) => /"content":"|text[_.]delta/.test(JSON.stringify(data));
+    for (const [name, data] of 'brokenOff' in step ? events.slice(0, events.findLastIndex(isText) + 1) : events) {
       response.write(
         `${name ? `event: ${name}\n` : ''}data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`,
       );
@@ -111,6 +126,10 @@ export class FakeModel {
   }
 
   #answer(step: Exclude<Step, { status: number }>, { body, tools }: ModelRequest): Answer {
+    if ('brokenOff' in step) {
+      const railed = schemaOf(body) && this.jsonSchema === 'follows';
+      return { text: railed ? JSON.stringify({ reply: step.brokenOff }).slice(0, -2) : step.brokenOff, calls: [] };
+    }
     if ('raw' in step) return { text: step.raw, calls: [], cutOff: step.cutOff };
     if (schemaOf(body) && this.jsonSchema === 'follows') {
       const chosen = 'text' in step ? { reply: step.text } : { tool: step.call, args: step.args ?? {} };

@@ -1,24 +1,26 @@
 // A first start in a pseudo-terminal, from the first question to a reply in the terminal and on the phone.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { askForChannel } from '../../cmd/setup/channel.ts';
 import { Interview } from '../../cmd/setup/interview.ts';
-import { MODEL_KEY, obey } from '../fakes/model.ts';
+import { MODEL_KEY, NEVER } from '../fakes/model.ts';
 import { BOT_TOKEN } from '../fakes/telegram.ts';
 import { debianPackages } from '../support/install.ts';
 import { MailServers } from '../support/mail-servers.ts';
 import { createWorld } from '../support/start.ts';
 import { CTRL_C, CTRL_D, ENTER, typist, UP } from '../support/typist.ts';
+import { until } from '../support/until.ts';
 import { ROOT } from '../support/world.ts';
 
-test('a first start asks, pairs and chats with no log on the screen, and the hub outlives the chat', async () => {
+async function firstStart(harness: 'lite' | 'opencode') {
   await debianPackages('bsdutils');
   const unset = { AI_PROVIDER_URL: '', AI_MODEL: '', AI_API_KEY: '', TELEGRAM_BOT_TOKEN: '', OWNER: '', HUB_TOKEN: '' };
-  const world = await createWorld({ harness: 'lite', env: unset });
-  world.model.script = (request) => (request.tools.includes('ping') ? { call: 'ping' } : obey(request));
+  const world = await createWorld({ harness, env: { ...unset, AGENT_HARNESS: harness === 'lite' ? harness : '' } });
+  world.env.TMPDIR = world.folder;
   const env = { ...world.env, TERM: 'xterm', NODE: process.execPath, HUBBUB: join(ROOT, 'cmd/hubbub.js') };
   const command = 'stty cols 120 rows 40; exec "$NODE" "$HUBBUB" start';
   const terminal = spawn('script', ['-qefc', command, '/dev/null'], { cwd: world.folder, env });
@@ -32,7 +34,37 @@ test('a first start asks, pairs and chats with no log on the screen, and the hub
   await after('Where does your model run?', UP + UP + ENTER);
   await after('Its address', world.model.url + ENTER);
   await after('Paste the API key', MODEL_KEY + ENTER);
+  return { world, terminal, exited, after, seen };
+}
+
+test('Ctrl-C while a model is tried ends setup with a sentence and a failure, and leaves nothing behind', async () => {
+  const { world, terminal, exited, after } = await firstStart('lite');
+  world.model.script = () => NEVER;
   await after('Which model?', ENTER);
+  await until(() => world.model.requests.length > 0);
+  terminal.stdin.write(CTRL_C);
+  await after('Setup was left');
+  expect(await exited).toEqual([130, null]);
+  expect(readdirSync(world.folder).filter((name) => /^hubbub-trial|^\.env$/.test(name))).toEqual([]);
+});
+
+test('a model that calls no tools on OpenCode is tried on lite', async () => {
+  const { world, after } = await firstStart('opencode');
+  world.model.script = ({ body }) =>
+    body.tools ? { status: 400, error: 'test-model does not support tools' } : { text: 'ready' };
+  await after('Which model?', ENTER);
+  await after('with the lite harness?', 'y');
+  await after('from your phone?');
+  expect(readFileSync(join(world.folder, '.env'), 'utf8')).toContain('AGENT_HARNESS=lite');
+});
+
+test('a first start asks, pairs and chats with no log on the screen, and the hub outlives the chat', async () => {
+  const { world, terminal, exited, after, seen } = await firstStart('opencode');
+  world.model.ollamaContext = 32_768;
+  await after('Which model?', ENTER);
+  await after('AI_CONTEXT_TOKENS');
+  expect(world.model.last.tools).toContain('hub_tasks_list');
+  expect(world.model.last.results).toHaveLength(1);
   await after('from your phone?', ENTER);
   await after('Paste the token', BOT_TOKEN + ENTER);
   await after('Write a message', `Hello${ENTER}`);

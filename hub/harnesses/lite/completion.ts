@@ -2,12 +2,11 @@
 import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
 import { providerWords } from '../../models/failures.ts';
-import { Refusal } from '../../runtime/errors.ts';
 import { parseJson } from '../../runtime/text.ts';
+import { isDraftDue, type Cut } from '../drafts.ts';
 
-const MAX_MIB = 32;
-/** Each piece makes a new draft of all the text, which would take minutes for a text without end. */
-const MAX_DRAFT_CHARS = 50_000;
+/** Reasons for finishing that are not the model's. */
+const BROKEN_OFF = /error|filter|abort|insufficient/;
 
 export interface NativeCall {
   id: string;
@@ -24,8 +23,7 @@ export interface Completion {
   /** The signatures of its reasoning, which OpenRouter wants back with the calls. */
   signatures: object[];
   calls: NativeCall[];
-  /** It stopped at the token limit. */
-  cutOff: boolean;
+  cutOff?: Cut;
 }
 
 const maybeText = z.string().nullish();
@@ -48,24 +46,36 @@ const chunk = z.object({
   error: z.unknown().optional(),
 });
 
-/** `onText` is given all the text so far. */
-export async function readCompletion(response: IncomingMessage, onText: (text: string) => void): Promise<Completion> {
-  const completion: Completion = { text: '', reasoning: '', signatures: [], calls: [], cutOff: false };
+/** `onText` is given all the text so far. `asChunk` reads the data of one event. */
+export async function readCompletion(
+  response: IncomingMessage,
+  onText: (text: string) => void,
+  asChunk: (json: string) => unknown = parseJson,
+): Promise<Completion> {
+  const completion: Completion = { text: '', reasoning: '', signatures: [], calls: [] };
   const open = new Map<number, NativeCall>();
   let answered = false;
+  let finish = '';
+  let draftedChars = 0;
   for await (const json of payloads(response)) {
-    const { data } = chunk.safeParse(parseJson(json));
-    if (data?.error) throw new Error(`the model's server failed while it answered (${providerWords(json)})`);
+    // A few servers give no reason for finishing, and a gateway may add this line to a stream that broke.
+    if (json.trim() === '[DONE]' && !/[\p{L},]\s*$/u.test(completion.text.slice(-10))) finish ||= 'stop';
+    const { data } = chunk.safeParse(asChunk(json));
+    if (data?.error)
+      throw new Error(`the model's server failed while it answered (${providerWords(JSON.stringify(data))})`);
     const choice = data?.choices?.[0];
     if (!choice) continue;
     answered = true;
     const said = choice.delta ?? choice.message;
     const text = said?.content || said?.refusal;
     completion.text += text ?? '';
-    if (text && completion.text.length <= MAX_DRAFT_CHARS) onText(completion.text);
+    if (isDraftDue(completion.text.length, draftedChars)) {
+      draftedChars = completion.text.length;
+      onText(completion.text);
+    }
     completion.reasoning += said?.reasoning_content ?? '';
     completion.signatures.push(...(said?.reasoning_details ?? []).filter(({ type }) => type === 'reasoning.encrypted'));
-    completion.cutOff ||= choice.finish_reason === 'length';
+    finish ||= choice.finish_reason || (choice.message && !choice.delta ? 'stop' : '');
     for (const [position, { index, id, function: written, extra_content }] of (said?.tool_calls ?? []).entries()) {
       let call = open.get(index ?? position);
       // Some servers give every call the same index, so a new id also starts a new call.
@@ -80,7 +90,8 @@ export async function readCompletion(response: IncomingMessage, onText: (text: s
     }
   }
   if (!answered) throw new Error("the model's server sent something that is no chat completion");
-  return completion;
+  if (/length|max_tokens/.test(finish)) return { ...completion, cutOff: 'limit' };
+  return finish && !BROKEN_OFF.test(finish) ? completion : { ...completion, cutOff: 'provider' };
 }
 
 /** The data of each event in a stream, or else the whole body. Servers mislabel the two, so the body decides. */
@@ -89,11 +100,7 @@ async function* payloads(response: IncomingMessage): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   const dataOf = (line: string): string => line.replace(/^data:/, '');
   let pending = '';
-  let bytes = 0;
   for await (const received of response) {
-    bytes += received.length;
-    if (bytes > MAX_MIB * 2 ** 20)
-      throw new Refusal(`The model's answer had not ended after ${MAX_MIB} MiB. Ask again, or use another model.`);
     const text = decoder.decode(received, { stream: true });
     pending += text;
     opening ??= /\S/.exec(text)?.[0];

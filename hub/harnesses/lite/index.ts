@@ -9,6 +9,7 @@ import type { Gateway } from '../../gateway/gateway.ts';
 import { HOUR_MS } from '../../runtime/clock.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
+import { markedAsCut, type Cut } from '../drafts.ts';
 import type { Harness, TurnInput } from '../harness.ts';
 import { Asker, type AskerDeps } from './asker.ts';
 import type { MadeCall, Round } from './request.ts';
@@ -25,6 +26,8 @@ export class LiteHarness implements Harness {
   readonly #deps: LiteDeps;
   /** A model whose server refused or ignored a schema gets none until this time, in case that was a passing fault. */
   readonly #nativeUntil = new Map<string, number>();
+  /** The models that have refused chat completions. */
+  readonly #viaResponses = new Set<string>();
 
   constructor(deps: LiteDeps) {
     this.#deps = deps;
@@ -37,6 +40,7 @@ export class LiteHarness implements Harness {
     // Anthropic ignores a schema on this protocol, and OpenAI takes none that is a choice at its root.
     const railed = model.provider.protocol === 'chat' && clock.now() >= (this.#nativeUntil.get(model.name) ?? 0);
     const asker = new Asker(this.#deps, input, railed ? 'rails' : 'native');
+    asker.viaResponses = this.#viaResponses.has(model.name);
     const earlier = input.earlier();
     const rounds = resumedRounds(input);
     /** Adds what the person has written since. `reply` is an answer that it came just too early for. */
@@ -52,6 +56,7 @@ export class LiteHarness implements Harness {
       const offers = this.#offers(turn);
       const completion = await asker.ask({ prompts, offers, earlier, rounds });
       const { text, reasoning, signatures, cutOff } = completion;
+      if (asker.viaResponses) this.#viaResponses.add(model.name);
       if (reasoning) turn.log.debug('llm', 'Reasoning', { content: reasoning });
       const names = offers.map(({ tool }) => tool.name);
       const step = readStep(completion, asker.mode, names);
@@ -62,7 +67,7 @@ export class LiteHarness implements Harness {
       if (railed && asker.mode === 'native') this.#nativeUntil.set(model.name, clock.now() + HOUR_MS);
       if (step.kind === 'reply') {
         if (await steered(step.text)) continue;
-        return cutOff ? cutShort(step.text) : step.text;
+        return cutOff ? cutShort(step.text, cutOff) : step.text;
       }
 
       let problem: string | undefined;
@@ -80,7 +85,8 @@ export class LiteHarness implements Harness {
       if (problem)
         turn.log.warn('llm', `Protocol violation: the answer of ${model.name} ${problem}`, { content: text });
       if (problem && corrected) {
-        const mend = cutOff ? 'Ask for less, or raise AI_MAX_TOKENS.' : 'Ask in other words, or use a larger model.';
+        const mend =
+          cutOff === 'limit' ? 'Ask for less, or raise AI_MAX_TOKENS.' : 'Ask in other words, or use a larger model.';
         throw new Refusal(`The answer of the model ${model.name} ${problem}, even after a correction. ${mend}`);
       }
       corrected = problem !== undefined;
@@ -127,7 +133,11 @@ function newCallId(): string {
   return randomBytes(5).toString('hex').slice(1);
 }
 
-function cutShort(text: string): string {
-  if (!text) throw new Refusal('The model reached its token limit before it had an answer. Raise AI_MAX_TOKENS.');
-  return `${text}…\n\n(Cut off at the token limit, AI_MAX_TOKENS.)`;
+function cutShort(text: string, cut: Cut): string {
+  if (text) return markedAsCut(text, cut);
+  throw new Refusal(
+    cut === 'limit'
+      ? 'The model reached its token limit before it had an answer. Raise AI_MAX_TOKENS.'
+      : 'The model provider broke off before there was an answer. Try again.',
+  );
 }

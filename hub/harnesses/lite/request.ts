@@ -1,5 +1,6 @@
 // Writes one request to the model, trimmed to its context. The instructions and the person's words are never cut.
 import type { Prompts } from '../../config/prompts.ts';
+import type { ChatPart } from '../../models/harmless.ts';
 import type { Message } from '../../queue/transcript.ts';
 import { canonicalJson, shorten } from '../../runtime/text.ts';
 import type { Request, TurnInput } from '../harness.ts';
@@ -33,10 +34,23 @@ export interface Draft {
   rounds: Round[];
 }
 
-type ChatMessage = { role: string } & Record<string, unknown>;
+interface ChatMessage {
+  role: string;
+  content: string | ChatPart[];
+  reasoning_content?: string;
+  reasoning_details?: object[];
+  tool_calls?: { id: string; function: { name: string; arguments: string } }[];
+  tool_call_id?: string;
+}
+
+export interface ChatFields {
+  messages: ChatMessage[];
+  tools?: { function: object }[];
+  response_format?: object;
+}
 
 export interface Written {
-  fields: object;
+  fields: ChatFields;
   /** How much text the model has to read. */
   bytes: number;
 }
@@ -81,12 +95,13 @@ function systemText({ input, prompts, mode, offers }: Draft): string {
   return [input.instructions, rails, input.system].filter(Boolean).join('\n\n');
 }
 
-function requestContent({ prompts, withFiles }: Draft, { prompt: text, files }: Request): string | object[] {
+function requestContent({ prompts, withFiles, input }: Draft, { prompt: text, files }: Request): string | ChatPart[] {
   if (files.length === 0) return text;
   if (!withFiles) return `${prompts.render('lite-no-files')}\n\n${text}`;
-  const parts = files.map(({ name, mime, bytes }) => {
+  const parts = files.map(({ name, mime, bytes }): ChatPart => {
     const url = `data:${mime};base64,${Buffer.from(bytes).toString('base64')}`;
-    return mime.startsWith('image/')
+    // Gemini knows no part for a file, and reads a PDF that is given as an image.
+    return mime.startsWith('image/') || input.model.provider.name === 'gemini'
       ? { type: 'image_url', image_url: { url } }
       : { type: 'file', file: { filename: name, file_data: url } };
   });

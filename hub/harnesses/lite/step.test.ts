@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { draftOf, readStep, type Mode } from './step.ts';
 
 const read = (text: string, mode: Mode) =>
-  readStep({ text, reasoning: '', signatures: [], calls: [], cutOff: false }, mode, ['tasks_list']);
+  readStep({ text, reasoning: '', signatures: [], calls: [] }, mode, ['tasks_list']);
 const LIST = { kind: 'calls', calls: [{ tool: 'tasks_list', args: {} }] };
 
 test.for([
@@ -39,7 +39,7 @@ test.for(['I can use tasks_list() for that.', '{"name": "Ann"}', 'Qwen writes `<
 
 test.for(['', 'null', '{}'])('a native call whose arguments are %j has none', (args) => {
   const calls = [{ id: '1', name: 'tasks_list', args }];
-  expect(readStep({ text: '', reasoning: '', signatures: [], calls, cutOff: false }, 'native', [])).toMatchObject(LIST);
+  expect(readStep({ text: '', reasoning: '', signatures: [], calls }, 'native', [])).toMatchObject(LIST);
 });
 
 test('a draft is always a beginning of the reply, wherever the stream stands', async () => {

@@ -91,7 +91,10 @@ function undescribed({ properties, items, anyOf, ...rest }: Shape): Shape {
 }
 
 /** A tool in the protocol's own form. */
-export function nativeTool({ name, description, inputSchema }: Tool, provider: string): object {
+export function nativeTool(
+  { name, description, inputSchema }: Tool,
+  provider: string,
+): { type: 'function'; function: object } {
   if (provider !== 'gemini') return { type: 'function', function: { name, description, parameters: inputSchema } };
   const parameters = forGemini(shape.parse(inputSchema));
   return { type: 'function', function: { name, description, parameters: parameters.properties && parameters } };
@@ -108,7 +111,8 @@ function forGemini({ type, description, properties = {}, required, items, anyOf,
     enum: values?.every((value) => typeof value === 'string') ? values : undefined,
     properties: inner.length > 0 ? Object.fromEntries(inner) : undefined,
     required: required?.filter((name) => name in properties),
-    items: single === 'array' ? forGemini(items ?? {}) : undefined,
+    items:
+      single === 'array' ? forGemini(items?.type || items?.anyOf ? items : { ...items, type: 'string' }) : undefined,
     anyOf: anyOf?.filter((each) => each.type !== 'null').map(forGemini),
   };
 }

@@ -38,3 +38,20 @@ test('an error before the work has begun ends the turn, since the session never 
     { kind: 'failed', reason: 'no agent' },
   ]);
 });
+
+test('the drafts of an answer in many pieces add up to a multiple of its length, not to its square', () => {
+  const drafted = (pieces: number) => {
+    const tracker = new AnswerTracker('s');
+    const deltas = Array<Event>(pieces).fill(event('message.part.delta', { partID: '', delta: 'ab ' }));
+    const progress = [status('busy'), message('m'), part('m', 'text'), ...deltas].map((each) => tracker.feed(each));
+    return progress.reduce((sum, each) => sum + (each?.kind === 'draft' ? each.text.length : 0), 0);
+  };
+  expect(drafted(15_000) / drafted(1500)).toBeLessThan(12);
+});
+
+test('an answer that stopped at the token limit says so', () => {
+  const finish = event('message.part.updated', { part: { messageID: 'm', type: 'step-finish', reason: 'length' } });
+  expect(follow(status('busy'), message('m'), part('m', 'text', 'half'), finish, status('idle'))).toEqual([
+    { kind: 'done', text: expect.stringMatching(/^half…\s+\(Cut off at the token limit/) },
+  ]);
+});

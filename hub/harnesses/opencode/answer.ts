@@ -1,5 +1,9 @@
 // Follows OpenCode's events through one turn of one session, and picks out the answer.
 import type { Event } from '@opencode-ai/sdk/v2/client';
+import { isDraftDue, markedAsCut } from '../drafts.ts';
+
+/** The reasons that OpenCode gives for a step whose stream ended before the model had. */
+const BROKEN_OFF = new Set(['unknown', 'other', 'error']);
 
 export type Progress =
   | { kind: 'draft'; text: string }
@@ -19,6 +23,11 @@ export class AnswerTracker {
   /** The newest assistant message that is not a summary made for compaction, and its text by part. */
   #messageId = '';
   #texts = new Map<string, string>();
+  #chars = 0;
+  #draftedChars = 0;
+  #atLimit = false;
+  #calledTool = false;
+  #brokenOff = false;
   #busy = false;
   #error?: string;
   #read = 0;
@@ -44,13 +53,14 @@ export class AnswerTracker {
 
   feed(event: Event): Progress | undefined {
     if (!('sessionID' in event.properties) || event.properties.sessionID !== this.#sessionId) return undefined;
+    if (this.#brokenOff && event.type !== 'session.status' && !this.#steers.length) return undefined;
     switch (event.type) {
       case 'message.updated': {
         const { info } = event.properties;
         // Ids rise with time, and earlier messages are updated too.
         if (this.#busy && info.role === 'assistant' && !info.summary && info.id > this.#messageId) {
           this.#messageId = info.id;
-          this.#texts = new Map();
+          this.#startAnew();
           this.#error = undefined;
           this.end = undefined;
           const before = this.#read;
@@ -69,7 +79,9 @@ export class AnswerTracker {
           return undefined;
         }
         // A step that starts again within one message is a new attempt, which replaces the failed one.
-        if (part.type === 'step-start') this.#texts = new Map();
+        if (part.type === 'step-start') this.#startAnew();
+        if (part.type === 'tool') this.#calledTool = true;
+        if (part.type === 'step-finish') return this.#finishStep(part.reason);
         if (part.type === 'text' && !part.synthetic) this.#texts.set(part.id, part.text);
         return part.type === 'reasoning' && part.time.end ? { kind: 'thought', text: part.text } : undefined;
       }
@@ -78,6 +90,9 @@ export class AnswerTracker {
         const sofar = this.#texts.get(partID);
         if (sofar === undefined) return undefined;
         this.#texts.set(partID, sofar + delta);
+        this.#chars += delta.length;
+        if (!isDraftDue(this.#chars, this.#draftedChars)) return undefined;
+        this.#draftedChars = this.#chars;
         return { kind: 'draft', text: this.#text() };
       }
       case 'session.error': {
@@ -89,13 +104,31 @@ export class AnswerTracker {
       case 'session.status': {
         const wasBusy = this.#busy;
         this.#busy = event.properties.status.type !== 'idle';
-        if (this.#busy || !wasBusy) return undefined;
-        this.end = this.#error ? { kind: 'failed', reason: this.#error } : { kind: 'done', text: this.#text() };
+        if (this.#busy || !wasBusy || this.#brokenOff) return undefined;
+        this.end = this.#error ? { kind: 'failed', reason: this.#error } : { kind: 'done', text: this.#answer() };
         return this.end;
       }
       default:
         return undefined;
     }
+  }
+
+  #startAnew(): void {
+    this.#texts = new Map();
+    this.#chars = this.#draftedChars = 0;
+    this.#atLimit = this.#calledTool = this.#brokenOff = false;
+  }
+
+  /** After a broken stream OpenCode would have the model go on, and only the second half would be the answer. */
+  #finishStep(reason: string): End | undefined {
+    this.#atLimit = reason === 'length';
+    if (!BROKEN_OFF.has(reason) || this.#calledTool || !this.#text()) return undefined;
+    this.#brokenOff = true;
+    return (this.end = { kind: 'done', text: markedAsCut(this.#text(), 'provider') });
+  }
+
+  #answer(): string {
+    return this.#atLimit ? markedAsCut(this.#text(), 'limit') : this.#text();
   }
 
   #text(): string {

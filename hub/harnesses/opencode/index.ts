@@ -9,6 +9,7 @@ import { Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
 import { formatDuration } from '../../runtime/time.ts';
 import type { Sessions } from '../../sessions/sessions.ts';
+import { assumedContextTokens } from '../context-size.ts';
 import type { Harness, Request, TurnInput } from '../harness.ts';
 import type { Sandbox } from '../../sandboxes/sandbox.ts';
 import { OpenCodeAgent } from './agent.ts';
@@ -176,20 +177,21 @@ export class OpenCodeHarness implements Harness {
     const { settings, prompts } = this.#deps;
     const { group, models, instructions, skills } = input;
     const shell = this.#hasShell(input);
-    const { contextTokens = 128_000, maxOutputTokens = Math.min(8192, Math.floor(contextTokens / 4)) } =
-      settings.models;
     return {
       version: 1,
       group: { id: group.id, name: group.name },
       mcpUrl: `${hubUrl}/mcp`,
-      models: models.map(({ id, provider: { name, protocol } }) => {
+      models: models.map((model) => {
+        const { id, provider } = model;
+        const { name, protocol } = provider;
+        const contextTokens = settings.models.contextTokens ?? assumedContextTokens('opencode', model);
         return {
           provider: name,
           id,
           protocol,
           url: `${hubUrl}/llm/${name}/v1`,
           contextTokens,
-          outputTokens: maxOutputTokens,
+          outputTokens: settings.models.maxOutputTokens ?? Math.min(8192, Math.floor(contextTokens / 4)),
         };
       }),
       instructions: shell ? `${instructions}\n\n${prompts.render('shell')}` : instructions,

@@ -121,7 +121,8 @@ export class Instance {
         await this.#host.fail('OpenCode did not take the prompt');
       throw this.#host.lost.reason ?? error;
     } finally {
-      if (!tracker.end || unread.length > 0) await this.#bringToRest(sessionID, tracker, unread.length, until);
+      if (!tracker.end || tracker.busy || unread.length > 0)
+        await this.#bringToRest(sessionID, tracker, unread.length, until);
       this.#listener = undefined;
     }
   }

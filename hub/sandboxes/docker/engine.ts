@@ -91,6 +91,11 @@ export class Engine {
     }
   }
 
+  async removeVolumes(): Promise<void> {
+    const { Volumes } = await this.docker.listVolumes({ filters: { label: [`hubbub.hub=${this.#hubId}`] } });
+    for (const { Name } of Volumes ?? []) await this.docker.getVolume(Name).remove().catch(unlessStatus(404, 409));
+  }
+
   async removeContainer(id: string): Promise<void> {
     // 409 says that somebody else is removing it.
     await this.docker.getContainer(id).remove({ force: true, v: true }).catch(unlessStatus(404, 409));

@@ -112,6 +112,10 @@ export class DockerSandbox implements Sandbox {
     this.#image.close();
     await this.#links.close();
   }
+
+  discard(): Promise<void> {
+    return this.#engine.removeVolumes();
+  }
 }
 
 /** It goes with the container's /tmp. */

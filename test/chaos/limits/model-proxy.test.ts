@@ -4,9 +4,10 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { AGENT_FILE, SECRETS_FILE } from '../../../agent/contract.ts';
+import { json } from '../../support/serve.ts';
 import { until } from '../../support/until.ts';
 import { cappedHub } from './capped-hub.ts';
-import { expectBodyLimit, expectShapeLimits, flood, GIB, MIB, put, times } from './flood.ts';
+import { expectBodyLimit, expectShapeLimits, flood, MIB, put, times } from './flood.ts';
 
 const { world, source } = await cappedHub();
 // It never listens, so its turn goes on while a test speaks for it.
@@ -22,7 +23,10 @@ Object.assign(world.env, {
 
 /** Starts a turn, and reads what its agent is told. */
 async function asAgent(work: (url: string, headers: Record<string, string>) => Promise<void>) {
+  const { handle } = source;
+  source.handle = (_, response) => json(response, 200, { data: [{ id: 'any' }] });
   await world.call('groups_update', { group: 'main', model: 'groq/any', harness: 'opencode' });
+  source.handle = handle;
   const read = (name: string) => JSON.parse(readFileSync(join(world.dataDir, 'agents/main', name), 'utf8'));
   rmSync(join(world.dataDir, 'agents/main', SECRETS_FILE), { force: true });
   world.telegram.write('hello');
@@ -58,11 +62,15 @@ test("an agent's open requests hold at most 192 MiB together", () =>
     for (const sent of open) sent.destroy();
   }));
 
-test('the model proxy passes on an answer of any length without keeping it', () =>
+test('the model proxy ends an answer of over 32 MiB', () =>
   asAgent(async (url, headers) => {
     source.handle = (_, response) => flood(response.writeHead(200, { 'content-type': 'text/event-stream' }));
     const answer = await fetch(url, { method: 'POST', headers, body: '{"model": "any", "stream": true}' });
     let bytes = 0;
-    for await (const chunk of answer.body!) bytes += chunk.length;
-    expect(bytes).toBe(GIB);
+    const read = async () => {
+      for await (const chunk of answer.body!) bytes += chunk.length;
+    };
+    await expect(read()).rejects.toThrow('terminated');
+    expect(Math.round(bytes / MIB)).toBeLessThanOrEqual(32);
+    expect(await world.hear()).toContain('32 MiB');
   }));

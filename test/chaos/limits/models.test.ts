@@ -7,7 +7,12 @@ import { expectCutOff, MIB, times } from './flood.ts';
 const { world, source } = await cappedHub();
 Object.assign(world.env, { GROQ_BASE_URL: source.url, GROQ_API_KEY: 'key-of-the-source' });
 
-const use = (model: string) => world.call('groups_update', { group: 'main', model });
+async function use(model: string) {
+  const { handle } = source;
+  source.handle = (_, response) => json(response, 200, { data: [{ id: 'any' }] });
+  await world.call('groups_update', { group: 'main', model });
+  source.handle = handle;
+}
 const STREAM = { 'content-type': 'text/event-stream' };
 const JSON_TYPE = { 'content-type': 'application/json' };
 const delta = (content: string) => `data: ${JSON.stringify({ choices: [{ delta: { content } }] })}\n\n`;
