@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { textOf } from '../../hub/gateway/upstream.ts';
 import { obey } from '../fakes/model.ts';
 import { PHOTO, providerRules } from '../support/provider-rules.ts';
 import { serve } from '../support/serve.ts';
@@ -29,14 +30,16 @@ test('an answer in 15,000 pieces arrives whole, one without end is ended, and th
   const provider = await serve(async (_, response) => {
     response.writeHead(200, { 'content-type': 'text/event-stream' });
     for (let sent = 0; sent < pieces && !response.destroyed; sent++)
-      if (!response.write(event({ content: 'word ' }))) await new Promise(setImmediate);
+      if (!response.write(event({ content: 'word '.repeat(pieces === Infinity ? 400 : 1) })))
+        await new Promise(setImmediate);
     response.end(`${event({}, 'stop')}data: [DONE]\n\n`);
   });
   onTestFinished(async () => void (await provider.close()));
   const world = await startWorld({ harness: 'opencode', env: { AI_PROVIDER_URL: provider.url } });
+  const owner = await world.connect();
   const ask = async (count: number) => {
     pieces = count;
-    return (await world.call('admin_say', { text: 'go on' })).text;
+    return textOf(await owner.callTool({ name: 'admin_say', arguments: { text: 'go on' } }, { timeout: 280_000 }));
   };
   expect(await ask(15_000)).toBe('word '.repeat(15_000).trim());
   expect(await ask(Infinity)).toContain('had not ended after 32 MiB');
