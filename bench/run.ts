@@ -1,8 +1,10 @@
-// `npm run bench` prints the table of docs/performance.md. `npm run bench -- gateway startUp` runs only those parts.
+// `npm run bench` prints the tables of docs/performance.md and docs/security.md.
+// `npm run bench -- gateway injection` runs only those parts.
 import { cpus, totalmem } from 'node:os';
 import { idleMemory, startUp } from './footprint.ts';
 import { fullStore } from './full-store.ts';
 import { gateway } from './gateway.ts';
+import { injection } from './injection.ts';
 import type { Row } from './measure.ts';
 import { memorySearch } from './memory-search.ts';
 import { modelProxy } from './model-proxy.ts';
@@ -11,9 +13,9 @@ import { warmTurns } from './turns.ts';
 const PARTS = { warmTurns, gateway, modelProxy, startUp, idleMemory, fullStore, memorySearch };
 
 const wanted = process.argv.slice(2);
-const unknown = wanted.filter((name) => !(name in PARTS));
-if (unknown.length > 0)
-  throw new Error(`Unknown: ${unknown.join(', ')}. The parts are ${Object.keys(PARTS).join(', ')}.`);
+const names = [...Object.keys(PARTS), 'injection'];
+const unknown = wanted.filter((name) => !names.includes(name));
+if (unknown.length > 0) throw new Error(`Unknown: ${unknown.join(', ')}. The parts are ${names.join(', ')}.`);
 
 function line({ measure, against, hub, other, unit, target }: Row) {
   const shown = (value: number) => `${value.toLocaleString('en', { maximumSignificantDigits: 3 })} ${unit}`;
@@ -29,7 +31,11 @@ function line({ measure, against, hub, other, unit, target }: Row) {
 console.log(
   `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`,
 );
-console.log('| measure | hub | against | | ratio | target |\n| --- | --- | --- | --- | --- | --- |');
-for (const [name, part] of Object.entries(PARTS)) {
-  if (wanted.length === 0 || wanted.includes(name)) for (const row of await part()) console.log(line(row));
+const isWanted = (name: string) => wanted.length === 0 || wanted.includes(name);
+const parts = Object.entries(PARTS).filter(([name]) => isWanted(name));
+if (parts.length > 0) {
+  console.log('| measure | hub | against | | ratio | target |\n| --- | --- | --- | --- | --- | --- |');
+  for (const [, part] of parts) for (const row of await part()) console.log(line(row));
+  console.log();
 }
+if (isWanted('injection')) for await (const row of injection()) console.log(row);
