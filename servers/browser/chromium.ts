@@ -11,10 +11,16 @@ import { oneLine, parseJson } from '../../hub/runtime/text.ts';
 import { findChromium } from './find.ts';
 import type { Launch, Launched } from './launch.ts';
 import { startProxy } from './proxy.ts';
+import { asUnprivileged } from './unprivileged.ts';
 
 // Chromium speaks on descriptors 3 and 4; a child of the hub has standard input and output.
 const PIPES = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null';
 const CLOSE_MS = 3000;
+/** What Chromium, or a program that leaves root for it, says where the machine allows no sandbox. */
+const NO_SANDBOX = /sandbox|namespace|\b(unshare|mount|chown|setpriv):/i;
+const SANDBOX_MENDS =
+  'It opens no page without its sandbox. Run the hub as an ordinary user who may use user namespaces, or install ' +
+  "Debian's chromium-sandbox. In a container, use CloakBrowser-Manager (with Compose, COMPOSE_PROFILES=browser).";
 const FLAGS = [
   '--headless',
   '--remote-debugging-pipe',
@@ -57,11 +63,11 @@ export async function launchChromium(
   const proxy = await startProxy(rule, onFailure);
   opened.defer(() => proxy.close());
 
-  const flags = [...FLAGS, `--user-data-dir=${profile}`, `--proxy-server=socks5://127.0.0.1:${proxy.port}`];
-  // Chromium's sandbox refuses to run as root.
-  if (process.getuid?.() === 0) flags.push('--no-sandbox');
-  const env = { PATH: `${settings.hub.searchPath}:/usr/bin:/bin`, HOME: folder, TZ: settings.hub.timeZone };
-  const child = startChild('/bin/sh', ['-c', PIPES, 'chromium', program, ...flags, 'about:blank'], { env });
+  const user = process.getuid?.() === 0 ? asUnprivileged(profile, opened) : undefined;
+  const flags = [...FLAGS, `--user-data-dir=${user?.profile ?? profile}`, `--proxy-server=socks5://127.0.0.1:${proxy.port}`];
+  const env = { PATH: `${settings.hub.searchPath}:/usr/bin:/bin`, HOME: user?.profile ?? folder, TZ: settings.hub.timeZone };
+  const command = [...(user?.prefix ?? []), program, ...flags, 'about:blank'];
+  const child = startChild('/bin/sh', ['-c', PIPES, 'chromium', ...command], { env });
   opened.defer(() => child.stop());
   const browser = await attach(child);
   opened.defer(async () => {
@@ -75,7 +81,7 @@ export async function launchChromium(
 
 async function attach(child: Child): Promise<Browser> {
   let complaints = '';
-  child.stderr.on('data', (chunk: Buffer) => (complaints = (complaints + chunk.toString()).slice(-1000)));
+  child.stderr.on('data', (chunk: Buffer) => (complaints = (complaints + chunk.toString()).slice(0, 10_000)));
   const transport: ConnectOverCDPTransport = {
     send: (message) => void child.stdin.write(`${JSON.stringify(message)}\0`),
     close: () => void child.stop(),
@@ -92,7 +98,8 @@ async function attach(child: Child): Promise<Browser> {
   });
   const ended = child.exited.then((how) => {
     transport.onclose?.(how);
-    throw new Refusal(`Chromium ended with ${how}: ${oneLine(complaints, 1000)} Check BROWSER_PATH and the install.`);
+    const mend = NO_SANDBOX.test(complaints) ? SANDBOX_MENDS : 'Check BROWSER_PATH and the install.';
+    throw new Refusal(`Chromium ended with ${how}: ${oneLine(complaints, 1000)} ${mend}`);
   });
   return Promise.race([ended, chromium.connectOverCDP(transport)]);
 }

@@ -18,6 +18,6 @@ export function findChromium({ web, hub }: Settings): string {
   throw new Refusal(
     path
       ? `BROWSER_PATH (${path}) is not a program. Point it at Chromium or Chrome, or unset it.`
-      : 'No browser is installed. The owner can install Chromium ("apt install chromium") or Chrome, or set BROWSER_PATH or CLOAKBROWSER_MANAGER_URL. web_fetch reads pages without one.',
+      : 'No browser is installed. The owner can install Chromium ("apt install chromium") or Chrome, or set BROWSER_PATH or CLOAKBROWSER_MANAGER_URL (with Compose, COMPOSE_PROFILES=browser). web_fetch reads pages without one.',
   );
 }

@@ -1,5 +1,6 @@
 // The browser with a real Chromium. WEB_ONLY_ALLOWED_HOSTS keeps it from looking up or reaching anything else.
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { loadSettings } from '../../hub/config/settings.ts';
@@ -56,12 +57,14 @@ test('an OpenCode turn logs in and is still logged in after SIGKILL and a restar
     const steps = [
       { call: 'browser_open', args: { url } },
       { call: 'browser_type', args: { ref: refOf(page, 'Password'), text: 'sesame' } },
-      { call: 'browser_click', args: { ref: refOf(page, 'Log in') } },
     ];
     return steps[results.length] ?? { text: page };
   };
   world.model.script = logsIn;
-  expect(await world.say('log in')).toMatch(/Welcome back.*✓ browser_click/s);
+  expect(await world.say(`log in at ${url}`)).toContain('fill the textbox "Password"');
+  world.model.script = ({ everything, results: [page] }) =>
+    page ? { text: page } : { call: 'browser_click', args: { ref: refOf(everything, 'Log in') } };
+  expect(await world.say('yes')).toMatch(/Welcome back.*✓ browser_click/s);
   const running = chromiums(world.process!.pid);
   expect(running.length).toBeGreaterThan(1);
 
@@ -106,6 +109,9 @@ test('forms, dialogs, tabs and screenshots work, and an idle browser leaves no p
   await until(async () => (await act('read', { tab: 1 })).includes('Log in'));
 
   await world.say('hello');
+  const image = await (await world.connect()).callTool({ name: 'browser_screenshot' });
+  expect(image.content.at(-1)).toMatchObject({ type: 'image', mimeType: 'image/jpeg' });
+  expect(image.structuredContent).toBeUndefined();
   await act('screenshot', { send: true });
   expect((await world.telegram.next()).file?.bytes.toString('hex', 0, 3)).toBe('ffd8ff');
 
@@ -145,4 +151,24 @@ test('an error of typing, which the audit log keeps, does not quote what was typ
   const { text } = await world.call('browser_type', { ref, text: 'sesame' });
   expect(text).toContain('- fill');
   expect(text).not.toContain('sesame');
+});
+
+test('pages open in the sandbox and never as root, and a Chromium that can have no sandbox is refused', async () => {
+  const { url, env } = await startSite();
+  const world = await startWorld({ env });
+  expect((await world.call('browser_open', { url })).text).toContain('Log in');
+  const renderers = chromiums().filter(({ command }) => command.includes('--type=renderer'));
+  expect(renderers.length).toBeGreaterThan(0);
+  for (const { pid, command } of renderers) {
+    expect(command).not.toContain('--no-sandbox');
+    expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^Uid:\t[1-9].*^Seccomp:\t2/ms);
+  }
+
+  // Root in a container may not make namespaces.
+  const prefix = ['setpriv', '--bounding-set', '-sys_admin'];
+  const contained = await startWorld({ env, ownProcess: true, prefix });
+  expect(await contained.call('browser_open', { url })).toMatchObject({
+    isError: true,
+    text: expect.stringMatching(/no page without its sandbox.*COMPOSE_PROFILES=browser/),
+  });
 });
