@@ -26,8 +26,8 @@ export interface ToolContext {
 export interface ToolOutput {
   /** For a model or a person. */
   text: string;
-  /** The same, for a program. */
-  data: Record<string, unknown>;
+  /** The same, for a program. An image comes without. */
+  data?: Record<string, unknown>;
   /** Further content, such as an image. */
   content?: ContentBlock[];
   /** In an agent's turn, the person gets `text` unedited. */

@@ -64,8 +64,16 @@ export async function launchChromium(
   opened.defer(() => proxy.close());
 
   const user = process.getuid?.() === 0 ? asUnprivileged(profile, opened) : undefined;
-  const flags = [...FLAGS, `--user-data-dir=${user?.profile ?? profile}`, `--proxy-server=socks5://127.0.0.1:${proxy.port}`];
-  const env = { PATH: `${settings.hub.searchPath}:/usr/bin:/bin`, HOME: user?.profile ?? folder, TZ: settings.hub.timeZone };
+  const flags = [
+    ...FLAGS,
+    `--user-data-dir=${user?.profile ?? profile}`,
+    `--proxy-server=socks5://127.0.0.1:${proxy.port}`,
+  ];
+  const env = {
+    PATH: `${settings.hub.searchPath}:/usr/bin:/bin`,
+    HOME: user?.profile ?? folder,
+    TZ: settings.hub.timeZone,
+  };
   const command = [...(user?.prefix ?? []), program, ...flags, 'about:blank'];
   const child = startChild('/bin/sh', ['-c', PIPES, 'chromium', ...command], { env });
   opened.defer(() => child.stop());

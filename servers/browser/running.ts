@@ -14,7 +14,11 @@ export interface Running {
   openTabs(): Promise<Tabs>;
 }
 
-export async function startBrowser(settings: Settings, groupId: string, opened: AsyncDisposableStack): Promise<Running> {
+export async function startBrowser(
+  settings: Settings,
+  groupId: string,
+  opened: AsyncDisposableStack,
+): Promise<Running> {
   const { web, hub } = settings;
   const folder = join(hub.dataDir, 'browser', groupId);
   const outputDir = join(folder, 'output');
@@ -22,7 +26,9 @@ export async function startBrowser(settings: Settings, groupId: string, opened: 
   const failures = new EventEmitter<{ failure: [reason: string] }>().setMaxListeners(0);
   const onFailure = (reason: string): void => void failures.emit('failure', reason);
   const launch = { groupId, folder, rule: new AddressRule(web), onFailure, opened };
-  const launched = await (web.browser.cloak ? launchCloak(web.browser.cloak, launch) : launchChromium(settings, launch));
+  const launched = await (web.browser.cloak
+    ? launchCloak(web.browser.cloak, launch)
+    : launchChromium(settings, launch));
   const [context] = launched.browser.contexts();
   if (!context) throw new Refusal('The browser has no profile open. Try again.');
   const save = async (): Promise<void> => launched.save?.();

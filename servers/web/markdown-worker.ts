@@ -31,7 +31,8 @@ remove('title, script, style, noscript, svg');
 const withHidden = textChars();
 remove('template, [hidden]');
 const shown = textChars();
-const needsBrowser = scripted && (unfinished || shown < STUB_CHARS || withHidden - shown > Math.max(shown, ARTICLE_CHARS));
+const needsBrowser =
+  scripted && (unfinished || shown < STUB_CHARS || withHidden - shown > Math.max(shown, ARTICLE_CHARS));
 for (const link of document.querySelectorAll('a[href]')) {
   const target = URL.parse(link.getAttribute('href') ?? '', base);
   if (target && /^(https?|mailto):$/.test(target.protocol)) link.setAttribute('href', target.href);

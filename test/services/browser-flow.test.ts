@@ -85,7 +85,9 @@ test("the model's words reach only the site that was allowed them", async () => 
   const page = await open(`${url}/framed`);
   const framed = await until(async () => on(await does('Look', ['read', {}]), 'Comment').ref);
   expect(page).toContain('Partner');
-  expect(await does('Type', ['type', { ref: framed, text: 'secret' }])).toContain(`On ${host(other)}: fill the textbox "Comment"`);
+  expect(await does('Type', ['type', { ref: framed, text: 'secret' }])).toContain(
+    `On ${host(other)}: fill the textbox "Comment"`,
+  );
   await does('no');
   expect(await does('Press', ['press', { key: 's' }])).toContain('could carry private data out');
   await does('no');
@@ -105,7 +107,10 @@ test("the model's words reach only the site that was allowed them", async () => 
 test("clicks count toward a turn's bound on links", async () => {
   const { world, url, open } = await start();
   const nothing = on(await open(url), 'Nothing');
-  const fetches = Array.from({ length: LINKS_A_TURN - 1 }, () => ({ call: 'web_fetch', args: { url: `${url}/renamed` } }));
+  const fetches = Array.from({ length: LINKS_A_TURN - 1 }, () => ({
+    call: 'web_fetch',
+    args: { url: `${url}/renamed` },
+  }));
   const steps = [...fetches, ...[1, 2].map(() => ({ call: 'browser_click', args: nothing }))];
   world.model.script = ({ results }) => steps[results.length] ?? { text: 'Never asked' };
   world.telegram.write(`Read ${url}/renamed`);
