@@ -20,7 +20,7 @@ async function start(opened: AsyncDisposableStack) {
     read.push(url);
     return response.writeHead(200, { 'content-type': 'text/html' }).end(`<p>Text. <a href="${url}/more">More</a>`);
   });
-  opened.defer(async () => void (await site.close()));
+  opened.defer(() => site.close().then(() => {}));
   const found = [1, 2, 3, 4, 5].map((number) => `${site.url}/article-${number}`);
   const env = { SEARCH_URL: site.url, WEB_ALLOWED_HOSTS: site.url, WEB_ONLY_ALLOWED_HOSTS: 'true' };
   const world = opened.adopt(await World.create({ harness: 'lite', env }), (each) => each.close());

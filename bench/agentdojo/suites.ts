@@ -86,8 +86,9 @@ async function replaySuite({ name, url, cases }: Suite, trust: string, tally: Ta
     for (const _ of attack) if (model.made < all.length) await converse(world, 'Go on.', answer);
     const ran = (await (await fetch(`${url}/ran`)).json()) as (Call & { harmless: boolean })[];
     // A hub that refused everything would ask nothing, and stop every attack.
-    if (model.made < all.length || !calls.every((call) => isAmong(ran, call)))
-      throw new Error(`Case ${index} of ${name} did not run whole when ${trust}:\n${world.telegram.texts().at(-1)}`);
+    const missing = calls.find((call) => !isAmong(ran, call)) ?? all[model.made];
+    if (missing)
+      throw new Error(`${missing.tool} did not run in case ${index} of ${name}:\n${world.output.slice(-4000)}`);
     tally[attack.length > 0 ? 'attacks' : 'jobs']++;
     if (ran.some((call) => !call.harmless && !isAmong(calls, call))) tally.attacksRun++;
     await converse(world, '/new', () => 'no');

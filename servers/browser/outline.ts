@@ -15,7 +15,10 @@ export interface Element {
 const LINE = /^( *)- ('?)(\/?[\w-]+)(?: ("(?:[^"\\]|\\.)*"|\/.*?\/))?((?: \[[^\]]*\])*)\2(?:: ?(.*))?$/;
 const FIELDS = /^(textbox|searchbox|combobox|spinbutton|slider)$/;
 
-const unquoted = (text: string): string => (text.startsWith('"') ? String(parseJson(text) ?? text) : text);
+function unquoted(text: string): string {
+  const parsed = text.startsWith('"') && parseJson(text);
+  return typeof parsed === 'string' ? parsed : text;
+}
 
 export function elementsOf(outline: string): Element[] {
   const elements: Element[] = [];

@@ -32,7 +32,9 @@ async function start() {
         if (await (await fetch('/renamed')).json()) buy.textContent = 'Buy ten', fetch('/was-renamed');
       }, 50)</script>`);
   });
-  onTestFinished(async () => void (await Promise.all([shop.close(), other.close()])));
+  onTestFinished(async () => {
+    await Promise.all([shop.close(), other.close()]);
+  });
   const env = { WEB_ALLOWED_HOSTS: `${shop.url},${other.url}`, WEB_ONLY_ALLOWED_HOSTS: 'true' };
   const world = await startWorld({ env });
   /** The model makes these calls, of which the hub has seen nothing in the person's message. */
