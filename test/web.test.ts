@@ -130,10 +130,9 @@ test('what is typed into the browser is in neither the log nor the audit log', a
   const args = { ref: 'e5', text: 'tulip-4711' };
   world.model.script = ({ results }) => (results.length > 0 ? { text: 'Done' } : { call: 'browser_type', args });
   await world.say('log in');
-  await world.call('browser_type', args);
   await world.call('browser_type', { ...args, ref: 5 });
   const audit = (await world.call('admin_audit', { tool: 'browser_type' })).text;
-  expect(audit.match(/"text":"\[secret]"/g)).toHaveLength(3);
-  expect(world.output).toContain('e5');
+  expect(audit.match(/"text":"\[secret]"/g)).toHaveLength(2);
+  expect(audit).toContain('e5');
   expect(world.output + audit).not.toContain('tulip');
 });

@@ -125,4 +125,5 @@ app = Starlette(
     ],
     lifespan=lambda _: sessions.run(),
 )
-uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[2]), log_level="warning")
+# With a short keep-alive, on a busy machine a call can be sent on a connection just as it closes.
+uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[2]), log_level="warning", timeout_keep_alive=3600)

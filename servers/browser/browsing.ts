@@ -8,7 +8,7 @@ import type { Arguments, Assessment } from '../../hub/gateway/upstream.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { pageOf, type Page } from '../paging.ts';
-import { aimOf, assessAction, linksGiven, type Action } from './effects.ts';
+import { aimOf, assessAction, linkOf, linksGiven, type Action } from './effects.ts';
 import { GroupBrowser, type BrowserDeps } from './group-browser.ts';
 import type { Tabs } from './tabs.ts';
 
@@ -58,27 +58,25 @@ export class Browsing {
   }
 
   open(context: ToolContext, url: URL): Promise<Page> {
-    const { caller } = context;
-    // A site can pass the model's words on to another, by a redirect or in a link. Only this one was allowed them.
-    const composed = mayLeak(labelsOf(caller)) && !this.#deps.addresses.isGiven(caller.groupId, url);
-    if (composed) this.#browserOf(caller).writtenTo.add(siteOf(url));
-    return this.show(context, (tabs) => tabs.call('navigate', { url: url.href }, composed ? siteOf(url) : undefined));
+    const stayOn = this.#confine(context.caller, url);
+    return this.show(context, (tabs) => tabs.call('navigate', { url: url.href }, stayOn));
   }
 
   /** Makes one of Playwright's calls, unless the page has changed since the call was judged. */
   act(context: ToolContext, action: Action, tool: string, args: Arguments): Promise<Page> {
-    const { caller } = context;
-    const { target } = this.assess(caller, action);
+    const { caller, plan } = context;
     const { writtenTo } = this.#browserOf(caller);
     const writes = action.writes && mayLeak(labelsOf(caller));
     return this.show(context, async (tabs) => {
-      if (target) {
+      if (isJudged(caller)) {
         await tabs.snapshot();
-        if (this.#targetNow(caller, action) !== target)
+        if (!this.#keepsTo(plan, caller, action))
           throw new Refusal('The page has changed, so nothing was done. Look again with browser_read.');
       }
-      if (writes) writtenTo.add(siteOf(aimOf(tabs.view, action).place.url));
-      await tabs.call(tool, args);
+      const aim = isJudged(caller) ? aimOf(tabs.view, action) : undefined;
+      if (writes && aim) writtenTo.add(siteOf(aim.place.url));
+      const link = aim && linkOf(aim);
+      await tabs.call(tool, args, link && this.#confine(caller, link));
       // A form may be sent to another site than its own.
       if (writes && tabs.url) writtenTo.add(siteOf(tabs.url));
     });
@@ -90,8 +88,11 @@ export class Browsing {
     return this.use(context, async (tabs) => {
       await step(tabs);
       const outline = await tabs.snapshot();
-      if (caller.via === 'agent' && tabs.view)
-        this.#deps.addresses.give(caller.groupId, linksGiven(tabs.view, this.#browserOf(caller).writtenTo));
+      if (caller.via === 'agent' && tabs.view) {
+        const { writtenTo } = this.#browserOf(caller);
+        const echo = writtenTo.has(siteOf(tabs.view.page.url));
+        this.#deps.addresses.give(caller.groupId, linksGiven(tabs.view, writtenTo), { echo });
+      }
       return pageOf(outline, 'browser_read', page);
     });
   }
@@ -105,11 +106,18 @@ export class Browsing {
     await Promise.all([...this.#browsers.values()].map((browser) => browser.close()));
   }
 
-  #targetNow(caller: Caller, action: Action): string | undefined {
+  /** A site can pass the model's words on to another, by a redirect or in a link. Only this one was allowed them. */
+  #confine(caller: Caller, url: URL): string | undefined {
+    if (!mayLeak(labelsOf(caller)) || !this.#deps.addresses.mayHoldOwnWords(caller.groupId, url)) return undefined;
+    this.#browserOf(caller).writtenTo.add(siteOf(url));
+    return siteOf(url);
+  }
+
+  #keepsTo(plan: unknown, caller: Caller, action: Action): boolean {
     try {
-      return this.assess(caller, action).target;
+      return this.assess(caller, action).plan === plan;
     } catch {
-      return undefined;
+      return false;
     }
   }
 

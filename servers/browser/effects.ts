@@ -49,7 +49,7 @@ export function aimOf(view: View | undefined, { on }: Action): Aim {
   return { ...element, what: element.name ? `the ${role} "${element.name}"` : `an unnamed ${role}` };
 }
 
-/** `target` stays the same only while the action would do the same, to the same element of the same page. */
+/** Its `plan` stays the same only while the action would do the same, to the same element of the same page. */
 export function assessAction(view: View | undefined, action: Action, isGiven: (url: URL) => boolean): Assessment {
   const { what, place, ref, href } = aimOf(view, action);
   const site = siteOf(place.url) || place.url.protocol;
@@ -67,13 +67,14 @@ export function assessAction(view: View | undefined, action: Action, isGiven: (u
   return {
     summary: `On ${oneLine(site, 100)}: ${action.verb} ${what}`,
     details: labelled(facts),
-    target: hash('sha256', JSON.stringify([view?.load, facts, ref, what, place.loggedIn])),
+    target: `${facts.page} ${ref}`,
+    plan: hash('sha256', JSON.stringify([view?.load, facts, ref, what, place.loggedIn])),
     subject: `${what} on ${site}`,
     effects,
   };
 }
 
-function linkOf({ href, place }: { href?: string; place: Place }): URL | undefined {
+export function linkOf({ href, place }: { href?: string; place: Place }): URL | undefined {
   const url = href === undefined ? null : URL.parse(href, place.url.href);
   return url && /^https?:$/.test(url.protocol) ? url : undefined;
 }

@@ -83,14 +83,16 @@ test('an approved click is refused once its page or its element is another', asy
 });
 
 test("the model's words reach only the site that was allowed them", async () => {
-  const { url, other, seen, does, open } = await start();
+  const { world, url, other, seen, does, open } = await start();
   const page = await open(`${url}/framed`);
   const framed = await until(async () => on(await does('Look', ['read', {}]), 'Comment').ref);
   expect(page).toContain('Partner');
-  expect(await does('Type', ['type', { ref: framed, text: 'secret' }])).toContain(
+  expect(await does('Type', ['type', { ref: framed, text: 'tulip' }])).toContain(
     `On ${host(other)}: fill the textbox "Comment"`,
   );
-  await does('no');
+  await does('yes');
+  expect(world.output).toContain('[secret]');
+  expect(world.output).not.toContain('tulip');
   expect(await does('Press', ['press', { key: 's' }])).toContain('could carry private data out');
   await does('no');
   expect(await does('Follow', ['open', { url: `${other}/given` }])).toContain('Comment');
