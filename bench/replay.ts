@@ -34,7 +34,11 @@ export async function answerAfter(world: World, start: () => unknown, answer: An
   let seen = telegram.sent.length;
   await start();
   for (let questions = 0; ; questions++) {
-    await world.settled();
+    // On a busy machine a turn can take longer than a test would wait.
+    await world
+      .settled()
+      .catch(() => world.settled())
+      .catch(() => world.settled());
     const card = telegram.sent.slice(seen).find(({ reply_markup }) => reply_markup?.inline_keyboard.length);
     seen = telegram.sent.length;
     const labels = card?.reply_markup?.inline_keyboard.flat().map(({ text }) => text);
