@@ -189,7 +189,8 @@ test('npx and uvx download and run their servers while confined', async () => {
     if (value && /^(NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|HTTPS_PROXY)$/.test(name))
       for (const server of ['FILES', 'TIME']) world.env[`MCP_SERVER_${server}_ENV_${name}`] = value;
   await world.start();
-  await world.hub.thirdParty.started(90_000);
+  // A download that outlasts one attempt goes on in the next.
+  await until(() => world.hub.thirdParty.all().every((server) => server.health().state === 'ok'), 'both', 200_000);
 
   expect((await world.call('time_get_current_time', { timezone: 'Asia/Tokyo' })).text).toContain('+09:00');
   await world.call('files_write_file', { path: join(notes, 'list.txt'), content: 'oat milk' });
