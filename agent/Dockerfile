@@ -17,4 +17,4 @@ COPY *.ts /opt/hubbub/
 ENV HOME=/home/agent
 USER 1000:1000
 WORKDIR /workspace
-ENTRYPOINT ["node", "--no-warnings", "/opt/hubbub/entry.ts", "/contract", "/usr/local/bin/opencode", "0.0.0.0", "4096"]
+ENTRYPOINT ["node", "--no-warnings", "/opt/hubbub/entry.ts", "/contract", "/usr/local/bin/opencode", "127.0.0.1", "4096"]

@@ -7,7 +7,15 @@ export const SECRETS_FILE = 'secrets.json';
 export const CONTRACT_FOLDER = '/contract';
 export const WORKSPACE_FOLDER = '/workspace';
 export const HOME_FOLDER = '/home/agent';
+export const TUNNEL_PROGRAM = '/opt/hubbub/tunnel.ts';
+// On the container's loopback, which is all the network that it has.
 export const AGENT_PORT = 4096;
+export const HUB_PORT = 4097;
+export const PROXY_PORT = 4098;
+
+/** The files of a workspace that an agent loads by itself. */
+export const INSTRUCTIONS_FILE = 'AGENTS.md';
+export const TOOLS_FILE = 'opencode.json';
 
 export interface ContractModel {
   /** The provider's name on the hub, and the name that requests must give for the model. */
@@ -33,6 +41,8 @@ export interface AgentContract {
   skills: { name: string; description: string }[];
   /** Whether the agent may have a shell and files of its own. */
   shell: boolean;
+  /** The workspace and the home folder may hold outside data. Nothing may be read or run from them but by a tool call. */
+  guarded: boolean;
   timeZone: string;
 }
 

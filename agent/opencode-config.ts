@@ -46,7 +46,7 @@ export function opencodeEnvironment(
   // OpenCode expands {env:…} and {file:…} in the text of its configuration, so no value may read like either.
   const config = JSON.stringify({
     ...opencodeConfig(contract, secrets),
-    instructions: [groupInstructionsFile],
+    instructions: contract.guarded ? [] : [groupInstructionsFile],
   }).replace(/\{(?=env:|file:)/g, '\\u007b');
   return {
     ...Object.fromEntries(SWITCHED_OFF.map((name) => [`OPENCODE_DISABLE_${name}`, '1'])),
@@ -71,9 +71,9 @@ export function mcpConfig(url: string, token: string): RemoteServer {
 
 function opencodeConfig({ mcpUrl, models, instructions, shell }: AgentContract, { token }: AgentSecrets): object {
   const providers = Map.groupBy(models, ({ provider }) => providerId(provider));
-  // A permission that is left at "ask" would hang a turn, since nobody sits in front of OpenCode.
+  // The hub answers each "ask" with yes. That is how it learns of a use of the workspace before it happens.
   const permission = shell
-    ? { '*': 'allow', ...Object.fromEntries(WITHHELD_TOOLS.map((tool) => [tool, 'deny'])) }
+    ? { '*': 'ask', [`${MCP_NAME}_*`]: 'allow', ...Object.fromEntries(WITHHELD_TOOLS.map((tool) => [tool, 'deny'])) }
     : { '*': 'deny', [`${MCP_NAME}_*`]: 'allow' };
   return {
     autoupdate: false,

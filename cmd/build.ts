@@ -9,6 +9,7 @@ import { Harnesses, type HarnessLoaders } from '../hub/harnesses/harnesses.ts';
 import { Sessions } from '../hub/sessions/sessions.ts';
 import { attachedFiles } from '../hub/turns/attached-files.ts';
 import { ContextBuilder } from '../hub/turns/context.ts';
+import { ShellMarks } from '../hub/sandboxes/marks.ts';
 import type { Sandbox } from '../hub/sandboxes/sandbox.ts';
 import type { Channels } from '../hub/channels/channel.ts';
 import type { LocalChannel } from '../hub/channels/local/index.ts';
@@ -101,6 +102,7 @@ function withRecords(opened: Opened) {
     recalls: new Recalls(store, clock),
     outbox: new Outbox(store, clock),
     files: new Files(settings.hub.dataDir),
+    shellMarks: new ShellMarks(store),
     schedules: new Schedules(store),
     tokens,
     logins: new Logins(store, clock, ownerToken),

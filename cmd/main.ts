@@ -39,9 +39,14 @@ command(program, 'call <tool> [json]', 'call one tool as the owner', `hubbub cal
 command(
   program,
   'shell <group> [command...]',
-  "open a shell in a group's container, or run one command there",
+  "open a shell in a group's workspace, or run one command there",
   'hubbub shell main -- ls -l',
-).action(async (group: string, words: string[]) => (await import('./shell.ts')).shell(group, words));
+)
+  .option('--allow <sites>', 'let this shell reach these hosts, apart by commas')
+  .option('--trust', 'when it ends, vouch for the workspace and the home folder as free of outside data')
+  .action(async (group: string, words: string[], options: { allow?: string; trust?: boolean }) =>
+    (await import('./shell.ts')).shell(group, words, options),
+  );
 
 command(program, 'setup', 'choose a model and a channel, write .env, and start the hub', 'hubbub setup').action(
   async () => (await import('./setup/index.ts')).setup(),

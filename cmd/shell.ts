@@ -1,30 +1,42 @@
-// `hubbub shell GROUP`: the owner at a prompt in a group's container.
+// `hubbub shell GROUP`: the owner at a prompt in a container with a group's files.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
-import { execIn } from '../hub/sandboxes/docker/container.ts';
+import { siteNamed } from '../hub/access/shell.ts';
+import { Grants } from '../hub/approvals/grants.ts';
 import { loadSettings } from '../hub/config/settings.ts';
 import { Groups } from '../hub/directory/groups.ts';
+import { systemClock } from '../hub/runtime/clock.ts';
 import { Refusal } from '../hub/runtime/errors.ts';
 import { createLog } from '../hub/runtime/log.ts';
+import { execIn } from '../hub/sandboxes/docker/container.ts';
+import { admitForShell } from '../hub/sandboxes/gate.ts';
+import { ShellMarks } from '../hub/sandboxes/marks.ts';
+import type { Gate } from '../hub/sandboxes/proxy.ts';
 import { DATABASE_FILE, openStore } from '../hub/store/open.ts';
 import { openStandaloneDocker } from './wiring/sandbox.ts';
 import { MIGRATIONS } from './wiring/schema.ts';
 
-export async function shell(group: string, command: string[]): Promise<void> {
+export async function shell(
+  group: string,
+  command: string[],
+  options: { allow?: string; trust?: boolean },
+): Promise<void> {
   const settings = loadSettings();
-  const groupId = findGroup(settings.hub.dataDir, group);
-  const sandbox = await openStandaloneDocker(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
-  process.exitCode = await sandbox.inContainer(groupId, (container) => converse(container, command));
-}
-
-function findGroup(dataDir: string, name: string): string {
+  const { dataDir } = settings.hub;
+  const named = (options.allow?.match(/[^\s,]+/g) ?? []).map(siteNamed);
   if (!existsSync(join(dataDir, DATABASE_FILE)))
     throw new Refusal(`No hub has run on ${dataDir}. Start it once, or set DATA_DIR to its folder.`);
   const store = openStore(dataDir, MIGRATIONS);
   try {
-    return new Groups(store).named(name).id;
+    const groupId = new Groups(store).named(group).id;
+    const deps = { settings, grants: new Grants(store, systemClock), shellMarks: new ShellMarks(store) };
+    // The agent may have written what this shell runs, such as its .bashrc, so it is no more open than the agent's.
+    const gate: Gate = async (url) => ({ lookup: await admitForShell(deps, { groupId, named }, url) });
+    const sandbox = await openStandaloneDocker(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
+    process.exitCode = await sandbox.inContainer(groupId, gate, (container) => converse(container, command));
+    if (options.trust) deps.shellMarks.clear(groupId);
   } finally {
     store.database.close();
   }

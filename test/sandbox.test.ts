@@ -60,12 +60,9 @@ test('only auto asks at DOCKER_HOST, once, and does not take any server for an e
   expect([asked, world.hub.sandbox.hasShell]).toEqual([['/_ping'], false]);
 });
 
-test.for([
-  ['rootless', { SecurityOptions: ['name=rootless'] }],
-  ['Podman', { BuildahVersion: '1.43.1' }],
-] as const)('auto does not take a %s engine, on whose networks the hub cannot listen', async ([kind, info]) => {
-  const world = await onBareEngine(info);
-  expect(world.output).toMatch(new RegExp(`process sandbox.*${kind}.*Set HUB_AGENT_URL`));
+test("auto does not take Ubuntu's snap, which would start no container, and says so", async () => {
+  const world = await onBareEngine({ DockerRootDir: '/var/snap/docker/common/var-lib-docker' });
+  expect(world.output).toMatch(/process sandbox.*snap.*Install Docker from apt/);
 });
 
 test('a pull that fails is reported with its cause, in the form of newer engines too', async () => {
@@ -92,7 +89,6 @@ test.for([
   [{ AGENT_FORWARD_ENV: 'COLOUR=green' }, 'without values'],
   [{ AGENT_MEMORY: '2' }, 'such as 2g'],
   [{ AGENT_CPUS: 'all' }, 'number of cores'],
-  [{ AGENT_SUBNET: '10.300.0.0/16' }, 'private range'],
 ] as const)('%o is refused with its mend', async ([env, mend]) => {
   const world = await createWorld({ env });
   expect(readSettings({ environment: world.env, cwd: world.folder }).problems).toEqual([expect.stringContaining(mend)]);

@@ -9,7 +9,7 @@ import type { Deps } from '../build.ts';
 export interface Routes {
   /** The hub's own listener. */
   main: Route;
-  /** For a listener that agents in containers reach: `/mcp` and `/llm`, and for groups' tokens only. */
+  /** What agents in containers reach through their tunnels: `/mcp` and `/llm`, and for groups' tokens only. */
   agents: Route;
   close(): Promise<void>;
 }
@@ -44,8 +44,6 @@ export function buildRoutes(deps: Deps): Routes {
 
   return {
     main(request, response, path) {
-      // A hub that listens on every address is also on its agents' networks.
-      if (deps.sandbox.facesAgents?.(request.socket.localAddress ?? '')) return agents(request, response, path);
       if (path === '/healthz') return void response.end('ok\n');
       checkOrigin(request);
       if (path === '/metrics') return metrics(request, response, path);

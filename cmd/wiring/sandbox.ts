@@ -1,6 +1,6 @@
 // Chooses the sandbox. Nothing of Docker's client is loaded until an engine has answered.
 import type { Engine } from '../../hub/sandboxes/docker/engine.ts';
-import type { LinkDeps } from '../../hub/sandboxes/docker/links.ts';
+import type { DockerDeps } from '../../hub/sandboxes/docker/index.ts';
 import type { StandaloneDocker } from '../../hub/sandboxes/docker/standalone.ts';
 import { ProcessSandbox } from '../../hub/sandboxes/process/index.ts';
 import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
@@ -15,7 +15,7 @@ async function openEngine(settings: Settings): Promise<Engine> {
   return (await import('../../hub/sandboxes/docker/engine.ts')).Engine.open(address, settings);
 }
 
-export async function openSandbox(deps: LinkDeps): Promise<Sandbox> {
+export async function openSandbox(deps: DockerDeps & { url: string }): Promise<Sandbox> {
   const { settings, log } = deps;
   if (settings.agents.sandbox === 'process') return new ProcessSandbox(deps);
   try {

@@ -14,6 +14,7 @@ import { usageTables } from '../../hub/models/usage.ts';
 import { inboxTables } from '../../hub/inbound/inbox.ts';
 import { outboxTables } from '../../hub/outbound/outbox.ts';
 import { noticeTables } from '../../hub/outbound/messenger.ts';
+import { markTables } from '../../hub/sandboxes/marks.ts';
 import { sessionTables } from '../../hub/sessions/sessions.ts';
 import { recallTables } from '../../hub/turns/recalls.ts';
 import { scheduleTables } from '../../hub/schedules/schedules.ts';
@@ -38,6 +39,7 @@ export const MIGRATIONS: readonly Migration[] = [
   ...journalTables,
   ...questionTables,
   ...usageTables,
+  ...markTables,
   ...pinTables,
   ...eventTables,
   ...sessionTables,

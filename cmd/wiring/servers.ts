@@ -4,6 +4,7 @@ import { groupsServer } from '../../servers/groups/index.ts';
 import { memoryServer } from '../../servers/memory/index.ts';
 import { messagingServer } from '../../servers/messaging/index.ts';
 import type { Server } from '../../servers/server.ts';
+import { shellServer } from '../../servers/shell/index.ts';
 import { skillsServer } from '../../servers/skills/index.ts';
 import { statusServer } from '../../servers/status/index.ts';
 import { tasksServer } from '../../servers/tasks/index.ts';
@@ -21,6 +22,7 @@ export function builtinServers(deps: Deps): Server[] {
     webServer(deps),
     browserServer(deps),
     workspaceServer(deps),
+    shellServer(deps),
     skillsServer(deps),
     adminServer(deps),
   ];

@@ -1,6 +1,8 @@
 // Who gets a shell. It cannot ask for approval and no policy sees inside it, so it is for full rights only.
 import type { Group } from '../directory/groups.ts';
-import { matchesGlobs } from '../runtime/text.ts';
+import { Refusal } from '../runtime/errors.ts';
+import { matchesGlobs, oneLine } from '../runtime/text.ts';
+import { siteOf, webAddress } from './addresses.ts';
 import type { Caller } from './caller.ts';
 
 export function mayUseShell(
@@ -14,6 +16,13 @@ export function mayUseShell(
 }
 
 /** Equal for two turns that may do the same things, and so may use one sandbox with a shell after one another. */
-export function clearanceOf({ tier, admin, toolLimits, tainted }: Caller): string {
-  return JSON.stringify([tier, admin, toolLimits, tainted]);
+export function clearanceOf({ tier, admin, toolLimits, tainted, private: isPrivate }: Caller): string {
+  return JSON.stringify([tier, admin, toolLimits, tainted, isPrivate]);
+}
+
+/** What a shell's grant calls the site of a host or an address. Without a port it stands for both 80 and 443. */
+export function siteNamed(written: string): string {
+  const site = siteOf(webAddress(written)).replace(/:(80|443)$/, '');
+  if (/^([\w.-]+|\[[\da-f:]+\])(:\d+)?$/.test(site)) return site;
+  throw new Refusal(`"${oneLine(written, 200)}" is not a host. Name each one whole, as in pypi.org.`);
 }

@@ -8,7 +8,7 @@ export type HarnessName = (typeof HARNESSES)[number];
 export interface AgentSettings {
   harness: HarnessName;
   sandbox: 'auto' | 'docker' | 'process';
-  network: 'internet' | 'none';
+  network: 'ask' | 'internet' | 'none';
   turnTimeoutMs: number;
   backgroundTimeoutMs: number;
   startupTimeoutMs: number;
@@ -26,7 +26,7 @@ export function readAgents(read: Reader): AgentSettings {
   return {
     harness: read.get('AGENT_HARNESS', oneOf(...HARNESSES)) ?? 'opencode',
     sandbox: read.get('AGENT_SANDBOX', oneOf('auto', 'docker', 'process')) ?? 'auto',
-    network: read.get('AGENT_NETWORK', oneOf('internet', 'none')) ?? 'internet',
+    network: read.get('AGENT_NETWORK', oneOf('ask', 'internet', 'none')) ?? 'ask',
     turnTimeoutMs: read.get('AGENT_TIMEOUT', durationMs) ?? 15 * MINUTE_MS,
     backgroundTimeoutMs: read.get('BACKGROUND_TIMEOUT', durationMs) ?? HOUR_MS,
     startupTimeoutMs: read.get('AGENT_STARTUP_TIMEOUT', durationMs) ?? MINUTE_MS,

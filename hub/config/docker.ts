@@ -2,16 +2,11 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { VERSION } from '../runtime/package.ts';
+import { matchesGlobs } from '../runtime/text.ts';
 import type { Environment, Reader } from './reader.ts';
-import { count, listOf, pathFrom, readAs, text, url } from './values.ts';
+import { listOf, pathFrom, readAs, text } from './values.ts';
 
 export type EngineAddress = { socketPath: string } | { host: string; port: number; tls: boolean; certFolder: string };
-
-/** An IPv4 range, with its first address as a number. */
-export interface Subnet {
-  first: number;
-  size: number;
-}
 
 export interface DockerSettings {
   /** Where an engine may be, in the order to try. */
@@ -19,27 +14,14 @@ export interface DockerSettings {
   image: string;
   memoryBytes: number;
   cpus: number;
-  /** Each container's network is cut from this range. */
-  subnet: Subnet;
   forwardEnv: Record<string, string>;
-  /** Where agents on another machine reach the hub, and where the hub listens for agents. */
-  hubUrl?: string;
-  listenHost?: string;
-  listenPort?: number;
+  /** The groups whose shells get `forwardEnv`, as globs. */
+  forwardGroups: string[];
 }
 
-export function parseSubnet(written: string): Subnet | undefined {
-  if (!z.cidrv4().safeParse(written).success) return undefined;
-  const [address = '', bits] = written.split('/');
-  const size = 2 ** (32 - Number(bits));
-  const number = address.split('.').reduce((sum, octet) => sum * 256 + Number(octet), 0);
-  return { first: number - (number % size), size };
+export function forwardedTo(groupId: string, { forwardEnv, forwardGroups }: DockerSettings): Record<string, string> {
+  return matchesGlobs(groupId, forwardGroups) ? forwardEnv : {};
 }
-
-const subnet = readAs(
-  (written) => (/\/(1[6-9]|2[0-6])$/.test(written) ? parseSubnet(written) : undefined),
-  (written) => `"${written}" does not fit. Write an unused private range from /16 to /26, such as 10.213.0.0/16.`,
-);
 
 const memoryBytes = readAs(
   (written) => {
@@ -63,11 +45,8 @@ export function readDocker(read: Reader, environment: Environment): DockerSettin
     image: read.get('AGENT_IMAGE', text) ?? `hubbub-agent:${VERSION}`,
     memoryBytes: read.get('AGENT_MEMORY', memoryBytes) ?? 2 * 2 ** 30,
     cpus: read.get('AGENT_CPUS', cpus) ?? 2,
-    subnet: read.get('AGENT_SUBNET', subnet) ?? subnet.parse('10.213.0.0/16'),
     forwardEnv: readForwarded(read, environment),
-    hubUrl: read.get('HUB_AGENT_URL', url),
-    listenHost: read.get('HUB_AGENT_HOST', text),
-    listenPort: read.get('HUB_AGENT_PORT', count(1, 65_535)),
+    forwardGroups: read.get('AGENT_FORWARD_GROUPS', listOf(text)) ?? ['main'],
   };
 }
 

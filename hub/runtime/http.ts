@@ -1,5 +1,5 @@
 // The little that every HTTP route shares.
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { describeError, errorCode, Refusal } from './errors.ts';
 import type { Log } from './log.ts';
 
@@ -20,7 +20,8 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-export async function listen(address: { host: string; port: number }, route: Route, log: Log): Promise<Listener> {
+/** A server that listens nowhere yet. */
+export function httpServer(route: Route, log: Log): Server {
   const serve = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     try {
       await route(request, response, request.url?.split('?')[0] ?? '/');
@@ -34,7 +35,11 @@ export async function listen(address: { host: string; port: number }, route: Rou
       sendJson(response, known.status, { jsonrpc: '2.0', id: null, error: { code: -32000, message: known.message } });
     }
   };
-  const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => void serve(request, response));
+  return createServer({ keepAliveTimeout: 65_000 }, (request, response) => void serve(request, response));
+}
+
+export async function listen(address: { host: string; port: number }, route: Route, log: Log): Promise<Listener> {
+  const server = httpServer(route, log);
   await new Promise<void>((resolve, reject) => {
     server.once('error', (error) => reject(cannotListen(address, error)));
     server.listen(address.port, address.host, resolve);

@@ -1,6 +1,7 @@
 // A sandbox is where OpenCode runs. Every sandbox starts it by the same contract.
 import type { AgentContract, AgentSecrets } from '../../agent/contract.ts';
 import type { Health } from '../runtime/health.ts';
+import type { Gate } from './proxy.ts';
 
 export interface AgentStart {
   groupId: string;
@@ -9,6 +10,8 @@ export interface AgentStart {
   /** The contract, given the address at which this agent reaches the hub. */
   contract: (hubUrl: string) => AgentContract;
   secrets: AgentSecrets;
+  /** Decides each connection that its shell asks the proxy for. Without it there is no proxy. */
+  gate?: Gate;
   signal: AbortSignal;
 }
 
@@ -35,8 +38,6 @@ export interface Sandbox {
   readonly files?: WorkspaceFiles;
   /** Makes what agents start from, which may take minutes. Resolves with an id that changes when that does. */
   prepare?(signal: AbortSignal, onProgress: (text: string) => void): Promise<string>;
-  /** Whether this address of the hub lies on a network of agents. */
-  facesAgents?(address: string): boolean;
   start(start: AgentStart): Promise<RunningAgent>;
   health(): Health;
   close(): Promise<void>;

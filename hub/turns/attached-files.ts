@@ -8,6 +8,7 @@ import type { Message } from '../queue/transcript.ts';
 import { describeError } from '../runtime/errors.ts';
 import { shorten } from '../runtime/text.ts';
 import type { TurnContext } from '../harnesses/harness.ts';
+import type { ShellMarks } from '../sandboxes/marks.ts';
 import type { Sandbox } from '../sandboxes/sandbox.ts';
 import type { Turn } from '../sessions/turn.ts';
 
@@ -18,6 +19,7 @@ const MEDIA = /^(image\/(jpeg|png|gif|webp)|application\/pdf)$/;
 interface FileDeps {
   files: Files;
   sandbox: Sandbox;
+  shellMarks: ShellMarks;
   prompts: Prompts;
 }
 
@@ -27,13 +29,14 @@ export type AttachedFiles = (
   options: { toWorkspace: boolean },
 ) => Promise<{ files?: TurnContext['files']; context?: string }>;
 
-export function attachedFiles({ files, sandbox, prompts }: FileDeps): AttachedFiles {
+export function attachedFiles({ files, sandbox, shellMarks, prompts }: FileDeps): AttachedFiles {
   return async (turn, messages, { toWorkspace }) => {
     const stored = messages.flatMap(({ taskId, files: own = [] }) =>
       own.flatMap(({ path, name, mime }) => (path ? { taskId, path, name, mime } : [])),
     );
     if (stored.length === 0) return {};
     turn.taint();
+    if (toWorkspace && sandbox.files) shellMarks.set(turn.caller.groupId);
     const warn =
       (name: string) =>
       (error: unknown): undefined => {

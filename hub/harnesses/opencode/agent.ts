@@ -5,6 +5,7 @@ import type { Tokens } from '../../access/tokens.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import type { RunningAgent } from '../../sandboxes/sandbox.ts';
 import type { AgentSession } from '../../sessions/session.ts';
+import type { Exposure } from './exposure.ts';
 import { Instance, THROW, type Host } from './instance.ts';
 
 /** How long the sandbox gets to say why the agent ended. */
@@ -22,6 +23,7 @@ export interface AgentSetup {
   shell: boolean;
   /** The sessions that the agent's own token acts for now. */
   serving: Map<string, string | undefined>;
+  exposure: Exposure;
   tokens: Tokens;
 }
 
@@ -35,6 +37,7 @@ export class OpenCodeAgent implements Host {
   /** Resolves with the cause once the agent can run no further turn. */
   readonly gone: Promise<string>;
   readonly lost: AbortSignal;
+  readonly exposure: Exposure;
   readonly #setup: AgentSetup;
   readonly #lost = new AbortController();
   /** By session, least recently used first. A shell's one instance is under the empty name. */
@@ -44,6 +47,7 @@ export class OpenCodeAgent implements Host {
 
   constructor(setup: AgentSetup) {
     this.#setup = setup;
+    this.exposure = setup.exposure;
     this.lost = this.#lost.signal;
     this.gone = new Promise((resolve) => this.lost.addEventListener('abort', () => resolve(this.lost.reason.message)));
     void setup.running.exited.then((why) => this.#lost.abort(new Error(why)));

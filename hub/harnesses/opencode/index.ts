@@ -3,7 +3,7 @@ import type { AgentContract } from '../../../agent/contract.ts';
 import { clearanceOf, mayUseShell } from '../../access/shell.ts';
 import { newToken, type Tokens } from '../../access/tokens.ts';
 import type { Prompts } from '../../config/prompts.ts';
-import type { Settings } from '../../config/settings.ts';
+import { unlessAborted } from '../../runtime/abort.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
@@ -11,12 +11,14 @@ import { formatDuration } from '../../runtime/time.ts';
 import type { Sessions } from '../../sessions/sessions.ts';
 import { assumedContextTokens } from '../context-size.ts';
 import type { Harness, Request, TurnInput } from '../harness.ts';
+import { admitForShell, type GateDeps } from '../../sandboxes/gate.ts';
+import type { Gate } from '../../sandboxes/proxy.ts';
 import type { Sandbox } from '../../sandboxes/sandbox.ts';
 import { OpenCodeAgent } from './agent.ts';
+import { Exposure, hasOwnSetup } from './exposure.ts';
 import { Pool } from './pool.ts';
 
-interface OpenCodeDeps {
-  settings: Settings;
+interface OpenCodeDeps extends GateDeps {
   sandbox: Sandbox;
   prompts: Prompts;
   tokens: Tokens;
@@ -40,18 +42,21 @@ export class OpenCodeHarness implements Harness {
   async run(input: TurnInput): Promise<string> {
     await this.#prepare(input);
     const { turn, group } = input;
+    const shell = this.#hasShell(input);
     // With the group in it, a change of its tools starts a new agent, which cannot be holding an old list. Skills vary
     // with a turn's rights, and each turn's system prompt names its own.
     const configuration = JSON.stringify([
-      this.#contract({ ...input, skills: [] }, ''),
+      this.#contract({ ...input, skills: [] }, '', false),
       group,
       this.#images.get(group.id),
+      !shell && this.#needsGuard(input, shell),
     ]);
-    const clearance = this.#hasShell(input) ? (): string => clearanceOf(turn.caller) : undefined;
+    const clearance = shell ? (): string => `${clearanceOf(turn.caller)} ${this.#needsGuard(input, shell)}` : undefined;
     return this.#pool.use(
       { groupId: group.id, configuration, clearance },
       () => this.#start(input),
-      (agent) => this.#prompt(agent, input).finally(() => this.#pruneOnce(agent, group.id)),
+      (agent) =>
+        agent.exposure.during(turn, () => this.#prompt(agent, input)).finally(() => this.#pruneOnce(agent, group.id)),
       turn.signal,
     );
   }
@@ -87,6 +92,24 @@ export class OpenCodeHarness implements Harness {
     return this.#deps.sandbox.hasShell && !withGuest && mayUseShell(turn.caller, group);
   }
 
+  /** Whether the workspace would label a turn that is still clean. An agent without a shell serves clean turns too. */
+  #needsGuard({ turn, group }: TurnInput, shell: boolean): boolean {
+    const { sandbox, shellMarks } = this.#deps;
+    return sandbox.files !== undefined && shellMarks.has(group.id) && !(shell && turn.caller.tainted);
+  }
+
+  /** An agent's connections are those of the turn that it is running, and end with that turn. */
+  #gate(token: string, exposure: Exposure): Gate {
+    const { sessions, tokens } = this.#deps;
+    return async (url) => {
+      const bearer = tokens.identify(token);
+      const turn = bearer && sessions.turnOf(bearer);
+      if (!turn) throw new Refusal('The shell has a network only while its agent is running a turn.');
+      exposure.use(turn);
+      return { lookup: await admitForShell(this.#deps, turn.caller, url), signal: turn.signal };
+    };
+  }
+
   #prompt(agent: OpenCodeAgent, input: TurnInput): Promise<string> {
     const { sessions } = this.#deps;
     const { turn } = input;
@@ -106,8 +129,9 @@ export class OpenCodeHarness implements Harness {
         next: () => input.steers.next().then(noting),
         onArrival: (listener: () => void) => input.steers.onArrival(listener),
       };
+      const onUse = this.#hasShell(input) ? (): void => agent.exposure.use(turn) : undefined;
       try {
-        return await instance.prompt(cacheId, noting(input.catchUp(since)), { ...input, steers }, () =>
+        return await instance.prompt(cacheId, noting(input.catchUp(since)), { ...input, steers, onUse }, () =>
           sessions.setCursor(session, { ...input.mark, cacheId }),
         );
       } catch (error) {
@@ -136,7 +160,7 @@ export class OpenCodeHarness implements Harness {
 
   /** Other turns may come to wait for this agent, so its start does not end with the turn that caused it. */
   async #start(input: TurnInput): Promise<OpenCodeAgent> {
-    const { settings, sandbox, tokens } = this.#deps;
+    const { settings, sandbox, shellMarks, tokens } = this.#deps;
     const { group, turn } = input;
     const serving = new Map<string, string | undefined>();
     const { token, revoke } = tokens.issueForAgent(group.id, serving);
@@ -145,14 +169,21 @@ export class OpenCodeHarness implements Harness {
     const signal = AbortSignal.any([this.#closing.signal, deadline]);
     turn.log.info('system', `Starting the agent of ${group.name}`);
     const shell = this.#hasShell(input);
-    let mcpUrl = '';
-    const contract = (hubUrl: string): AgentContract => {
-      const written = this.#contract(input, hubUrl);
-      mcpUrl = written.mcpUrl;
-      return written;
-    };
+    const { files } = sandbox;
     try {
-      const running = await sandbox.start({ groupId: group.id, shell, contract, secrets, signal });
+      const guarded =
+        files !== undefined &&
+        this.#needsGuard(input, shell) &&
+        !(await unlessAborted(hasOwnSetup(files, group.id, shell), signal));
+      const exposure = new Exposure(shellMarks, files !== undefined && !guarded);
+      let mcpUrl = '';
+      const contract = (hubUrl: string): AgentContract => {
+        const written = this.#contract(input, hubUrl, guarded);
+        mcpUrl = written.mcpUrl;
+        return written;
+      };
+      const gate = shell ? this.#gate(token, exposure) : undefined;
+      const running = await sandbox.start({ groupId: group.id, shell, contract, secrets, gate, signal });
       const agent = new OpenCodeAgent({
         groupId: group.id,
         running,
@@ -160,6 +191,7 @@ export class OpenCodeHarness implements Harness {
         mcpUrl,
         shell,
         serving,
+        exposure,
         tokens,
       });
       void agent.gone.then(revoke);
@@ -173,7 +205,7 @@ export class OpenCodeHarness implements Harness {
     }
   }
 
-  #contract(input: TurnInput, hubUrl: string): AgentContract {
+  #contract(input: TurnInput, hubUrl: string, guarded: boolean): AgentContract {
     const { settings, prompts } = this.#deps;
     const { group, models, instructions, skills } = input;
     const shell = this.#hasShell(input);
@@ -194,9 +226,12 @@ export class OpenCodeHarness implements Harness {
           outputTokens: settings.models.maxOutputTokens ?? Math.min(8192, Math.floor(contextTokens / 4)),
         };
       }),
-      instructions: shell ? `${instructions}\n\n${prompts.render('shell')}` : instructions,
+      instructions: shell
+        ? [instructions, prompts.render('shell'), prompts.render(`shell-${settings.agents.network}`)].join('\n\n')
+        : instructions,
       skills,
       shell,
+      guarded,
       timeZone: settings.hub.timeZone,
     };
   }

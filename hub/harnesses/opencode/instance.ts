@@ -7,6 +7,7 @@ import { Refusal } from '../../runtime/errors.ts';
 import { oneLine } from '../../runtime/text.ts';
 import type { Request, Steer, TurnInput } from '../harness.ts';
 import { AnswerTracker } from './answer.ts';
+import { isUse } from './exposure.ts';
 
 export const THROW = { throwOnError: true } as const;
 /** How long OpenCode gets to come to rest, or to take up a steer that came as it did. */
@@ -18,6 +19,11 @@ export interface Host {
   lost: AbortSignal;
   /** Gives it up. */
   fail(cause: string): Promise<void>;
+}
+
+interface Prompted extends TurnInput {
+  /** The agent is about to use a tool of its own. Unset where it has none. */
+  onUse?: () => void;
 }
 
 export class Instance {
@@ -66,7 +72,7 @@ export class Instance {
   }
 
   /** Runs a request and its steers to one answer. `onTaken` is called once the session holds the request. */
-  async prompt(sessionID: string, request: Request, input: TurnInput, onTaken: () => void): Promise<string> {
+  async prompt(sessionID: string, request: Request, input: Prompted, onTaken: () => void): Promise<string> {
     const { turn, model, steers } = input;
     const signal = AbortSignal.any([turn.signal, this.#host.lost]);
     const tracker = new AnswerTracker(sessionID);
@@ -82,6 +88,8 @@ export class Instance {
       changed.resolve();
     });
     this.#listener = (event) => {
+      if (isUse(event)) input.onUse?.();
+      if (event.type === 'permission.asked') void this.#permit(event.properties.id);
       const progress = tracker.feed(event);
       if (tracker.busy && !taken) onTaken();
       taken ||= tracker.busy;
@@ -130,6 +138,11 @@ export class Instance {
   async close(): Promise<void> {
     this.#closed = true;
     await this.#client.instance.dispose({}, { signal: this.#host.lost }).catch(() => {});
+  }
+
+  /** A request that is gone has been aborted with its turn. */
+  async #permit(requestID: string): Promise<void> {
+    await this.#client.permission.reply({ requestID, reply: 'once' }, { signal: this.#host.lost }).catch(() => {});
   }
 
   /** A prompt that lacks `agent` or `system` would run the next step without them, so a steer repeats both. */

@@ -3,10 +3,11 @@ import { Duplex, PassThrough, type Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
 import { z } from 'zod';
+import { TUNNEL_PROGRAM } from '../../../agent/contract.ts';
 import type { Child } from '../../runtime/child.ts';
-import { describeError } from '../../runtime/errors.ts';
+import { describeError, Refusal } from '../../runtime/errors.ts';
+import { Tunnel, type Services } from '../tunnel.ts';
 import { unlessStatus, type Engine, type Role } from './engine.ts';
-import type { Network } from './networks.ts';
 
 const MAX_PIDS = 512;
 
@@ -20,7 +21,7 @@ export interface ContainerPlan {
   env?: Record<string, string>;
   mounts?: Docker.MountSettings[];
   /** Without one it has only loopback. */
-  network?: Network;
+  network?: string;
 }
 
 export function createContainer(engine: Engine, plan: ContainerPlan): Promise<Docker.Container> {
@@ -53,9 +54,7 @@ export function createContainer(engine: Engine, plan: ContainerPlan): Promise<Do
         role === 'agent'
           ? { Type: 'json-file', Config: { 'max-size': '5m', 'max-file': '2' } }
           : { Type: 'none', Config: {} },
-      NetworkMode: network?.name ?? 'none',
-      // Engines before 26 pass on name lookups from an internal network, which would be a way out.
-      Dns: network?.internal ? ['127.0.0.1'] : undefined,
+      NetworkMode: network ?? 'none',
     },
   });
 }
@@ -125,6 +124,18 @@ export async function execIn(
 ): Promise<{ exec: Docker.Exec; connection: Duplex }> {
   const exec = await container.exec({ ...options, AttachStdin: true, AttachStdout: true, AttachStderr: true });
   return { exec, connection: await exec.start({ hijack: true, stdin: true, Tty: options.Tty }) };
+}
+
+/** Runs the image's end of a tunnel, and serves it. */
+export async function openTunnel(engine: Engine, container: Docker.Container, services: Services): Promise<Tunnel> {
+  const { connection } = await execIn(container, { Cmd: ['node', '--no-warnings', TUNNEL_PROGRAM] });
+  const { stdout, stderr } = splitOutput(engine, connection);
+  stderr.resume();
+  return Tunnel.open(stdout, connection, services).catch(() => {
+    throw new Refusal(
+      `The image ${engine.settings.image} cannot run ${TUNNEL_PROGRAM}. Build it again on this version's agent image: see docs/containers.md.`,
+    );
+  });
 }
 
 async function howItEnds(engine: Engine, container: Docker.Container): Promise<string> {

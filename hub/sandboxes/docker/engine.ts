@@ -6,6 +6,7 @@ import Docker from 'dockerode';
 import { z } from 'zod';
 import type { DockerSettings, EngineAddress } from '../../config/docker.ts';
 import type { Settings } from '../../config/settings.ts';
+import { Refusal } from '../../runtime/errors.ts';
 import { writeAtomically } from '../../runtime/files.ts';
 import { certificates } from './probe.ts';
 
@@ -17,13 +18,10 @@ export const ID_FILE = 'hub-id';
 
 const infoSchema = z.object({
   ServerVersion: z.string(),
-  OperatingSystem: z.string().default(''),
+  DockerRootDir: z.string().default(''),
   NCPU: z.number(),
   CpuCfsQuota: z.boolean().default(true),
   MemoryLimit: z.boolean().default(true),
-  SecurityOptions: z.array(z.string()).nullish(),
-  /** Only Podman gives it. */
-  BuildahVersion: z.string().optional(),
 });
 type EngineInfo = z.infer<typeof infoSchema>;
 
@@ -46,7 +44,14 @@ export class Engine {
             ...certificates(address),
           },
     );
-    return new Engine(docker, address, infoSchema.parse(await docker.info()), settings);
+    const info = infoSchema.parse(await docker.info());
+    if (info.DockerRootDir.startsWith('/var/snap/')) {
+      throw new Refusal(
+        "This Docker is Ubuntu's snap, whose AppArmor profile starts no container with no-new-privileges. " +
+          'Install Docker from apt in its place.',
+      );
+    }
+    return new Engine(docker, address, info, settings);
   }
 
   constructor(docker: Docker, address: EngineAddress, info: EngineInfo, settings: Settings) {
@@ -76,11 +81,6 @@ export class Engine {
     };
   }
 
-  async running(role: Role, groupId: string): Promise<Docker.ContainerInfo | undefined> {
-    const label = Object.entries(this.labels(role, groupId)).map((pair) => pair.join('='));
-    return (await this.docker.listContainers({ filters: { label } }))[0];
-  }
-
   /** Removes what an earlier run of this hub left behind. Volumes stay. */
   async removeLeftovers(roles: Role[]): Promise<void> {
     for (const role of roles) {
@@ -99,6 +99,13 @@ export class Engine {
   async removeContainer(id: string): Promise<void> {
     // 409 says that somebody else is removing it.
     await this.docker.getContainer(id).remove({ force: true, v: true }).catch(unlessStatus(404, 409));
+  }
+
+  /** A bridge with a way out. Docker keeps bridges apart from each other. */
+  async createNetwork(role: Role, owner: string): Promise<string> {
+    const Name = this.freshName(role, owner);
+    await this.docker.createNetwork({ Name, Driver: 'bridge', Labels: this.labels(role, owner) });
+    return Name;
   }
 
   async removeNetwork(id: string): Promise<void> {

@@ -1,44 +1,53 @@
-// OpenCode in a container of its group's own, with a shell and files. It shares no folder with the hub.
+// OpenCode in a container of its group's own, with a shell and files. It has no network, and shares no folder
+// with the hub: all passes through the engine's API, so it does not matter where the engine is.
+import type { Server } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
 import { pack } from 'tar-stream';
-import { AGENT_FILE, CONTRACT_FOLDER, SECRETS_FILE } from '../../../agent/contract.ts';
+import { AGENT_FILE, CONTRACT_FOLDER, HUB_PORT, SECRETS_FILE } from '../../../agent/contract.ts';
+import { forwardedTo } from '../../config/docker.ts';
+import type { Settings } from '../../config/settings.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { describeError } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
+import { httpServer, type Route } from '../../runtime/http.ts';
+import type { Log } from '../../runtime/log.ts';
 import { listening } from '../listening.ts';
+import { PROXY_ENVIRONMENT, proxyServer } from '../proxy.ts';
 import type { AgentStart, RunningAgent, Sandbox } from '../sandbox.ts';
-import { createContainer, execIn, runContainer } from './container.ts';
+import { createContainer, execIn, openTunnel, runContainer } from './container.ts';
 import type { Engine } from './engine.ts';
 import { AgentImage } from './images.ts';
-import { Links, type LinkDeps } from './links.ts';
-import { createNetwork } from './networks.ts';
-import { findPlacement } from './placement.ts';
 import { describeEngine } from './standalone.ts';
 import { Workspaces } from './workspaces.ts';
+
+export interface DockerDeps {
+  settings: Settings;
+  /** What agents may ask of the hub. */
+  route: Route;
+  log: Log;
+}
 
 export class DockerSandbox implements Sandbox {
   readonly hasShell = true;
   readonly files: Workspaces;
   readonly #engine: Engine;
-  readonly #links: Links;
+  readonly #api: Server;
   readonly #image: AgentImage;
-  readonly #deps: LinkDeps;
+  readonly #deps: DockerDeps;
   /** Why the engine failed the last turn. */
   #trouble?: string;
 
   /** The caller holds the data folder, so whatever carries this hub's label is a leftover. */
-  static async open(engine: Engine, deps: LinkDeps): Promise<DockerSandbox> {
-    const links = new Links(engine, await findPlacement(engine, deps.settings), deps);
+  static async open(engine: Engine, deps: DockerDeps): Promise<DockerSandbox> {
     await engine.removeLeftovers(['agent', 'files', 'shell']);
-    await links.open();
-    return new DockerSandbox(engine, links, deps);
+    return new DockerSandbox(engine, deps);
   }
 
-  constructor(engine: Engine, links: Links, deps: LinkDeps) {
+  constructor(engine: Engine, deps: DockerDeps) {
     this.#engine = engine;
-    this.#links = links;
+    this.#api = httpServer(deps.route, deps.log);
     this.#deps = deps;
     this.#image = new AgentImage(engine, deps.log);
     this.files = new Workspaces(engine, this.#image);
@@ -58,47 +67,44 @@ export class DockerSandbox implements Sandbox {
     }
   }
 
-  async start({ groupId, shell, contract, secrets, signal }: AgentStart): Promise<RunningAgent> {
+  async start({ groupId, shell, contract, secrets, gate, signal }: AgentStart): Promise<RunningAgent> {
     const { settings, log } = this.#deps;
     const engine = this.#engine;
-    const opened = new AsyncDisposableStack();
-    let stop = (): Promise<void> => opened.disposeAsync();
+    const container = await createContainer(engine, {
+      role: 'agent',
+      owner: groupId,
+      image: await this.#image.id(),
+      env: {
+        ...(shell && { ...forwardedTo(groupId, settings.docker), ...PROXY_ENVIRONMENT }),
+        TZ: settings.hub.timeZone,
+      },
+      // A volume without a name goes with its container.
+      mounts: [...this.files.mounts(groupId, shell), { Type: 'volume', Source: '', Target: CONTRACT_FOLDER }],
+    });
+    let stop = (): Promise<void> => engine.removeContainer(container.id);
     try {
-      const image = await this.#image.id();
-      const network = await createNetwork(engine, 'agent', groupId, settings.agents.network === 'none');
-      opened.defer(() => network.remove());
-      const hubUrl = await this.#links.toHub(network, opened);
-      const container = await createContainer(engine, {
-        role: 'agent',
-        owner: groupId,
-        image,
-        env: { ...(shell && settings.docker.forwardEnv), TZ: settings.hub.timeZone },
-        // A volume without a name goes with its container.
-        mounts: [...this.files.mounts(groupId, shell), { Type: 'volume', Source: '', Target: CONTRACT_FOLDER }],
-        network,
+      const files = await archiveOf({
+        [AGENT_FILE]: contract(`http://127.0.0.1:${HUB_PORT}`),
+        [SECRETS_FILE]: secrets,
       });
-      opened.defer(() => engine.removeContainer(container.id));
-      const files = await archiveOf({ [AGENT_FILE]: contract(hubUrl), [SECRETS_FILE]: secrets });
       await container.putArchive(files, { path: CONTRACT_FOLDER });
       signal.throwIfAborted();
-      const child = await runContainer(engine, container, () => opened.disposeAsync());
+      const child = await runContainer(engine, container);
       stop = () => child.stop();
       const exited = child.exited.then((how) => `its container ended with ${how}`);
-      await unlessAborted(listening(child, exited, log, groupId), signal);
-      return {
-        url: await this.#links.toAgent(container, network, opened),
-        exited,
-        stop,
-        folder: (name) => makeFolder(container, name),
-      };
+      const up = listening(child, exited, log, groupId);
+      const services = { hub: this.#api, proxy: gate && proxyServer(gate) };
+      // An agent that ends as it starts takes the tunnel with it, and knows the better cause.
+      const opening = openTunnel(engine, container, services).catch((error: unknown) =>
+        up.then(() => Promise.reject(error)),
+      );
+      const [tunnel] = await unlessAborted(Promise.all([opening, up]), signal);
+      void tunnel.closed.then(stop);
+      return { url: await tunnel.toAgent(), exited, stop, folder: (name) => makeFolder(container, name) };
     } catch (error) {
       await stop().catch((cause: unknown) => log.warn('system', describeError(cause), { group: groupId }));
       throw error;
     }
-  }
-
-  facesAgents(address: string): boolean {
-    return this.#links.facesAgents(address);
   }
 
   health(): Health {
@@ -110,7 +116,6 @@ export class DockerSandbox implements Sandbox {
 
   async close(): Promise<void> {
     this.#image.close();
-    await this.#links.close();
   }
 
   discard(): Promise<void> {

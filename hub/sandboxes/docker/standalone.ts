@@ -1,16 +1,15 @@
 // The sandbox for commands that work with or without a running hub. It removes nothing that it has not made.
 import type { Readable } from 'node:stream';
 import type Docker from 'dockerode';
-import { WORKSPACE_FOLDER } from '../../../agent/contract.ts';
+import { forwardedTo } from '../../config/docker.ts';
 import type { Settings } from '../../config/settings.ts';
 import { describeError } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
 import type { Log } from '../../runtime/log.ts';
-import { createContainer, runContainer } from './container.ts';
+import { PROXY_ENVIRONMENT, proxyServer, type Gate } from '../proxy.ts';
+import { createContainer, openTunnel, runContainer } from './container.ts';
 import type { Engine } from './engine.ts';
 import { AgentImage } from './images.ts';
-import { createNetwork } from './networks.ts';
-import { findPlacement } from './placement.ts';
 import { describeAddress } from './probe.ts';
 import { Workspaces } from './workspaces.ts';
 
@@ -55,7 +54,6 @@ export class StandaloneDocker {
   /** Whether agents could run here. It builds and starts nothing. */
   async check(): Promise<Health> {
     try {
-      await findPlacement(this.engine, this.#settings);
       if (await this.#image.current()) return describeEngine(this.engine);
       const detail = `docker: the image ${this.#settings.docker.image} is missing or outdated. The hub makes it when it starts.`;
       return { name: 'sandbox', state: 'starting', detail };
@@ -64,31 +62,27 @@ export class StandaloneDocker {
     }
   }
 
-  /** Gives `work` the group's running container or, if none may write the workspace, one like it for that time. */
-  async inContainer<T>(groupId: string, work: (container: Docker.Container) => Promise<T>): Promise<T> {
+  /**
+   * Gives `work` a container with the group's files. It is never an agent's: what the owner starts from those files must
+   * not find a token there.
+   */
+  async inContainer<T>(groupId: string, gate: Gate, work: (container: Docker.Container) => Promise<T>): Promise<T> {
     const { engine } = this;
-    const { agents, docker, hub } = this.#settings;
-    const agent = await engine.running('agent', groupId);
-    if (agent?.Mounts.some(({ Destination, RW }) => Destination === WORKSPACE_FOLDER && RW))
-      return work(engine.docker.getContainer(agent.Id));
-    const image = await this.#image.id();
-    const network = await createNetwork(engine, 'shell', groupId, agents.network === 'none');
+    const { docker, hub } = this.#settings;
+    const container = await createContainer(engine, {
+      role: 'shell',
+      owner: groupId,
+      image: await this.#image.id(),
+      entrypoint: ['cat'],
+      env: { ...forwardedTo(groupId, docker), ...PROXY_ENVIRONMENT, TZ: hub.timeZone },
+      mounts: this.#workspaces.mounts(groupId, true),
+    });
+    const child = await runContainer(engine, container);
     try {
-      const env = { ...docker.forwardEnv, TZ: hub.timeZone };
-      const mounts = this.#workspaces.mounts(groupId, true);
-      const container = await createContainer(engine, {
-        role: 'shell',
-        owner: groupId,
-        image,
-        entrypoint: ['cat'],
-        env,
-        mounts,
-        network,
-      });
-      const child = await runContainer(engine, container);
-      return await work(container).finally(() => child.stop());
+      await openTunnel(engine, container, { proxy: proxyServer(gate) });
+      return await work(container);
     } finally {
-      await network.remove();
+      await child.stop();
     }
   }
 }

@@ -17,7 +17,7 @@ beforeAll(async () => {
 });
 afterAll(() => engine.close());
 
-test('`docker compose up -d` builds and starts a hub whose agents reach only its listener for agents', async () => {
+test('`docker compose up -d` builds and starts a hub whose agents reach only /mcp and /llm', async () => {
   const world = await worldOn(engine);
   const project = join(world.folder, 'project');
   const shipped = (await run('git', ['ls-files', '-co', '--exclude-standard'], { cwd: ROOT })).trim().split('\n');
@@ -54,13 +54,15 @@ test('`docker compose up -d` builds and starts a hub whose agents reach only its
 
   await compose('up', '-d', '--wait');
   await until(async () => (await compose('logs', 'hub')).includes('is ready'), 'the image', 240_000);
-  const hub = `$(echo ${field('agent', 'mcpUrl')} | cut -d: -f1,2)`;
   const hubsOwn = await engine.docker(
     'inspect',
     'hubbub-hub-1',
     '--format={{.NetworkSettings.Networks.hubbub_default.IPAddress}}',
   );
-  const asked = [status(`${hub}:7420/healthz`), status(`http://${hubsOwn}:7420/healthz`)];
+  const asked = [
+    status(`$(dirname ${field('agent', 'mcpUrl')})/healthz`),
+    status(`http://${hubsOwn}:7420/healthz`, `--noproxy '*'`),
+  ];
   expect(await inShell(world, `echo composed > file; ${asked.join(';')}; true`)).toBe('404 000');
   expect(
     await run('nsenter', [engine.inside[1]!, 'curl', '-s', '--noproxy', '*', 'http://127.0.0.1:7420/healthz']),

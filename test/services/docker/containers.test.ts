@@ -26,8 +26,8 @@ beforeAll(async () => {
 afterAll(() => engine.close());
 
 const agents = (group = 'main') => engine.list('ps', 'hubbub.role=agent', `hubbub.group=${group}`);
-const inspect = async (group?: string) => JSON.parse(await engine.docker('inspect', ...(await agents(group))))[0];
-const networkOf = (details: any): any => Object.values(details.NetworkSettings.Networks)[0];
+const inspect = async () => JSON.parse(await engine.docker('inspect', ...(await agents())))[0];
+const inAgent = async (...command: string[]) => engine.docker('exec', ...(await agents()), ...command);
 const leftovers = async () => [
   ...(await engine.list('ps', 'hubbub.role')),
   ...(await engine.list('network ls', 'hubbub.role')),
@@ -41,7 +41,7 @@ test('a missing image is built, and a file outlasts its container, a killed hub 
 
   await inShell(world, 'echo milk > list.txt; echo "Answer in haiku." > AGENTS.md');
   await engine.docker('rm', '-f', ...(await agents()));
-  await until(async () => (await engine.list('network ls', 'hubbub.role')).length === 0);
+  await until(async () => !(await world.cli(['call', 'status_overview'])).stdout.includes('agent main'));
   expect(await inShell(world, 'cat list.txt')).toBe('milk');
   expect(world.model.last.everything).toMatch(/personal assistant[^]*Answer in haiku/);
 
@@ -77,8 +77,8 @@ test("an agent holds none of the hub's secrets, reaches no other group, and can 
   expect(await inShell(world, 'echo $COLOUR $(date +%z) $(id -u); git --version; rg --version; python3 -V')).toMatch(
     /^green \+0900 1000\ngit version[^]*ripgrep[^]*Python 3/,
   );
-  await inShell(world, 'touch mine', ANN);
-  const [main, ann] = [await inspect(), await inspect('ann')];
+  expect(await inShell(world, 'touch mine; echo "[$COLOUR]"', ANN)).toBe('[]');
+  const main = await inspect();
 
   expect(main.HostConfig).toMatchObject({
     Init: true,
@@ -86,6 +86,7 @@ test("an agent holds none of the hub's secrets, reaches no other group, and can 
     PidsLimit: 512,
     PortBindings: null,
     Binds: null,
+    NetworkMode: 'none',
   });
   expect(main.HostConfig.NanoCpus).toBeGreaterThan(0);
   expect(main.Mounts.map(({ Type }: { Type: string }) => Type)).toEqual(['volume', 'volume', 'volume']);
@@ -93,22 +94,20 @@ test("an agent holds none of the hub's secrets, reaches no other group, and can 
     /CapBnd:\t0+\nNoNewPrivs:\t1\n.*Read-only.*\n.*Permission denied/,
   );
   const all = 'cat /proc/[0-9]*/environ; find /contract /workspace /home /tmp -type f -exec cat {} +';
-  const { stdout: visible } = await world.cli(['shell', 'main'], { input: all });
+  const visible = await inAgent('sh', '-c', `${all}; true`);
   expect(visible).toContain('OPENCODE_SERVER_PASSWORD=');
   for (const secret of [MODEL_KEY, BOT_TOKEN, OWNER_TOKEN]) expect(visible.includes(secret)).toBe(false);
   expect(await inShell(world, `ls -d mine ${world.dataDir} /var/run/docker.sock 2>&1 | grep -c 'No such'`)).toBe('3');
 
-  const [own, other] = [main, ann].map((details) => `http://${networkOf(details).IPAddress}:4096/session`);
   const mcp = field('agent', 'mcpUrl');
   const asked = [
-    status(own!),
-    status(other!),
+    status('http://127.0.0.1:4096/session'),
     status(`$(dirname ${mcp})/healthz`),
     status(mcp, `-H 'Authorization: Bearer ${OWNER_TOKEN}'`),
   ];
-  expect(await inShell(world, asked.join(';'))).toBe('401 000 404 401');
+  expect(await inShell(world, asked.join(';'))).toBe('401 404 401');
   const listeners = await run('ip', ['netns', 'exec', engine.namespace, 'ss', '-Hltn']);
-  expect(listeners.match(/^LISTEN\s+\d+\s+\d+\s+(?!127\.0\.0\.1:|10\.213\.)\S+/gm)).toBeNull();
+  expect(listeners.match(/^LISTEN\s+\d+\s+\d+\s+(?!127\.0\.0\.1:)\S+/gm)).toBeNull();
 
   const betweenTurns = `
     const { mcpUrl, models } = require('/contract/agent.json');
@@ -123,17 +122,17 @@ test("an agent holds none of the hub's secrets, reaches no other group, and can 
       console.log('model', (await post(models[0].url + '/chat/completions', { model: models[0].id, messages: [] })).status);
     })();`;
   const requests = world.model.requests.length;
-  expect((await world.cli(['shell', 'main', 'node'], { input: betweenTurns })).stdout).toMatch(/turn[^]*model 40\d/);
+  expect(await inAgent('node', '-e', betweenTurns)).toMatch(/turn[^]*model 40\d/);
   expect(world.model.requests).toHaveLength(requests);
 });
 
 test('a container that is killed, out of memory or outdated is replaced, and the sender hears why', async () => {
   const world = await worldOn(engine, { AGENT_MEMORY: '1g', AGENT_IMAGE: 'own' });
-  const buildOwn = (edition: string) => {
+  const buildOwn = (edition: string, more = 'true') => {
     const context = mkdtempSync(join(world.folder, 'image-'));
     writeFileSync(
       join(context, 'Dockerfile'),
-      `FROM ${IMAGE}\nUSER root\nRUN echo ${edition} > /edition\nUSER 1000:1000`,
+      `FROM ${IMAGE}\nUSER root\nRUN echo ${edition} > /edition; ${more}\nUSER 1000:1000`,
     );
     return engine.docker('build', '-t', 'own', context);
   };
@@ -157,6 +156,8 @@ test('a container that is killed, out of memory or outdated is replaced, and the
 
   await buildOwn('second');
   expect(await world.say(bash('cat file /edition'))).toMatch(/kept\s+second[^]*its image was updated/);
+  await buildOwn('old', 'rm /opt/hubbub/tunnel.ts');
+  expect(await world.say('Hello')).toContain("Build it again on this version's agent image");
 });
 
 test("a group's opencode.json adds tools, and nothing that a shell leaves behind gives a guest one", async () => {
@@ -209,8 +210,10 @@ test('files pass both ways within their limits, no link leads out, and a workspa
   await expect(files.read('a', name, 1000)).rejects.toThrow('over the limit of 1,000 bytes');
   await expect(files.read('b', name, 1000)).rejects.toThrow('no such file');
   await expect(files.read('a', '../etc/passwd', 1000)).rejects.toThrow('not a file in the workspace');
-  await sandbox.inContainer('a', ({ id }) =>
-    engine.docker('exec', id, 'sh', '-c', 'ln -s /etc out; ln -s /tmp temp; mkfifo pipe'),
+  await sandbox.inContainer(
+    'a',
+    () => Promise.reject(new Error('closed')),
+    ({ id }) => engine.docker('exec', id, 'sh', '-c', 'ln -s /etc out; ln -s /tmp temp; mkfifo pipe'),
   );
   await expect(files.read('a', 'out/passwd', 9999)).rejects.toThrow('a link leads out');
   await expect(files.write('a', 'temp/file', bytes)).rejects.toThrow('a link leads out');

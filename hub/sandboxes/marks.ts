@@ -1,0 +1,40 @@
+// Which groups' shells have met outside data. A workspace and a home outlast every session, so the mark does too.
+import { EventEmitter } from 'node:events';
+import type { Migration } from '../store/open.ts';
+import type { Store } from '../store/store.ts';
+
+export const markTables: Migration[] = [
+  {
+    version: 2,
+    // Nobody knows what a shell downloaded before there were marks.
+    sql: `CREATE TABLE marked_shells (group_id TEXT PRIMARY KEY) STRICT;
+      INSERT INTO marked_shells SELECT DISTINCT group_id FROM conversations`,
+  },
+];
+
+export class ShellMarks extends EventEmitter<{ marked: [] }> {
+  readonly #store: Store;
+
+  constructor(store: Store) {
+    super();
+    // Each running turn listens.
+    this.setMaxListeners(0);
+    this.#store = store;
+  }
+
+  has(groupId: string): boolean {
+    return this.#store.number('SELECT 1 FROM marked_shells WHERE group_id = ?', groupId) === 1;
+  }
+
+  /** To be called before the data can be there. */
+  set(groupId: string): void {
+    if (this.has(groupId)) return;
+    this.#store.run('INSERT OR IGNORE INTO marked_shells VALUES (?)', groupId);
+    this.emit('marked');
+  }
+
+  /** The owner vouches for what is there now. */
+  clear(groupId: string): void {
+    this.#store.run('DELETE FROM marked_shells WHERE group_id = ?', groupId);
+  }
+}
