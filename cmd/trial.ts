@@ -61,8 +61,7 @@ export async function tryTurn(settings: Settings, trial: Trial): Promise<Verdict
 async function trialSettings(settings: Settings, { model, harness }: Trial, folder: string): Promise<Settings> {
   const { hub, models, agents, docker, speech, secrets } = settings;
   const bare = readSettings({ environment: { DATA_DIR: folder }, cwd: folder });
-  // Agents come to one fixed address then, and a running hub has it.
-  const taken = (docker.hubUrl ?? docker.listenPort) && (await withHub(async () => true, settings).catch(() => false));
+
   return {
     ...bare,
     hub: { ...hub, dataDir: folder, host: bare.hub.host, port: 0, token: undefined, publicUrl: undefined },
@@ -71,12 +70,9 @@ async function trialSettings(settings: Settings, { model, harness }: Trial, fold
       ...agents,
       harness,
       maxSteps: MOST_STEPS,
-      sandbox: taken || harness === 'lite' ? 'process' : agents.sandbox,
+      sandbox: harness === 'lite' ? 'process' : agents.sandbox,
     },
-    docker: {
-      ...docker,
-      listenHost: docker.listenHost ?? (docker.hubUrl && hub.host === '0.0.0.0' ? hub.host : undefined),
-    },
+    docker,
     speech,
     secrets,
   };

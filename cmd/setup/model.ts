@@ -107,7 +107,10 @@ async function tryModel(
     `Having ${id} call a tool on ${harness}. A first start can take minutes`,
     trial,
   );
-  if (verdict.kind === 'failed') return void interview.say('error', verdict.reason);
+  if (verdict.kind === 'failed') {
+    interview.say('error', verdict.reason);
+    return undefined;
+  }
   if (verdict.kind === 'calls' || harness === 'lite') {
     interview.say('success', `${id} works${harness === 'lite' ? ', with AGENT_HARNESS=lite' : ''}.`);
     return verdict.contextTokens ? { ...values, AI_CONTEXT_TOKENS: String(verdict.contextTokens) } : values;

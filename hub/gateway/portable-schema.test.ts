@@ -53,7 +53,7 @@ test('choices at the root become one object, which requires only what all of the
 
 test('references that would unfold without bound stay small', () => {
   const level = (at: number) => ({
-    properties: Object.fromEntries([...'abcdefgh'].map((name) => [name, { $ref: `#/$defs/${at + 1}` }])),
+    properties: Object.fromEntries('abcdefgh'.split('').map((name) => [name, { $ref: `#/$defs/${at + 1}` }])),
   });
   const $defs = Object.fromEntries(Array.from({ length: 30 }, (_, at) => [at, level(at)]));
   expect(JSON.stringify(argument({ $ref: '#/$defs/0' }, { $defs })).length).toBeLessThan(10_000);

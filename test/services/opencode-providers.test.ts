@@ -34,7 +34,7 @@ test('an answer in 15,000 pieces arrives whole, one without end is ended, and th
         await new Promise(setImmediate);
     response.end(`${event({}, 'stop')}data: [DONE]\n\n`);
   });
-  onTestFinished(async () => void (await provider.close()));
+  onTestFinished(() => provider.close().then(() => {}));
   const world = await startWorld({ harness: 'opencode', env: { AI_PROVIDER_URL: provider.url } });
   const owner = await world.connect();
   const ask = async (count: number) => {

@@ -45,8 +45,13 @@ export function providerRules(harness: Kind) {
       expect(await world.hear()).toBe('Seen.');
     }
     const { body, everything } = world.model.last;
-    if (model.startsWith('gemini')) expect(JSON.stringify(body)).toContain('"url":"data:application/pdf');
-    if (model.startsWith('deepseek')) expect(everything).toContain('cannot open');
+    const shown = {
+      pdf: JSON.stringify(body).includes('"url":"data:application/pdf'),
+      told: everything.includes('cannot open'),
+    };
+    expect(shown).toMatchObject(
+      model.startsWith('gemini') ? { pdf: true } : model.startsWith('deepseek') ? { told: true } : {},
+    );
   });
 
   test('a third-party schema that providers refuse spoils no turn, and its tool can be called', async () => {
