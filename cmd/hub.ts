@@ -84,7 +84,7 @@ export async function startHub(
     deps.onboarding.applySettings(settings.people);
     if (settings.people.initialGroup) deps.onboarding.addInitialRoom(settings.people.initialGroup);
     opened.defer(() => deps.catalog.close());
-    for (const server of builtinServers(deps)) {
+    for (const server of await builtinServers(deps)) {
       deps.catalog.add(new InProcessUpstream(server, log));
       for (const source of server.context ?? []) deps.contextBuilder.addSource(source);
       server.start?.();

@@ -1,10 +1,11 @@
 // The `hubbub` command's subcommands. Each is a file of its own, loaded only when it is run.
 import { setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
-import { Command } from 'commander';
+import { Argument, Command } from 'commander';
 import { Refusal } from '../hub/runtime/errors.ts';
 import { VERSION } from '../hub/runtime/package.ts';
 import type { BackupOptions } from './backup/backup.ts';
 import { print } from './output.ts';
+import { PARTS } from './setup/parts.ts';
 import type { TokenOptions } from './token.ts';
 
 const program = new Command('hubbub')
@@ -48,9 +49,9 @@ command(
     (await import('./shell.ts')).shell(group, words, options),
   );
 
-command(program, 'setup', 'choose a model and a channel, write .env, and start the hub', 'hubbub setup').action(
-  async () => (await import('./setup/index.ts')).setup(),
-);
+command(program, 'setup', 'choose a model and a channel, write .env, and start the hub', 'hubbub setup')
+  .addArgument(new Argument('[part]', 'set up this part alone').choices([...PARTS.keys()]))
+  .action(async (part?: string) => (await import('./setup/index.ts')).setup(part));
 
 command(program, 'doctor', 'check all that the hub depends on, and say how to mend it', 'hubbub doctor')
   .option('--json', 'print JSON')

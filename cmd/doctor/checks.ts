@@ -18,6 +18,7 @@ import { checkSearch } from '../../servers/web/search.ts';
 import { checkWorkspace } from '../../servers/workspace/index.ts';
 import { tryTurn, type Trial } from '../trial.ts';
 import { configuredChannels } from '../wiring/channels.ts';
+import { isHidden, OPTIONAL_SERVERS, type OptionalServer } from '../wiring/optional-servers.ts';
 import { openStandaloneDocker, serverContainers } from '../wiring/sandbox.ts';
 import { fail, fromHealth, ok, warn, type Finding } from './finding.ts';
 import type { Live } from './live.ts';
@@ -131,6 +132,22 @@ export async function checkServers({ settings, live, running, log }: Subject): P
     ...(await Promise.all(settings.servers.map(tryOut))),
     ...own.filter(({ state }) => state !== 'ok').map((health) => fromHealth(health, 'servers')),
   ];
+}
+
+export async function checkOptionalServers({ settings }: Subject): Promise<Finding[]> {
+  const tryOut = async (server: OptionalServer): Promise<Finding[]> => {
+    const { name } = server;
+    if (isHidden(name, settings)) {
+      const own = `MCP_SERVER_${name.toUpperCase()}`;
+      return [warn(name, `Your server ${own} hides the built-in "${name}" and its tools. Rename yours to have both.`)];
+    }
+    if (!server.isSetUp(settings)) return [];
+    return (await (await server.load()).check(settings)).map((health) => fromHealth(health, name));
+  };
+  const findings = OPTIONAL_SERVERS.map((server) =>
+    tryOut(server).catch((error: unknown) => [fail(server.name, describeError(error))]),
+  );
+  return (await Promise.all(findings)).flat();
 }
 
 /** A sidecar that nobody has asked for is not missed. */

@@ -7,7 +7,14 @@ import { describeError } from '../../hub/runtime/errors.ts';
 import { createLog } from '../../hub/runtime/log.ts';
 import { DATABASE_FILE } from '../../hub/store/open.ts';
 import { printJson } from '../output.ts';
-import { checkChannels, checkModels, checkSandbox, checkServers, checkSidecars } from './checks.ts';
+import {
+  checkChannels,
+  checkModels,
+  checkOptionalServers,
+  checkSandbox,
+  checkServers,
+  checkSidecars,
+} from './checks.ts';
 import { fail, ok, report, warn, type Finding } from './finding.ts';
 import { askHub } from './live.ts';
 import { readRecords } from './records.ts';
@@ -17,6 +24,7 @@ const CHECKS = {
   sandbox: checkSandbox,
   channels: checkChannels,
   servers: checkServers,
+  'built-ins': checkOptionalServers,
   sidecars: checkSidecars,
 };
 

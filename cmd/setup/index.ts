@@ -11,10 +11,11 @@ import { inTerminal, serve } from '../serve.ts';
 import { askForChannel } from './channel.ts';
 import { Interview } from './interview.ts';
 import { askForModel } from './model.ts';
+import { PARTS } from './parts.ts';
 
 /** Each step is written as soon as it works, so leaving half way loses nothing. */
-export async function askAndSave(interview: Interview): Promise<void> {
-  for (const step of [askForModel, askForChannel]) {
+export async function askAndSave(interview: Interview, steps = [askForModel, askForChannel]): Promise<void> {
+  for (const step of steps) {
     const values = await step(interview);
     if (Object.keys(values).length === 0) continue;
     interview.save(values);
@@ -22,17 +23,19 @@ export async function askAndSave(interview: Interview): Promise<void> {
   }
 }
 
-export async function setup(): Promise<void> {
+export async function setup(part?: string): Promise<void> {
   if (!inTerminal())
     throw new Refusal(
       'Setup asks questions, so it needs a terminal. Without one, copy .env.example to .env and edit it.',
     );
   intro('Hubbub setup');
   const interview = new Interview(processSource(), { input: process.stdin, output: process.stdout });
-  await askAndSave(interview);
+  const ask = part === undefined ? undefined : await PARTS.get(part)?.();
+  await askAndSave(interview, ask && [ask]);
   const settings = loadSettings();
   if (await withHub(async () => true, settings).catch(() => false))
     return outro('A hub is running already. Restart it to use these settings.');
+  if (ask) return outro('Done. Start the hub with "hubbub start".');
   await serveWithChat(settings, interview);
 }
 

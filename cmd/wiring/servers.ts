@@ -11,8 +11,12 @@ import { tasksServer } from '../../servers/tasks/index.ts';
 import { webServer } from '../../servers/web/index.ts';
 import { workspaceServer } from '../../servers/workspace/index.ts';
 import type { Deps } from '../build.ts';
+import { isHidden, OPTIONAL_SERVERS } from './optional-servers.ts';
 
-export function builtinServers(deps: Deps): Server[] {
+export async function builtinServers(deps: Deps): Promise<Server[]> {
+  const { settings } = deps;
+  const wanted = OPTIONAL_SERVERS.filter((each) => each.isSetUp(settings) && !isHidden(each.name, settings));
+  const optional = await Promise.all(wanted.map(async (each) => (await each.load()).server(deps)));
   return [
     messagingServer(deps),
     tasksServer(deps),
@@ -24,6 +28,7 @@ export function builtinServers(deps: Deps): Server[] {
     workspaceServer(deps),
     shellServer(deps),
     skillsServer(deps),
+    ...optional,
     adminServer(deps),
-  ];
+  ].filter(({ name }) => !isHidden(name, settings));
 }

@@ -1,22 +1,17 @@
+import { readFamily, type Named } from './families.ts';
 import type { Reader } from './reader.ts';
-import { flag, listOf, pathFrom, readAs, text } from './values.ts';
+import { flag, pathFrom, readAs, text } from './values.ts';
 
-export interface Area {
-  name: string;
+export interface Area extends Named {
   path: string;
   description?: string;
   readOnly: boolean;
-  /** The groups that have it besides `main`, by id or name; `*` is all. */
-  groups: string[];
 }
 
 export interface WorkspaceSettings {
   areas: Area[];
   maxFileBytes: number;
 }
-
-const PREFIX = 'WORKSPACE_AREA_';
-const OPTION = /_(DESC|READONLY|GROUPS)$/;
 
 const bytes = readAs(
   (written) => {
@@ -28,16 +23,12 @@ const bytes = readAs(
 );
 
 export function readWorkspace(read: Reader): WorkspaceSettings {
-  const variables = new Set(read.namesWith(PREFIX).map((name) => name.replace(OPTION, '')));
-  const areas = [...variables].flatMap((variable) => {
+  const areas = readFamily(read, 'WORKSPACE_AREA_', ['', '_DESC', '_READONLY'], (variable) => {
     const path = read.get(variable, pathFrom(read.cwd));
-    const options = {
-      description: read.get(`${variable}_DESC`, text),
-      readOnly: read.get(`${variable}_READONLY`, flag) ?? false,
-      groups: read.get(`${variable}_GROUPS`, listOf(text)) ?? [],
-    };
+    const description = read.get(`${variable}_DESC`, text);
+    const readOnly = read.get(`${variable}_READONLY`, flag) ?? false;
     if (!path) read.problem(variable, "Set it to the area's folder: its other settings need it.");
-    return path ? [{ name: variable.slice(PREFIX.length).toLowerCase(), path, ...options }] : [];
+    return path ? { path, description, readOnly } : undefined;
   });
   return { areas, maxFileBytes: read.get('WORKSPACE_MAX_FILE_SIZE', bytes) ?? 2 ** 20 };
 }

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { HARNESSES } from '../config/agents.ts';
 import { splitThread } from '../runtime/address.ts';
 import { Refusal } from '../runtime/errors.ts';
+import { matchesGlobs } from '../runtime/text.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, jsonColumn, type Store } from '../store/store.ts';
 import { freeId } from './ids.ts';
@@ -138,4 +139,9 @@ export class Groups extends EventEmitter<{ changed: [groupId: string]; deleted: 
     this.#store.afterCommit(() => this.emit('changed', id));
     return this.named(id);
   }
+}
+
+/** Whether a group has what a setting's `_GROUPS` gives out: `main` always does, and so do those that it names. */
+export function isAmong({ id, name }: Pick<Group, 'id' | 'name'>, groups: string[]): boolean {
+  return id === MAIN_GROUP || matchesGlobs(id, groups) || groups.includes(name);
 }

@@ -34,7 +34,7 @@ export interface ToolOutput {
   verbatim?: boolean;
 }
 
-interface ToolSpec<Input> extends Pick<UpstreamTool, 'needs' | 'only' | 'secrets' | 'public'> {
+interface ToolSpec<Input> extends Pick<UpstreamTool, 'needs' | 'only' | 'secrets' | 'public' | 'deferred'> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
@@ -62,6 +62,8 @@ export interface BuiltinResources {
 export interface BuiltinServer {
   name: string;
   tools: BuiltinTool[];
+  /** As `deferred` on each of its tools. */
+  deferred?: boolean;
   resources?: BuiltinResources;
   /** Every group, unless this says otherwise. */
   offeredTo?(group: Group): boolean;
@@ -90,6 +92,7 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     only: spec.only,
     secrets: spec.secrets,
     public: spec.public,
+    deferred: spec.deferred,
     changes: spec.effect !== 'reads',
     outside: spec.outside ?? false,
     get definition() {

@@ -52,16 +52,18 @@ export class Gateway {
     return this.visible(caller).some((entry) => entry.upstream === upstream);
   }
 
-  /** What the caller is shown, under catalog names. An agent with many third-party tools gets a search in their place. */
+  /** What the caller is shown, under catalog names. An agent gets a search in place of deferred tools, and of too many third-party ones. */
   tools(caller: Caller): Tool[] {
     const visible = this.visible(caller);
     const named = ({ name, tool }: CatalogTool): Tool => ({ ...tool.definition, name });
     if (caller.via !== 'agent') return visible.map(named);
-    const own = visible.filter((entry) => !isThirdParty(entry)).map(named);
+    const own = visible.filter((entry) => !isSearched(entry)).map(named);
+    const deferred = visible.filter(({ tool }) => tool.deferred);
     const others = visible.filter(isThirdParty);
     // A result that has been marked or cut no longer fits the server's schema.
     const listed = others.map((entry) => ({ ...named(entry), outputSchema: undefined }));
-    return [...own, ...(isOverBudget(listed) ? standIns(others) : listed.map(withPortableSchema))];
+    if (isOverBudget(listed)) return [...own, ...standIns(deferred, others)];
+    return [...own, ...listed.map(withPortableSchema), ...(deferred.length > 0 ? standIns(deferred, []) : [])];
   }
 
   /**
@@ -183,7 +185,7 @@ export class Gateway {
   #search(call: ToolCall): CallToolResult {
     const { caller, turn, tool, args } = call;
     this.#deps.journal.add({ caller, tool, args, changes: false, run: turn?.run }, { state: 'ok' });
-    return search(this.visible(caller).filter(isThirdParty), args);
+    return search(this.visible(caller).filter(isSearched), args);
   }
 
   /** Puts a refusal on record. */
@@ -208,4 +210,8 @@ export class Gateway {
 
 function isThirdParty({ upstream }: CatalogTool): boolean {
   return upstream.trust !== 'builtin';
+}
+
+function isSearched(entry: CatalogTool): boolean {
+  return isThirdParty(entry) || entry.tool.deferred === true;
 }

@@ -41,6 +41,7 @@ export class InProcessUpstream implements Upstream {
     this.name = server.name;
     this.#server = server;
     this.#log = log;
+    if (server.deferred) for (const tool of server.tools) tool.deferred = true;
     if (server.resources) this.resources = this.#resourcesOf(server.resources);
   }
 

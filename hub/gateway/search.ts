@@ -1,4 +1,5 @@
-// Past a budget, an agent is not shown third-party tools. It finds them with one tool and calls them through another.
+// An agent is not shown deferred tools, nor third-party ones past a budget. It finds them with one tool and calls them
+// through another.
 import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { defused } from '../config/prompts.ts';
@@ -10,21 +11,24 @@ export const SEARCH_TOOL = 'catalog_search';
 export const CALL_TOOL = 'catalog_call';
 
 const BUDGET = { tools: 40, chars: 16_000 };
-const FOUND = { tools: 8, chars: 16_000, descriptionChars: 8000 };
+const FOUND = { tools: 12, chars: 16_000, descriptionChars: 8000 };
 
 export function isOverBudget(tools: Tool[]): boolean {
   const told = tools.map(({ name, description, inputSchema }) => [name, description, inputSchema]);
   return tools.length > BUDGET.tools || JSON.stringify(told).length > BUDGET.chars;
 }
 
-export function standIns(hidden: CatalogTool[]): Tool[] {
-  const servers = [...Map.groupBy(hidden, ({ upstream }) => upstream.name)].map(
-    ([name, all]) => `${name} (${all.length})`,
-  );
+export function standIns(deferred: CatalogTool[], thirdParty: CatalogTool[]): Tool[] {
+  const list = (tools: CatalogTool[], detail: (all: CatalogTool[]) => string | number): string[] =>
+    [...Map.groupBy(tools, ({ upstream }) => upstream.name)].map(([name, all]) => `${name} (${detail(all)})`);
+  const servers = [
+    ...list(deferred, (all) => all.map(({ tool }) => tool.definition.name).join(', ')),
+    ...list(thirdParty, (all) => all.length),
+  ];
   return [
     {
       name: SEARCH_TOOL,
-      description: `Find more tools by keywords, among those of these servers: ${shorten(servers.join(', '), 500)}.`,
+      description: `Find more tools by keywords or a server's name: ${shorten(servers.join(', '), 1000)}.`,
       inputSchema: { type: 'object', properties: { query: { type: 'string' } }, required: ['query'] },
       annotations: { readOnlyHint: true },
     },

@@ -46,6 +46,8 @@ export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'only' | 'change
   definition: Tool;
   /** Its results are outside data. */
   outside: boolean;
+  /** An agent's prompt only names it, and the agent looks it up when it needs it. */
+  deferred?: boolean;
   /** Its results hold nothing private. */
   public?: boolean;
   /** A server with limited trust says that it only reads, which counts once the owner has granted `reading`. */

@@ -1,0 +1,9 @@
+// What `hubbub setup PART` can set up by itself. A part asks, tries the answers for real, and returns what to save.
+import type { Interview, Values } from './interview.ts';
+
+type Ask = (interview: Interview) => Promise<Values>;
+
+export const PARTS = new Map<string, () => Promise<Ask>>([
+  ['model', async () => (await import('./model.ts')).askForModel],
+  ['channel', async () => (await import('./channel.ts')).askForChannel],
+]);

@@ -1,0 +1,24 @@
+// The built-in servers that exist only once they are set up. Until then none of their code is loaded.
+import type { Settings } from '../../hub/config/settings.ts';
+import type { Health } from '../../hub/runtime/health.ts';
+import type { Server } from '../../servers/server.ts';
+import type { Deps } from '../build.ts';
+
+export interface OptionalServer {
+  name: string;
+  isSetUp(settings: Settings): boolean;
+  /** The command or the setting that turns it on. */
+  turnOn: string;
+  load(): Promise<{
+    server(deps: Deps): Server;
+    /** Tries what the settings name, for `doctor`. It changes nothing, and needs no running hub. */
+    check(settings: Settings): Health[] | Promise<Health[]>;
+  }>;
+}
+
+export const OPTIONAL_SERVERS: OptionalServer[] = [];
+
+/** A built-in server never takes a name from one of the owner's. */
+export function isHidden(name: string, { servers }: Settings): boolean {
+  return servers.some((server) => server.name === name && !server.misnamed);
+}
