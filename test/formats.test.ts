@@ -33,7 +33,7 @@ test.for(['data folder', 'backup'] as const)('a %s of format 1 opens whole, and 
   expect(await world.say('yes')).toMatch(/Deleted memory:\/\/user\/notes\/a\.md[^]*✓ memory_delete/);
   expect(world.model.last.everything).toMatch(/Prefers short answers[^]*my bike is red/);
 
-  expect(await world.say('/grants')).toMatch(/^1\. memory_delete \(destroys: memory:\/\/user\/\), in ann\n/);
+  expect(await world.say('/grants', { from: 1 })).toMatch(/^1\. memory_delete \(destroys: memory:\/\/user\/\)/);
   const tea = { uri: 'memory://user/notes/tea.md' };
   const readAndDelete = `${calling('memory_read', tea)}\n${calling('memory_delete', tea)}`;
   expect(await world.say(readAndDelete, { from: 1 })).toMatch(/green tea[^]*✓ memory_delete/);
