@@ -74,6 +74,20 @@ export type InboundMessage = Extract<Inbound, { kind: 'message' }>;
 /** The `note` of an `unreadable` event for a sticker, story or whatever else a channel has no reading of. */
 export const UNKNOWN_KIND = 'I cannot read that kind of message. Send text, a photo, a file or a voice note.';
 
+const outgoingFile = z.object({
+  /** Relative to the data folder in the outbox, and absolute when a channel gets it. */
+  path: z.string(),
+  name: z.string(),
+  mime: z.string(),
+  /** Set for speech as Opus in Ogg, to be shown as a voice message. The waveform has up to 256 levels from 0 to 255. */
+  voice: z.object({ waveform: z.array(z.number()) }).optional(),
+  /** What a player shows before it has the file. */
+  durationMs: z.number().optional(),
+  width: z.number().optional(),
+  height: z.number().optional(),
+});
+export type OutgoingFile = z.infer<typeof outgoingFile>;
+
 export const outgoing = z.object({
   /** Markdown, usually a model's. It can never draw a button, cause a link preview, load a remote image or reach into `note`. */
   text: z.string().optional(),
@@ -81,8 +95,7 @@ export const outgoing = z.object({
   note: z.string().optional(),
   /** Offered where the platform has buttons; `note` always explains the same answers in words. */
   buttons: z.array(z.object({ label: z.string(), data: z.string() })).optional(),
-  /** A stored file. Its path is relative to the data folder in the outbox, and absolute when a channel gets it. */
-  file: z.object({ path: z.string(), name: z.string(), mime: z.string() }).optional(),
+  file: outgoingFile.optional(),
 });
 export type Outgoing = z.infer<typeof outgoing>;
 

@@ -7,6 +7,7 @@ import type { LocalChannel } from '../../hub/channels/local/index.ts';
 import type { Intake } from '../../hub/inbound/intake.ts';
 import { tool, type BuiltinTool, type ToolContext } from '../../hub/gateway/builtin.ts';
 import type { OutboxEntry, Outbox } from '../../hub/outbound/outbox.ts';
+import type { Files } from '../../hub/queue/files.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import { LOCAL_CHAT } from '../../hub/runtime/address.ts';
 
@@ -16,6 +17,7 @@ export interface TerminalDeps {
   intake: Intake;
   tasks: Tasks;
   outbox: Outbox;
+  files: Files;
   local: LocalChannel;
 }
 
@@ -23,9 +25,14 @@ export function terminalTools(deps: TerminalDeps): BuiltinTool[] {
   return [say(deps), listen(deps)];
 }
 
-const shown = (entries: OutboxEntry[]): { id: number; text: string }[] =>
-  entries.map(({ id, message }) => ({ id, text: plainText(message) }));
-const joined = (entries: OutboxEntry[]): string => entries.map(({ message }) => plainText(message)).join('\n\n');
+/** A terminal cannot show a file, so it is told where the file is. */
+function shown(entries: OutboxEntry[], files: Files): { id: number; text: string }[] {
+  return entries.map(({ id, message }) => {
+    const place = message.file ? `\nSaved as ${files.absolute(message.file.path)}` : '';
+    return { id, text: plainText(message) + place };
+  });
+}
+const joined = (messages: { text: string }[]): string => messages.map(({ text }) => text).join('\n\n');
 
 function say(deps: TerminalDeps): BuiltinTool {
   const { intake, outbox } = deps;
@@ -50,10 +57,10 @@ function say(deps: TerminalDeps): BuiltinTool {
       const data = {
         task: task?.id,
         state: task?.state ?? 'done',
-        messages: shown(entries),
+        messages: shown(entries, deps.files),
         unread: outbox.unread().length,
       };
-      return { text: joined(entries), data };
+      return { text: joined(data.messages), data };
     },
   });
 }
@@ -75,7 +82,7 @@ async function follow(taskId: number, deps: TerminalDeps, context: ToolContext):
   }
 }
 
-function listen({ outbox }: TerminalDeps): BuiltinTool {
+function listen({ outbox, files }: TerminalDeps): BuiltinTool {
   return tool({
     name: 'listen',
     description: 'Wait for messages to the terminal that have not been shown, such as reminders.',
@@ -90,7 +97,8 @@ function listen({ outbox }: TerminalDeps): BuiltinTool {
       }
       const entries = outbox.unread();
       outbox.markRead(entries);
-      return { text: joined(entries), data: { messages: shown(entries) } };
+      const messages = shown(entries, files);
+      return { text: joined(messages), data: { messages } };
     },
   });
 }

@@ -10,7 +10,7 @@ import type { Health } from '../../runtime/health.ts';
 import { shorten } from '../../runtime/text.ts';
 import { showActivity } from '../activity.ts';
 import { RESENT_MARK, SendRefused } from '../channel.ts';
-import type { Activity, Attempt, Channel, ChannelHost, Outgoing, Part } from '../channel.ts';
+import type { Activity, Attempt, Channel, ChannelHost, Outgoing, OutgoingFile, Part } from '../channel.ts';
 import { bytesOf } from '../download.ts';
 import { LiveMessage } from '../live-message.ts';
 import { fromMarkdown, joinStyled, plain } from '../styled-text.ts';
@@ -127,15 +127,11 @@ export class DiscordChannel implements Channel {
     await listen(this.#api, this.#settings.token, handle, signal);
   }
 
-  async #send(
-    chat: string,
-    { content, components, files }: { content?: string; components?: object[]; files?: Upload[] },
-    { key, resent, signal }: Attempt,
-  ): Promise<string> {
+  async #send(chat: string, { content, files, ...more }: Message, { key, resent, signal }: Attempt): Promise<string> {
     // Discord remembers a nonce for a few minutes only, so a resend is marked as well.
     const once = { nonce: hash('sha256', key).slice(0, 25), enforce_nonce: true };
     const shown = [content, resent && RESENT_MARK].filter(Boolean).join('\n');
-    const body = { ...QUIET, ...once, content: shown, components };
+    const body = { ...QUIET, ...once, content: shown, ...more };
     try {
       return created.parse(await this.#api('Post', `${routeOf(chat)}/messages`, { body, files, signal })).id;
     } catch (error) {
@@ -143,14 +139,16 @@ export class DiscordChannel implements Channel {
     }
   }
 
-  async #sendFile(
-    chat: string,
-    { path, name, mime }: NonNullable<Outgoing['file']>,
-    attempt: Attempt,
-  ): Promise<string> {
+  async #sendFile(chat: string, file: OutgoingFile, attempt: Attempt): Promise<string> {
+    const { path, name, mime } = file;
+    // A voice message can hold no text, so one that needs the resend mark goes as a plain file.
+    const spoken = attempt.resent ? undefined : asVoice(file);
     try {
-      return await this.#send(chat, { files: [{ name, contentType: mime, data: await readFile(path) }] }, attempt);
+      const files = [{ name, contentType: mime, data: await readFile(path) }];
+      return await this.#send(chat, { files, ...spoken }, attempt);
     } catch (error) {
+      // Voice messages are a permission of their own.
+      if (spoken && error instanceof SendRefused) return this.#sendFile(chat, { ...file, voice: undefined }, attempt);
       if (!(error instanceof SendRefused) && errorCode(error) !== 'ENOENT') throw error;
       const [content] = toParts(
         plain(`The file ${name} could not be sent: ${errorCode(error) ?? describeError(error)}`),
@@ -160,10 +158,19 @@ export class DiscordChannel implements Channel {
   }
 }
 
-interface Upload {
-  name: string;
-  contentType: string;
-  data: Buffer;
+interface Message {
+  content?: string;
+  components?: object[];
+  files?: { name: string; contentType: string; data: Buffer }[];
+  attachments?: object[];
+  flags?: number;
+}
+
+function asVoice({ name, voice, durationMs = 0 }: OutgoingFile): Message | undefined {
+  if (!voice) return undefined;
+  const waveform = Buffer.from(voice.waveform).toString('base64');
+  const attachments = [{ id: 0, filename: name, duration_secs: durationMs / SECOND_MS, waveform }];
+  return { flags: MessageFlags.IsVoiceMessage, attachments };
 }
 
 /** To Discord a thread is a channel of its own. */

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { MINUTE_MS } from '../../runtime/clock.ts';
 import { errorCode, Refusal } from '../../runtime/errors.ts';
 import { parseJson } from '../../runtime/text.ts';
-import { SendRefused, type Outgoing } from '../channel.ts';
+import { SendRefused, type OutgoingFile } from '../channel.ts';
 import { bytesOf } from '../download.ts';
 import { textContent } from './contents.ts';
 import { isRefusal, jsonOf, unlessRefused, type Homeserver } from './homeserver.ts';
@@ -33,7 +33,7 @@ export async function download(homeserver: Homeserver, ref: string, maxBytes: nu
 /** Resolves with the content of the message that shows the file. */
 export async function upload(
   homeserver: Homeserver,
-  { path, name, mime }: NonNullable<Outgoing['file']>,
+  { path, name, mime, voice, durationMs: duration, width: w, height: h }: OutgoingFile,
   encrypted: boolean,
 ): Promise<object> {
   try {
@@ -42,7 +42,13 @@ export async function upload(
     const limit = await uploadLimit(homeserver);
     if (bytes.length > limit) return apology(name, `The homeserver takes at most ${limit.toLocaleString('en')} bytes`);
     const msgtype = `m.${/^(image(?!\/svg)|audio|video)/.exec(mime)?.[1] ?? 'file'}`;
-    const shown = { msgtype, body: name, filename: name, info: { mimetype: mime, size: bytes.length } };
+    const info = { mimetype: mime, size: bytes.length, duration, w, h };
+    const spoken = voice && {
+      'org.matrix.msc3245.voice': {},
+      // Its levels go up to 1,024.
+      'org.matrix.msc1767.audio': { duration, waveform: voice.waveform.map((level) => level * 4) },
+    };
+    const shown = { msgtype, body: name, filename: name, info, ...spoken };
     if (!encrypted) return { ...shown, url: await store(homeserver, bytes, mime, name) };
     const { encryptedData, mediaEncryptionInfo = '' } = Attachment.encrypt(bytes);
     const url = await store(homeserver, encryptedData, 'application/octet-stream');

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { GrammyError, InputFile, type Api } from 'grammy';
 import { platformId, splitThread } from '../../runtime/address.ts';
 import { describeError } from '../../runtime/errors.ts';
-import { RESENT_MARK, SendRefused, type Attempt, type Outgoing } from '../channel.ts';
+import { RESENT_MARK, SendRefused, type Attempt, type Outgoing, type OutgoingFile } from '../channel.ts';
 import { fromMarkdown, joinStyled, plain, splitStyled, withUrls, type StyledText } from '../styled-text.ts';
 import { objectsToForm } from './failures.ts';
 
@@ -79,16 +79,21 @@ async function sendText(api: Api, { id, topic }: Target, { body, buttons }: Piec
 async function sendFile(
   api: Api,
   { id, topic }: Target,
-  { path, name, mime }: NonNullable<Outgoing['file']>,
+  file: OutgoingFile,
   caption: StyledText,
   signal: AbortSignal,
 ): Sent {
+  const { path, name, durationMs, width, height } = file;
   const bytes = await readFile(path).catch(() => {
     throw new SendRefused('it is no longer stored');
   });
-  const options = { ...topic, caption: caption.text || undefined, caption_entities: caption.spans };
+  const method = methodFor(file);
+  // Without its measures a video is shown as a square.
+  const video = method === 'sendVideo' ? { width, height, supports_streaming: true } : {};
+  const duration = durationMs && Math.ceil(durationMs / 1000);
+  const options = { ...topic, ...video, duration, caption: caption.text || undefined, caption_entities: caption.spans };
   try {
-    return await api[methodFor(mime)](id, new InputFile(bytes, name), options, signal);
+    return await api[method](id, new InputFile(bytes, name), options, signal);
   } catch (error) {
     // Telegram refuses a photo that is large or very long, and takes the same bytes as a document.
     if (!objectsToForm(error)) throw error;
@@ -97,7 +102,8 @@ async function sendFile(
   }
 }
 
-function methodFor(mime: string): 'sendPhoto' | 'sendAudio' | 'sendVideo' | 'sendDocument' {
+function methodFor({ mime, voice }: OutgoingFile): `send${'Photo' | 'Voice' | 'Audio' | 'Video' | 'Document'}` {
+  if (voice) return 'sendVoice';
   if (/^image\/(jpeg|png|webp)$/.test(mime)) return 'sendPhoto';
   if (mime.startsWith('audio/')) return 'sendAudio';
   return mime.startsWith('video/') ? 'sendVideo' : 'sendDocument';
