@@ -42,11 +42,11 @@ test('a fetch unpacks 5 MiB of a Brotli bomb', async () => {
 
 test.for([
   ['16 MiB of text', 20],
-  ['512 MB of memory', 5000],
+  ['768 MB of memory', 5000],
 ] as const)('a page whose links grow past %s is refused', async ([, links]) => {
   const page = `<base href="/${'x'.repeat(MIB)}/">${'<a href="a">a</a>'.repeat(links)}`;
   source.handle = (_, response) => response.writeHead(200, HTML).end(page);
-  expect(await refusal('web_fetch', { url: source.url })).toContain('too complex to be converted within 512 MB');
+  expect(await refusal('web_fetch', { url: source.url })).toContain('too complex to be converted within 768 MB');
 });
 
 test('a fetch follows 10 redirects', async () => {

@@ -1,0 +1,64 @@
+// A file's bytes become text. The parsers load only in a child process, so no document can stall the hub or fill its
+// memory. Senders name files in many ways, so the content decides what a file is.
+import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { z } from 'zod';
+import { decodeText } from '../config/env-file.ts';
+import { Refusal } from '../runtime/errors.ts';
+import { runIsolated } from '../runtime/isolated.ts';
+import { oneLine } from '../runtime/text.ts';
+import { LIMITS, SPLIT_IT } from './limits.ts';
+
+const PARSER = join(import.meta.dirname, 'parser.ts');
+const READABLE = 'PDF, Word, Excel, PowerPoint and text files can be read.';
+
+/**
+ * The whole text of a PDF, Word, Excel, PowerPoint or plain text file. A `Refusal` starts with `label`, which is the
+ * file's name or else its MIME type, and says why there is no text.
+ */
+export async function documentText(bytes: Uint8Array, label: string, signal: AbortSignal): Promise<string> {
+  try {
+    return await textOf(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), signal);
+  } catch (error) {
+    if (!(error instanceof Refusal) || signal.aborted) throw error;
+    throw new Refusal(`${oneLine(label, 200)} ${error.message}`);
+  }
+}
+
+/** Which container the first bytes announce. `ole` is that of Office before 2007, and of any with a password. */
+export function formatOf(bytes: Uint8Array): 'pdf' | 'zip' | 'ole' | undefined {
+  const head = Buffer.from(bytes.subarray(0, 1024)).toString('latin1');
+  if (head.startsWith('PK\x03\x04')) return 'zip';
+  if (head.startsWith('\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1')) return 'ole';
+  // Readers take a PDF after a line of something else, such as a web server's warning.
+  return /^(\xef\xbb\xbf)?%PDF-\d/m.test(head) ? 'pdf' : undefined;
+}
+
+async function textOf(bytes: Buffer, signal: AbortSignal): Promise<string> {
+  if (bytes.length > LIMITS.fileMb * 2 ** 20) throw new Refusal(`is over ${LIMITS.fileMb} MB. ${SPLIT_IT}`);
+  const format = formatOf(bytes);
+  if (format === undefined) return plainText(bytes);
+  if (format === 'ole') throw new Refusal(whyNotOle(bytes));
+  return runIsolated({
+    module: PARSER,
+    input: { format, bytes },
+    output: z.string(),
+    maxMemoryMb: LIMITS.memoryMb,
+    tooLarge: `needs over ${LIMITS.memoryMb} MB of memory to be read, as a zip bomb would. ${SPLIT_IT}`,
+    deadline: { afterMs: LIMITS.seconds * 1000, tooSlow: `takes over ${LIMITS.seconds} s to be read. ${SPLIT_IT}` },
+    signal,
+  });
+}
+
+function plainText(bytes: Buffer): string {
+  const text = decodeText(bytes);
+  if (/(?!\s)\p{Cc}/u.test(stripVTControlCharacters(text.slice(0, 8000))))
+    throw new Refusal(`is neither text nor a document. ${READABLE}`);
+  return text;
+}
+
+function whyNotOle(bytes: Buffer): string {
+  return bytes.includes('EncryptedPackage', 0, 'utf16le')
+    ? 'is protected by a password. Save a copy without it.'
+    : 'is in an old Office format, such as .doc, .xls, .ppt or .msg. Save it as .docx, .xlsx, .pptx or PDF.';
+}
