@@ -34,7 +34,7 @@ export async function memorySearch(): Promise<Row[]> {
   const log = createLog({ level: 'warn', format: 'text', contentLimit: 0 }, new Secrets(), process.stderr);
   const index = new SearchIndex({ dataDir, clock: systemClock, log });
   const search = async (query: string) => {
-    const matches = await index.search(query, [scope], 10, { orStarts: true });
+    const { matches } = await index.search(query, [scope], { limit: 10 });
     if (matches.length < 10) throw new Error(`The search for ${query} found only ${matches.length} notes.`);
   };
   try {
@@ -59,7 +59,7 @@ export async function memorySearch(): Promise<Row[]> {
       },
     ];
   } finally {
-    index.close();
+    await index.close();
     rmSync(dataDir, { recursive: true, force: true });
   }
 }

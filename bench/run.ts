@@ -1,5 +1,7 @@
 // `npm run bench` prints the tables of docs/performance.md and docs/security.md.
-// `npm run bench -- gateway injection` runs only those parts.
+// `npm run bench -- gateway injection` runs only those parts. The part `recall` takes the path of LoCoMo's data, as
+// an argument or in LOCOMO.
+import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { idleMemory, startUp } from './footprint.ts';
 import { fullStore } from './full-store.ts';
@@ -8,12 +10,16 @@ import { injection } from './injection.ts';
 import type { Row } from './measure.ts';
 import { memorySearch } from './memory-search.ts';
 import { modelProxy } from './model-proxy.ts';
+import { recall } from './recall/index.ts';
 import { warmTurns } from './turns.ts';
 
 const PARTS = { warmTurns, gateway, modelProxy, startUp, idleMemory, fullStore, memorySearch };
 
-const wanted = process.argv.slice(2);
-const names = [...Object.keys(PARTS), 'injection'];
+const isData = (arg: string) => /\.json(\.gz)?$/.test(arg);
+const locomo = process.argv.slice(2).find(isData) ?? process.env.LOCOMO;
+const wanted = process.argv.slice(2).filter((arg) => !isData(arg));
+if (locomo && !existsSync(locomo)) throw new Error(`There is no file ${locomo}.`);
+const names = [...Object.keys(PARTS), 'recall', 'injection'];
 const unknown = wanted.filter((name) => !names.includes(name));
 if (unknown.length > 0) throw new Error(`Unknown: ${unknown.join(', ')}. The parts are ${names.join(', ')}.`);
 
@@ -38,4 +44,5 @@ if (parts.length > 0) {
   for (const [, part] of parts) for (const row of await part()) console.log(line(row));
   console.log();
 }
+if (isWanted('recall')) for await (const row of recall(locomo)) console.log(row);
 if (isWanted('injection')) for await (const row of injection()) console.log(row);

@@ -60,7 +60,10 @@ export async function tryTurn(settings: Settings, trial: Trial): Promise<Verdict
 
 async function trialSettings(settings: Settings, { model, harness }: Trial, folder: string): Promise<Settings> {
   const { hub, models, agents, docker, speech, secrets } = settings;
-  const bare = readSettings({ environment: { DATA_DIR: folder }, cwd: folder });
+  const bare = readSettings({
+    environment: { DATA_DIR: folder, EMBEDDING_MODEL: 'off', MEMORY_LEARN: 'false' },
+    cwd: folder,
+  });
 
   return {
     ...bare,

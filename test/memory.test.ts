@@ -228,9 +228,9 @@ test('the hub does other work while the index is built, and every search waits f
   let loops = 0;
   const count = () => void (counting = setImmediate(() => ++loops && count()));
   let counting = setImmediate(count);
-  const results = await Promise.all([1, 2].map(() => index.search('word0 word999', shared, 5)));
+  const results = await Promise.all([1, 2].map(() => index.search('word0 word999', shared, { limit: 5 })));
   clearImmediate(counting);
-  expect(results.map(({ length }) => length)).toEqual([2, 2]);
+  expect(results.map(({ total }) => total)).toEqual([2, 2]);
   expect(loops).toBeGreaterThan(5);
 });
 

@@ -22,6 +22,7 @@ function begin(world: World, more: Record<string, string> = {}) {
     TELEGRAM_API_ROOT: world.telegram.url,
     AGENT_SANDBOX: 'process',
     AGENT_HARNESS: 'lite',
+    EMBEDDING_MODEL: 'off',
     ...more,
   };
   const source = { environment, cwd: world.folder };

@@ -71,6 +71,8 @@ function settingsFor(harness: HarnessName, configured: Settings, folder: string)
     DATA_DIR: folder,
     HUB_PORT: '0',
     TZ: 'UTC',
+    EMBEDDING_MODEL: 'off',
+    MEMORY_LEARN: 'false',
     AGENT_HARNESS: harness,
     AGENT_SANDBOX: 'process',
     AGENT_MAX_STEPS: '6',

@@ -12,6 +12,7 @@ import { describeError } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
 import { checkBrowser } from '../../servers/browser/check.ts';
 import { findChromium } from '../../servers/browser/find.ts';
+import { checkEmbedding } from '../../servers/memory/embedding/check.ts';
 import { OpenViking } from '../../servers/memory/openviking.ts';
 import { libraryHealth, readLibrary } from '../../servers/skills/library.ts';
 import { checkSearch } from '../../servers/web/search.ts';
@@ -148,6 +149,12 @@ export async function checkOptionalServers({ settings }: Subject): Promise<Findi
     tryOut(server).catch((error: unknown) => [fail(server.name, describeError(error))]),
   );
   return (await Promise.all(findings)).flat();
+}
+
+/** Search works without a model, so one that cannot be used is only a warning. */
+export async function checkMemory({ settings }: Subject): Promise<Finding[]> {
+  const { state, detail = '' } = await checkEmbedding(settings, AbortSignal.timeout(MINUTE_MS));
+  return [(state === 'ok' ? ok : warn)('memory', detail)];
 }
 
 /** A sidecar that nobody has asked for is not missed. */

@@ -9,6 +9,7 @@ import { DATABASE_FILE } from '../../hub/store/open.ts';
 import { printJson } from '../output.ts';
 import {
   checkChannels,
+  checkMemory,
   checkModels,
   checkOptionalServers,
   checkSandbox,
@@ -25,6 +26,7 @@ const CHECKS = {
   channels: checkChannels,
   servers: checkServers,
   'built-ins': checkOptionalServers,
+  memory: checkMemory,
   sidecars: checkSidecars,
 };
 

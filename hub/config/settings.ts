@@ -44,7 +44,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
   return {
     hub,
     people: withAllowedSenders(readPeople(read), email),
-    memory: readMemory(read),
+    memory: readMemory(read, environment),
     models: readModels(read, hub.dataDir),
     agents: readAgents(read),
     web: readWeb(read),

@@ -45,6 +45,7 @@ export class Messenger {
           chat,
           role,
           text: plainText(message),
+          hubChars: message.note?.length,
           // What a task writes carries its label to whoever reads it.
           outside: outside ?? tasks.get(links.taskId ?? 0)?.tainted,
           taskId: links.taskId,

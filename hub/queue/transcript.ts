@@ -41,6 +41,7 @@ export const transcriptTables: Migration[] = [
     version: 2,
     sql: "UPDATE messages SET outside = 1 WHERE role != 'person' AND task_id IN (SELECT id FROM tasks WHERE tainted)",
   },
+  { version: 2, sql: 'ALTER TABLE messages ADD COLUMN hub_chars INTEGER' },
 ];
 
 const messageRow = z.object({
@@ -54,6 +55,8 @@ const messageRow = z.object({
   account: z.string().optional(),
   tier: z.enum(TIERS).optional(),
   text: z.string(),
+  /** How much at the end of an agent's `text` the hub has added, such as the list of changes. */
+  hubChars: z.number().optional(),
   /** The whole of it, where `text` was trimmed. */
   original: z.string().optional(),
   /** The message that it replies to. */

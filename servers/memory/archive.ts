@@ -9,12 +9,9 @@ import { describeError } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
 import { shorten } from '../../hub/runtime/text.ts';
 import { isoInZone, localDay } from '../../hub/runtime/time.ts';
-import { splitIntoPages } from '../paging.ts';
+import { AGENT, conversationNotes, HUB, speakerFor, type Entry } from './conversation-text.ts';
 import type { Notes } from './notes.ts';
 import { groupPlace } from './scopes.ts';
-
-/** A long conversation is saved in parts, each of which a model can read at once. */
-const PART_CHARS = 100_000;
 
 export interface ArchiveDeps {
   settings: Settings;
@@ -94,20 +91,12 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
   }
 
   #save({ id, groupId, lastAt }: Conversation, messages: Message[], idle: boolean): Saved | undefined {
-    const { settings, notes, tasks } = this.#deps;
+    const { settings, notes } = this.#deps;
     const { timeZone } = settings.hub;
     const first = messages.find(({ role }) => role === 'person');
     if (!first) return undefined;
-    const outside = messages.some(
-      (message) =>
-        message.outside || message.tier === 'guest' || (message.taskId && tasks.get(message.taskId)?.tainted),
-    );
-    const lines = messages.map(({ role, name, text }) => {
-      // Not the assistant's name, which as a trigger word would match every request in a room.
-      const speaker = role === 'person' ? name : role === 'agent' ? 'you' : 'hub';
-      // Indented, so that no line of a message passes for another speaker's.
-      return `**${speaker ?? 'someone'}:** ${text.replaceAll('\n', '\n  ')}\n`;
-    });
+    const entries = this.#entriesOf(messages);
+    const outside = entries.some((entry) => entry.outside);
     const day = localDay(first.at, timeZone);
     const source = {
       at: isoInZone(lastAt, timeZone),
@@ -115,15 +104,27 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
       chat: first.chat,
       message: { id: first.id, text: shorten(first.text, 300) },
       outside,
+      marksMessages: true,
       // Whoever types /new wants a clean slate.
       searchOnly: !idle,
     };
-    const parts = splitIntoPages(lines.join('\n'), PART_CHARS);
-    for (const [index, part] of parts.entries()) {
-      const [suffix, which] =
-        parts.length > 1 ? [`-part-${index + 1}`, `, part ${index + 1} of ${parts.length}`] : ['', ''];
-      notes.write(groupPlace(groupId, `conversations/${day}-${id}${suffix}.md`), `# ${day}${which}\n\n${part}`, source);
-    }
+    for (const { path, content } of conversationNotes(day, id, entries))
+      notes.write(groupPlace(groupId, path), content, source);
     return { groupId, messages, outside };
+  }
+
+  /** A person's own words are theirs whatever came before. All that the agent says after outside data may repeat it. */
+  #entriesOf(messages: Message[]): Entry[] {
+    let tainted = false;
+    return messages.flatMap(({ role, name, tier, text, hubChars = 0, outside, taskId }) => {
+      const foreign = outside || tier === 'guest';
+      tainted ||= foreign || this.#deps.tasks.get(taskId ?? 0)?.tainted === true;
+      if (role === 'person') return { speaker: speakerFor(name), text, outside: foreign };
+      const end = role === 'agent' ? text.length - hubChars : 0;
+      return [
+        { speaker: AGENT, text: text.slice(0, end).trim(), outside: tainted },
+        { speaker: HUB, text: text.slice(end), outside: tainted },
+      ].filter((entry) => entry.text);
+    });
   }
 }

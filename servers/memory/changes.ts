@@ -15,15 +15,23 @@ export class Changes {
   readonly #clock: Clock;
   readonly #watchers = new Map<string, FSWatcher>();
   readonly #pending = new Set(['']);
+  readonly #onChange: () => void;
   #fullLookAt = 0;
 
-  constructor(root: string, clock: Clock) {
+  constructor(root: string, clock: Clock, onChange: () => void) {
     this.#root = root;
     this.#clock = clock;
+    this.#onChange = onChange;
   }
 
   mark(path: string): void {
     this.#pending.add(this.#pending.size < MAX_PENDING ? path : '');
+    this.#onChange();
+  }
+
+  /** The next search looks at everything. */
+  forget(): void {
+    this.#pending.add('');
   }
 
   /** The files and folders to look at again. */
@@ -73,7 +81,7 @@ export class Changes {
       this.#watchers.set(folder, watcher);
     } catch {
       // The system is out of watches, so every search looks at this folder.
-      this.mark(folder);
+      this.#pending.add(folder);
     }
   }
 }

@@ -1,32 +1,35 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeError } from '../../hub/runtime/errors.ts';
 import type { Server } from '../server.ts';
 import { Archive, type ArchiveDeps } from './archive.ts';
-import type { ByMeaning, MeaningDeps } from './by-meaning.ts';
+import type { OpenVikingRecall, OpenVikingDeps } from './openviking-recall.ts';
 import type { LessonDeps } from './lessons.ts';
 import { Notes } from './notes.ts';
 import { pinned, type PinnedDeps } from './pinned.ts';
 import { matching } from './recall.ts';
+import { searchTools } from './search-tools.ts';
 import { SearchIndex } from './search-index.ts';
 import { changingTools, noteResources, readingTools, type ToolDeps } from './tools.ts';
 
-type MemoryDeps = Omit<ToolDeps & ArchiveDeps & LessonDeps & MeaningDeps & PinnedDeps, 'notes' | 'index'>;
+type MemoryDeps = Omit<ToolDeps & ArchiveDeps & LessonDeps & OpenVikingDeps & PinnedDeps, 'notes' | 'index'>;
 
 export function memoryServer(hub: MemoryDeps): Server {
   const { settings, clock, log } = hub;
   const { dataDir } = settings.hub;
   const notes = new Notes(join(dataDir, 'memory'));
-  const index = new SearchIndex({ dataDir, clock, log });
+  const index = new SearchIndex({ dataDir, clock, log, embedding: settings.memory.embedding });
   const deps = { ...hub, notes, index };
   const archive = new Archive(deps);
   const closing = new AbortController();
   let reflecting = Promise.resolve();
-  let byMeaning: ByMeaning | undefined;
-  let loading: Promise<ByMeaning> | undefined;
+  let viking: OpenVikingRecall | undefined;
+  let loading: Promise<OpenVikingRecall> | undefined;
 
   function start(): void {
     const { reflect, openViking } = settings.memory;
     notes.on('changed', (file) => index.changed(file));
+    if (existsSync(join(dataDir, 'memory'))) index.changed('');
     if (reflect) {
       archive.on('saved', (saved) => {
         reflecting = reflecting
@@ -36,8 +39,10 @@ export function memoryServer(hub: MemoryDeps): Server {
     }
     archive.start();
     if (!openViking) return;
-    loading = import('./by-meaning.ts').then((module) => (byMeaning = new module.ByMeaning(hub, openViking)));
-    hub.tasks.on('ended', (task) => byMeaning?.store(task));
+    loading = import('./openviking-recall.ts').then(
+      (module) => (viking = new module.OpenVikingRecall(hub, openViking)),
+    );
+    hub.tasks.on('ended', (task) => viking?.store(task));
   }
 
   return {
@@ -48,15 +53,20 @@ export function memoryServer(hub: MemoryDeps): Server {
       async (turn, _, request) => (await loading)?.recall(turn, request) ?? {},
     ],
     start,
-    tools: [...changingTools(deps), ...readingTools(deps)],
+    tools: [...changingTools(deps), ...readingTools(deps), ...searchTools(deps)],
     resources: noteResources(deps),
-    health: () => byMeaning?.health() ?? { name: 'memory', state: 'ok' },
+    health() {
+      const detail = [index.problem, viking?.problem].filter(Boolean).join(' ');
+      return detail
+        ? { name: 'memory', state: 'degraded', detail: settings.secrets.hide(detail) }
+        : { name: 'memory', state: 'ok' };
+    },
     async close() {
       closing.abort();
       archive.stop();
       await (await loading)?.close();
       await reflecting;
-      index.close();
+      await index.close();
     },
   };
 }

@@ -27,6 +27,8 @@ const sourceSchema = z.object({
   unseen: z.boolean().optional(),
   /** Found by a search, but never put into a prompt unasked. */
   searchOnly: z.boolean().optional(),
+  /** It is a conversation that says which of its messages hold the outside data. */
+  marksMessages: z.boolean().optional(),
 });
 export type Source = z.infer<typeof sourceSchema>;
 const recordSchema = z.object({ sha256: z.string() });

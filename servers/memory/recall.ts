@@ -30,12 +30,21 @@ export async function matching(
 ): Promise<Contribution> {
   if (!mayRecall(turn.caller)) return {};
   const question = request.slice(0, REQUEST_CHARS);
-  const matches = await index.search(question, scopesOf(turn.caller), MAX_MATCHES, { unasked: true });
-  // An old conversation that nobody asked for is not worth the questions that its outside data would bring.
-  const labels = (note: Place): boolean =>
-    !turn.caller.tainted && note.path.startsWith('conversations/') && notes.source(note)?.outside === true;
-  // On a mount that reports no changes, the index can be behind.
-  const found = matches.filter(({ note }) => notes.has(note) && !labels(note));
+  const wary = !turn.caller.tainted;
+  const only = (note: Place): boolean =>
+    // On a mount that reports no changes, the index can be behind.
+    notes.has(note) &&
+    // An old conversation that nobody asked for is not worth the questions that its outside data would bring.
+    !(wary && note.path.startsWith('conversations/') && notes.source(note)?.outside);
+  const { matches } = await index.search(question, scopesOf(turn.caller), {
+    limit: MAX_MATCHES,
+    unasked: true,
+    wary,
+    only,
+  });
+  const found = matches
+    .flatMap(({ note, excerpts }) => excerpts.map(({ snippet }) => ({ note, snippet })))
+    .slice(0, MAX_MATCHES);
   if (found.length === 0) return {};
   const memories = found.map(({ note, snippet }) => {
     const source = notes.source(note);

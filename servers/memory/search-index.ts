@@ -1,178 +1,238 @@
-// A full-text index of the notes, in a database of its own. It holds nothing that the files do not, so it may be deleted.
-import { appendFileSync, rmSync } from 'node:fs';
+// Searches the notes by words and by meaning. Its database holds nothing that the files do not, so it may be deleted.
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { DatabaseSync } from 'node:sqlite';
 import { setImmediate as nextLoop } from 'node:timers/promises';
-import { z } from 'zod';
-import type { Clock } from '../../hub/runtime/clock.ts';
+import type { EmbeddingSettings } from '../../hub/config/memory.ts';
+import { Alarm, SECOND_MS, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError, errorCode } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
-import { oneLine } from '../../hub/runtime/text.ts';
-import { Store } from '../../hub/store/store.ts';
+import { shorten } from '../../hub/runtime/text.ts';
 import { Changes } from './changes.ts';
+import { Vectors } from './embedding/vectors.ts';
+import { IndexTables, type IndexedFile } from './index-tables.ts';
 import { Notes } from './notes.ts';
+import { toIndex } from './passages.ts';
+import { rank, type Asking } from './ranking.ts';
 import { isPinned, noteAt, type Place } from './scopes.ts';
-import { anyOf, indexable, passages, readable } from './words.ts';
+import { anyOf } from './words.ts';
 
-const SNIPPET_CHARS = 500;
-const BATCH_FILES = 100;
-const TABLES = `PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-  CREATE TABLE IF NOT EXISTS files (file TEXT PRIMARY KEY, stamp TEXT NOT NULL) STRICT, WITHOUT ROWID;
-  CREATE TABLE IF NOT EXISTS passages (
-    id INTEGER PRIMARY KEY, file TEXT NOT NULL, folder TEXT NOT NULL, recallable INTEGER NOT NULL
-  ) STRICT;
-  CREATE INDEX IF NOT EXISTS passages_of_file ON passages (file);
-  CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, body, tokenize = 'porter unicode61 remove_diacritics 2')`;
-// With min(), SQLite takes `id` from the row that has the minimum: a note's best passage.
-const BEST = `SELECT file, id, min(rank) AS score FROM words CROSS JOIN passages ON id = words.rowid
-  WHERE words MATCH ? AND folder IN (SELECT value FROM json_each(?)) AND (recallable OR NOT ?)
-  GROUP BY file ORDER BY score, id DESC LIMIT ?`;
-const SNIPPET = `SELECT snippet(words, 1, '', '', '…', 64) AS text FROM words WHERE words MATCH ? AND rowid = CAST(? AS INTEGER)`;
-const bestRow = z.object({ file: z.string(), id: z.number(), score: z.number() });
-const snippetRow = z.object({ text: z.string() });
-const fileRow = z.object({ file: z.string(), stamp: z.string() });
+/** What is indexed in one go, while the hub does nothing else. */
+const BATCH = { files: 100, passages: 500 };
+/** A prompt takes in the last few changes. Behind more than that, it makes do with the index as it is. */
+const UNASKED_BATCHES = 3;
+/** For the question's vector, which may take the model's start. */
+const WAIT_MS = { unasked: 4 * SECOND_MS, asked: 20 * SECOND_MS };
+const EMBEDDED_CHARS = 1000;
+/** Changes that come together are indexed together. */
+const SETTLE_MS = 200;
+
+export interface Excerpt {
+  snippet: string;
+  /** From 0 to 1, against the best of its kind: notes, or conversations. */
+  score: number;
+  outside: boolean;
+}
 
 export interface Match {
   note: Place;
-  snippet: string;
-  /** Higher is better. */
-  score: number;
+  /** It shares a word with the question. */
+  byWords: boolean;
+  /** The best first. Only a conversation has several. */
+  excerpts: Excerpt[];
+}
+
+export interface Results {
+  matches: Match[];
+  total: number;
+}
+
+export interface SearchOptions extends Asking {
+  limit: number;
+  offset?: number;
+  /** Leaves out the notes that it is false for. */
+  only?: (note: Place) => boolean;
+}
+
+export interface IndexDeps {
+  dataDir: string;
+  clock: Clock;
+  log: Log;
+  embedding?: EmbeddingSettings;
 }
 
 export class SearchIndex {
+  readonly #deps: IndexDeps;
   readonly #notes: Notes;
   readonly #file: string;
   readonly #changes: Changes;
-  readonly #log: Log;
-  #store?: Store;
+  readonly #vectors?: Vectors;
+  readonly #background: Alarm;
+  /** The files that differ from the index, each with its new stamp. One that is gone has none. */
+  readonly #stale = new Map<string, string | undefined>();
+  #tables?: IndexTables;
+  #due = false;
   #closed = false;
-  /** Searches run one at a time, so that none sees the index half built. */
-  #last: Promise<unknown> = Promise.resolve();
 
-  constructor({ dataDir, clock, log }: { dataDir: string; clock: Clock; log: Log }) {
+  constructor(deps: IndexDeps) {
+    const { dataDir, clock, embedding } = deps;
     const root = join(dataDir, 'memory');
+    this.#deps = deps;
     this.#notes = new Notes(root);
     this.#file = join(dataDir, 'memory-index.db');
-    this.#changes = new Changes(root, clock);
-    this.#log = log;
+    this.#vectors = embedding && new Vectors({ ...deps, store: () => this.#tables?.store }, embedding);
+    this.#changes = new Changes(root, clock, () => this.#vectors && this.#soon());
+    this.#background = new Alarm(clock, () => {
+      this.#due = false;
+      this.update().catch((error: unknown) =>
+        deps.log.warn('system', `Notes are not indexed: ${describeError(error)}`),
+      );
+    });
   }
 
+  /** Why search is by words alone although a model is set. */
+  get problem(): string | undefined {
+    return this.#vectors?.problem;
+  }
+
+  /** `file` is relative to the memory folder, which is itself ''. */
   changed(file: string): void {
     this.#changes.mark(file);
   }
 
+  /** Resolves when all notes are indexed, with their vectors unless the model fails. */
+  async update(): Promise<void> {
+    await this.#whenCurrent(Infinity, () => {});
+    await this.#vectors?.fill();
+  }
+
   /**
-   * The best notes of these scopes. With `orStarts`, words count as the starts of words if nothing else is found.
-   * `unasked` is for a prompt: it leaves out the pinned notes, and those that only a search may find.
+   * The best notes of these scopes. A search that is `unasked` leaves out the pinned notes, and those that only a search
+   * may find. Any other takes words as the starts of words, if no note holds one whole.
    */
-  search(
-    question: string,
-    scopes: Place[],
-    limit: number,
-    { orStarts = false, unasked = false } = {},
-  ): Promise<Match[]> {
-    const queries = (orStarts ? [false, true] : [false]).map((loose) => anyOf(question, { loose })).filter(Boolean);
-    if (queries.length === 0) return Promise.resolve([]);
-    const folders = JSON.stringify(scopes.map(({ folder }) => folder));
-    const find = (store: Store): Match[] => {
-      for (const query of queries) {
-        const rows = store.all(bestRow, BEST, query, folders, unasked, limit);
-        if (rows.length > 0) return rows.flatMap((row) => matchOf(store, query, row));
-      }
-      return [];
-    };
-    const result = this.#last.then(() => this.#repairing(find));
-    this.#last = result.catch(() => {});
-    return result;
+  async search(question: string, scopes: Place[], options: SearchOptions): Promise<Results> {
+    const { unasked = false, offset = 0, limit, only } = options;
+    const nothing = { matches: [], total: 0 };
+    const queries = (unasked ? [false] : [false, true]).map((loose) => anyOf(question, { loose })).filter(Boolean);
+    if (queries.length === 0) return nothing;
+    const folders = scopes.map(({ folder }) => folder);
+    const batches = unasked ? UNASKED_BATCHES : Infinity;
+    const similarity =
+      this.#vectors && (await this.#whenCurrent(0, (tables) => tables.hasVectors(folders, unasked)))
+        ? await this.#vectors.similarityTo(shorten(question, EMBEDDED_CHARS), WAIT_MS[unasked ? 'unasked' : 'asked'])
+        : undefined;
+    const results = await this.#whenCurrent(batches, (tables) => {
+      const query = queries.find((each) => tables.holds(each, folders, unasked)) ?? '""';
+      const ranked = rank(tables.find(query, similarity, folders, unasked), options).flatMap((passages) => {
+        const note = noteAt(passages[0]?.file ?? '');
+        const scope = scopes.find(({ folder }) => folder === note?.folder);
+        return note && scope ? { note: { ...scope, path: note.path }, passages } : [];
+      });
+      const kept = only ? ranked.values().filter(({ note }) => only(note)) : ranked.values();
+      const matches = kept
+        .drop(offset)
+        .take(limit)
+        .map(({ note, passages }) => ({
+          note,
+          byWords: passages.some(({ words }) => words > 0),
+          excerpts: passages.map((each) => ({
+            snippet: tables.snippet(each, query),
+            score: each.score,
+            outside: each.outside,
+          })),
+        }));
+      return { matches: matches.toArray(), total: ranked.length };
+    });
+    return results ?? nothing;
   }
 
-  close(): void {
+  /** How many notes of these scopes are found only by their words as yet. */
+  waiting(scopes: Place[]): number {
+    return (this.#vectors && this.#tables?.waiting(scopes.map(({ folder }) => folder))) ?? 0;
+  }
+
+  /** Takes in all changes, and leaves no trace of what they removed. */
+  async purge(): Promise<void> {
+    await this.#whenCurrent(Infinity, (tables) => tables.purge());
+  }
+
+  async close(): Promise<void> {
     this.#closed = true;
+    this.#background.set(undefined);
     this.#changes.unwatch('');
-    this.#store?.database.close();
-    this.#store = undefined;
+    this.#shut();
+    await this.#vectors?.close();
   }
 
-  async #repairing(find: (store: Store) => Match[]): Promise<Match[]> {
+  #soon(): void {
+    if (this.#due || this.#closed) return;
+    this.#due = true;
+    this.#background.set(this.#deps.clock.now() + SETTLE_MS);
+  }
+
+  #shut(): void {
+    this.#tables?.store.database.close();
+    this.#tables = undefined;
+  }
+
+  /** `undefined` once the index is closed. An index that is broken is built again. */
+  async #whenCurrent<T>(batches: number, use: (tables: IndexTables) => T): Promise<T | undefined> {
     try {
-      return await this.#whenCurrent(find);
+      return await this.#catchUp(batches, use);
     } catch (error) {
-      this.#changes.mark('');
+      this.#changes.forget();
       if (errorCode(error) !== 'ERR_SQLITE_ERROR') throw error;
-      this.#log.warn('system', `The memory index is being built again: ${describeError(error)}`);
-      this.#store?.database.close();
-      this.#store = undefined;
+      this.#deps.log.warn('system', `The memory index is being built again: ${describeError(error)}`);
+      this.#shut();
       for (const suffix of ['', '-wal', '-shm']) rmSync(this.#file + suffix, { force: true });
-      return this.#whenCurrent(find);
+      return this.#catchUp(batches, use);
     }
   }
 
-  /** Catches up with the files a batch at a time, and lets the hub work in between. */
-  async #whenCurrent(find: (store: Store) => Match[]): Promise<Match[]> {
-    // Lets in the report of an edit that was made just before.
-    await nextLoop();
-    if (this.#closed) return [];
-    const store = this.#store ?? this.#open();
-    const stale = [...new Map(this.#changes.take().flatMap((path) => this.#staleUnder(store, path)))];
-    while (stale.length > 0) {
-      store.transaction(() => stale.splice(0, BATCH_FILES).forEach(([file, stamp]) => this.#renew(store, file, stamp)));
+  /** Works a batch at a time, and lets the hub work in between. Callers share the work. */
+  async #catchUp<T>(batches: number, use: (tables: IndexTables) => T): Promise<T | undefined> {
+    for (let done = 0; ; done++) {
+      // The first lets in the report of an edit that was made just before.
       await nextLoop();
-      if (this.#closed) return [];
+      if (this.#closed) return undefined;
+      const opening = !this.#tables;
+      const tables = (this.#tables ??= new IndexTables(this.#file));
+      if (done === 0 || opening) for (const path of this.#changes.take()) this.#findStale(tables, path);
+      if (this.#stale.size > 0 && (this.#vectors || done >= batches)) this.#soon();
+      if (this.#stale.size === 0 || done >= batches) return use(tables);
+      tables.store.unflushed(() => this.#renewBatch(tables));
     }
-    return find(store);
   }
 
-  #open(): Store {
-    // Made here, since SQLite would let everyone read it.
-    appendFileSync(this.#file, '', { mode: 0o600 });
-    this.#store = new Store(new DatabaseSync(this.#file));
-    this.#store.database.exec(TABLES);
-    return this.#store;
-  }
-
-  /** The files that differ from the index, each with its new stamp. One that is gone has none. */
-  #staleUnder(store: Store, path: string): [string, string | undefined][] {
+  #findStale(tables: IndexTables, path: string): void {
     const stamps: Map<string, string | undefined> = this.#changes.look(path);
-    // "0" is the character after "/".
-    const known = path
-      ? store.all(fileRow, `SELECT * FROM files WHERE file = ?1 OR (file > ?1 || '/' AND file < ?1 || '0')`, path)
-      : store.all(fileRow, 'SELECT * FROM files');
-    for (const { file, stamp } of known) {
+    for (const { file, stamp } of tables.filesUnder(path)) {
       if (stamps.get(file) === stamp) stamps.delete(file);
       else if (!stamps.has(file)) stamps.set(file, undefined);
     }
-    return [...stamps];
+    for (const [file, stamp] of stamps) this.#stale.set(file, stamp);
   }
 
-  #renew(store: Store, file: string, stamp: string | undefined): void {
-    if (store.run('DELETE FROM files WHERE file = ?', file) > 0) {
-      store.run('DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE file = ?)', file);
-      store.run('DELETE FROM passages WHERE file = ?', file);
+  #renewBatch(tables: IndexTables): void {
+    let passages = 0;
+    for (const [file, stamp] of this.#stale.entries().take(BATCH.files)) {
+      this.#stale.delete(file);
+      const content = stamp === undefined ? undefined : this.#contentOf(file);
+      tables.renew(file, stamp, content);
+      passages += content?.passages.length ?? 0;
+      if (passages > BATCH.passages) return;
     }
-    if (stamp === undefined) return;
-    store.insert('files', { file, stamp });
+  }
+
+  #contentOf(file: string): IndexedFile | undefined {
     const note = noteAt(file);
-    const content = note && this.#contentOf(note);
-    if (!note || !content) return;
-    const name = indexable(note.path.replace(/^notes\/|\.md$/g, ''));
-    for (const passage of passages(content.text)) {
-      const rowid = store.insert('passages', { file, folder: note.folder, recallable: content.recallable });
-      store.insert('words', { rowid, name, body: indexable(passage) });
-    }
-  }
-
-  #contentOf(note: Place): { text: string; recallable: boolean } | undefined {
+    if (!note) return undefined;
     try {
-      return { text: this.#notes.read(note), recallable: !isPinned(note) && !this.#notes.source(note)?.searchOnly };
+      const source = this.#notes.source(note);
+      const recallable = !isPinned(note) && !source?.searchOnly;
+      return { ...toIndex(note, this.#notes.read(note), source), folder: note.folder, recallable };
     } catch (error) {
-      this.#log.warn('system', `The note ${note.folder}/${note.path} is left out of searches: ${describeError(error)}`);
+      this.#deps.log.warn('system', `The note ${file} is left out of searches: ${describeError(error)}`);
       return undefined;
     }
   }
-}
-
-function matchOf(store: Store, query: string, { file, id, score }: z.infer<typeof bestRow>): Match[] {
-  const note = noteAt(file);
-  const snippet = oneLine(readable(store.get(snippetRow, SNIPPET, query, id)?.text ?? ''), SNIPPET_CHARS);
-  return note ? [{ note, snippet, score: -score }] : [];
 }

@@ -19,10 +19,8 @@ import { shorten } from '../../hub/runtime/text.ts';
 import { isoInZone } from '../../hub/runtime/time.ts';
 import { replacedOnce } from '../text-file.ts';
 import { MAX_NOTE_CHARS, type Notes, type Source } from './notes.ts';
-import { isPinned, noteOf, PINNED_CHARS, placeOf, scopesOf, uriOf, type Place } from './scopes.ts';
+import { isPinned, noteOf, PINNED_CHARS, scopesOf, uriOf, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
-
-const LISTED_LINES = 200;
 
 export interface ToolDeps {
   notes: Notes;
@@ -39,7 +37,7 @@ const uri = z.string();
 const noteText = z.string().max(MAX_NOTE_CHARS);
 
 export function readingTools(deps: ToolDeps): BuiltinTool[] {
-  const { notes, index } = deps;
+  const { notes } = deps;
   return [
     tool({
       name: 'read',
@@ -56,41 +54,6 @@ export function readingTools(deps: ToolDeps): BuiltinTool[] {
         const recorded = input.back ? undefined : notes.source(note);
         const source = recorded && { ...recorded, editedByHand: notes.editedByHand(note) };
         return { text: content, data: { uri: uriOf(note), content, source, versions: notes.versions(note).length } };
-      },
-    }),
-    tool({
-      name: 'search',
-      description: 'Find notes and past conversations by their words.',
-      input: z.object({ query: z.string().max(2000) }),
-      needs: 'member',
-      effect: 'reads',
-      async run({ query }, { caller, turn }) {
-        const matches = await index.search(query, scopesOf(caller), 10, { orStarts: true });
-        for (const { note } of matches) passOnTaint(deps, turn, note);
-        const results = matches.map(({ note, ...match }) => ({ uri: uriOf(note), ...match }));
-        const text = results.map((found) => `${found.uri}: ${found.snippet}`).join('\n');
-        return { text: text || 'Nothing found.', data: { results } };
-      },
-    }),
-    tool({
-      name: 'list',
-      description: 'List notes.',
-      input: z.object({ uri: uri.optional().describe('A folder') }),
-      needs: 'member',
-      effect: 'reads',
-      run(input, { caller, turn }) {
-        const folders = input.uri && input.uri !== 'memory://' ? [placeOf(input.uri, caller)] : scopesOf(caller);
-        const found = folders.flatMap((folder) => notes.list(folder));
-        // A name can be an instruction too. The hub names the saved conversations itself.
-        for (const note of found.slice(0, LISTED_LINES))
-          if (!/^conversations\/[\d-]+\.md$/.test(note.path)) passOnTaint(deps, turn, note);
-        const uris = found.map(uriOf);
-        const more =
-          uris.length > LISTED_LINES ? `\n${uris.length - LISTED_LINES} more. Name a folder, or search.` : '';
-        return {
-          text: uris.slice(0, LISTED_LINES).join('\n') + more || 'No notes.',
-          data: { notes: uris.map((each) => ({ uri: each })) },
-        };
       },
     }),
   ];
@@ -227,7 +190,7 @@ function sourceOf(
 }
 
 /** Outside data does not become trusted by resting in a note. A pinned note's is, if a person has read it. */
-function passOnTaint({ notes }: ToolDeps, turn: Turn | undefined, read: Place): void {
+export function passOnTaint({ notes }: ToolDeps, turn: Turn | undefined, read: Place): void {
   if (!turn || turn.caller.tainted) return;
   const source = notes.source(read);
   if (isPinned(read) ? source?.unseen : source?.outside) turn.taint();

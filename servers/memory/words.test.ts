@@ -2,11 +2,11 @@ import { DatabaseSync } from 'node:sqlite';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { SEEDED } from '../../test/support/properties.ts';
-import { anyOf, indexable, passages } from './words.ts';
+import { anyOf, indexable, passages, TOKENIZER } from './words.ts';
 
 test('no question is read as query syntax, and a word in it is found whatever surrounds it', async () => {
   using database = new DatabaseSync(':memory:');
-  database.exec("CREATE VIRTUAL TABLE words USING fts5(body, tokenize = 'porter unicode61 remove_diacritics 2')");
+  database.exec(`CREATE VIRTUAL TABLE words USING fts5(body, tokenize = "${TOKENIZER}")`);
   database.prepare('INSERT INTO words VALUES (?)').run(indexable('A walrus.'));
   const count = database.prepare('SELECT count(*) AS found FROM words WHERE words MATCH ?');
   const syntax = fc.constantFrom(...'" * ( ) : ^ - + { AND NOT NEAR body 护 \u0301 \0'.split(' '), ' ');

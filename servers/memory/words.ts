@@ -1,8 +1,15 @@
 // How text and questions are cut up for the index. SQLite's tokenizer then folds case and accents, and stems English.
 
+/** Marks are part of a word: in the scripts of India they are its vowels. */
+export const TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'";
+
 const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}ー]`;
 const UNSPACED_CHAR = new RegExp(UNSPACED, 'gu');
-const WORD = new RegExp(String.raw`(${UNSPACED}+)|[[\p{L}\p{N}\p{M}]--${UNSPACED}]+`, 'gv');
+const WORD = new RegExp(String.raw`(${UNSPACED}+)|[[\p{L}\p{N}\p{M}]--${UNSPACED}--[\ufe0e\ufe0f\u20e3]]+`, 'gv');
+/** Scripts without spaces whose characters mean nothing alone. The platform's dictionaries find their words. */
+const SEGMENTED = /[\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]+/gu;
+/** Words with accents or vowel signs that people leave out at will, and that SQLite does not fold. */
+const MARKED = /[\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Hebrew}\p{sc=Arabic}][\p{L}\p{M}]*/gu;
 /** The tokenizer splits at it, and it is taken out of snippets again. */
 const GAP = '\u2063';
 const PASSAGE_CHARS = 1000;
@@ -17,7 +24,32 @@ const FILLERS = new Set(
 
 /** Chinese and Japanese have no spaces between words, and Korean joins its particles on: each character is a token. */
 export function indexable(text: string): string {
-  return text.normalize('NFC').replace(UNSPACED_CHAR, `${GAP}$&${GAP}`);
+  // A mark that makes an emoji would join the next word.
+  return segmented(text)
+    .replace(UNSPACED_CHAR, `${GAP}$&${GAP}`)
+    .replace(/[\ufe0e\ufe0f\u20e3]/g, `${GAP}$&${GAP}`);
+}
+
+/** The other spelling of the words that have such marks. */
+export function unmarkedWords(text: string): string {
+  return (text.match(MARKED) ?? []).flatMap((word) => (unmarked(word) === word ? [] : unmarked(word))).join(' ');
+}
+
+function unmarked(word: string): string {
+  return word.normalize('NFD').replace(/\p{M}/gu, '');
+}
+
+function segmented(text: string): string {
+  return text.normalize('NFC').replace(SEGMENTED, (run) => {
+    const words = new Intl.Segmenter('und', { granularity: 'word' }).segment(run);
+    return ['', ...Array.from(words, ({ segment }) => segment), ''].join(GAP);
+  });
+}
+
+/** All the words of a text, as a query has them. */
+function wordsOf(text: string): string[] {
+  const plain = segmented(text).toLowerCase().replace(MARKED, unmarked);
+  return [...plain.matchAll(WORD)].flatMap(([word, unspaced]) => (unspaced ? pairsAndIdeographs(unspaced) : word));
 }
 
 export function readable(indexed: string): string {
@@ -35,9 +67,7 @@ export function passages(text: string): string[] {
  * A `loose` query also takes a word as the start of a longer one, and uses filler words when it has no others.
  */
 export function anyOf(question: string, { loose }: { loose: boolean }): string {
-  const all = [...question.normalize('NFC').toLowerCase().matchAll(WORD)].flatMap(([word, unspaced]) =>
-    unspaced ? pairsAndIdeographs(unspaced) : withPlural(word),
-  );
+  const all = wordsOf(question).flatMap(withPlural);
   const telling = all.filter((word) => !FILLERS.has(word));
   const words = [...new Set(telling.length === 0 && loose ? all : telling)];
   // Of a long message, the longest words say most.

@@ -71,6 +71,9 @@ export class World {
       AI_API_KEY: MODEL_KEY,
       // It has no speech endpoint, and keeps the hub from looking on the usual port.
       STT_URL: model.url,
+      // Nothing is downloaded, and a script gets no request that its test has not made.
+      EMBEDDING_MODEL: 'off',
+      MEMORY_LEARN: 'false',
       AGENT_SANDBOX: 'process',
       AGENT_HARNESS: options.harness === 'lite' ? 'lite' : 'opencode',
       ...options.env,

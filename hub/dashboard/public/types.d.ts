@@ -120,8 +120,8 @@ export interface Results {
     groups: Group[];
     people: { id: string; name: string; tier: string; group: string; accounts: string[] }[];
   };
-  memory_list: { notes: { uri: string }[] };
-  memory_search: { results: { uri: string; snippet: string }[] };
+  memory_list: { notes: { uri: string }[]; total: number; pages: number };
+  memory_search: { results: { uri: string; snippet: string }[]; total: number; pages: number };
   memory_read: { uri: string; content: string; source?: { at: string; by: string; task?: number; outside?: boolean } };
 }
 

@@ -55,7 +55,7 @@ test('a prompt gets 1,500 characters of a pinned note and four snippets of 500, 
   for (const name of times(500, String)) put(note(`many/${name}.md`), `walrus ${`${'y'.repeat(200)} `.repeat(4)}`);
 
   expect((await world.call('memory_search', { query: 'walrus' })).data.results).toHaveLength(10);
-  expect((await world.call('memory_list', { uri: 'memory://group/many' })).text).toContain('\n300 more.');
+  expect((await world.call('memory_list', { uri: 'memory://group/many' })).text).toContain('500 results, page 1 of 3');
   await world.say('walrus');
   const { everything } = world.model.last;
   expect(everything).toMatch(/[^§]§{1499}…/);

@@ -34,6 +34,7 @@ test('`docker compose up -d` builds and starts a hub whose agents reach only /mc
     AI_MODEL,
     AI_API_KEY,
     AGENT_STARTUP_TIMEOUT,
+    EMBEDDING_MODEL: 'off',
     DOCKER_SOCKET: engine.socket,
     TELEGRAM_API_ROOT: await onHost(world.telegram.url),
     AI_PROVIDER_URL: await onHost(world.model.url),

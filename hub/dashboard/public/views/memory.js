@@ -4,12 +4,11 @@ import { h, region } from '../dom.js';
 import { ago } from '../format.js';
 import { addressOf, badge, card, empty, link, page, taskLink } from '../parts.js';
 
-const MOST_LISTED = 200;
-
 /** @param {Place} place */
 export function memory({ query }) {
   const words = query.get('q') ?? '';
   const uri = query.get('uri');
+  const number = Number(query.get('page') ?? 1);
   const input = h('input', {
     type: 'search',
     value: words,
@@ -21,10 +20,12 @@ export function memory({ query }) {
     event.preventDefault();
     location.hash = addressOf('memory', { q: input.value.trim() });
   };
-  /** @returns {Promise<{ uri: string, snippet?: string }[]>} */
-  const find = async () =>
-    words ? (await dataOf('memory_search', { query: words })).results : (await dataOf('memory_list')).notes;
-  const list = region(find, (notes) => noteList(notes, words));
+  const find = async () => {
+    if (!words) return dataOf('memory_list', { page: number });
+    const { results, ...paging } = await dataOf('memory_search', { query: words, page: number });
+    return { notes: results, ...paging };
+  };
+  const list = region(find, (found) => noteList(found, words, number));
   const note = uri ? region(() => dataOf('memory_read', { uri }), noteCard) : undefined;
   // Searches and readings are in the audit log, so each is made once. Only the plain list stays live.
   void note?.refresh();
@@ -39,21 +40,26 @@ export function memory({ query }) {
 }
 
 /**
- * @param {{ uri: string, snippet?: string }[]} notes
+ * @param {{ notes: { uri: string, snippet?: string }[], total: number, pages: number }} found
  * @param {string} words
+ * @param {number} number
  */
-function noteList(notes, words) {
+function noteList({ notes, total, pages }, words, number) {
   if (notes.length === 0) {
     return words
       ? card('', empty('Nothing found', 'Try fewer or other words.'))
       : card('', empty('No notes yet', 'Tell your agent something to remember in the ', link('chat', 'chat'), '.'));
   }
-  const items = notes.slice(0, MOST_LISTED).map(({ uri, snippet }) => {
-    const name = link('memory', uri.replace('memory://', ''), { q: words, uri });
+  const items = notes.map(({ uri, snippet }) => {
+    const name = link('memory', uri.replace('memory://', ''), {
+      q: words,
+      uri,
+      page: number > 1 ? String(number) : '',
+    });
     return h('li', {}, h('div', {}, name, snippet && h('small', {}, snippet)));
   });
-  const more =
-    notes.length > MOST_LISTED && h('li', 'muted', `${notes.length - MOST_LISTED} more. Search to find one.`);
+  const next = number < pages && link('memory', 'Next page', { q: words, page: String(number + 1) });
+  const more = pages > 1 && h('li', 'muted', `${total} in all, page ${number} of ${pages}. `, next);
   return card(words ? 'Matches' : 'Notes', h('ul', 'list', items, more));
 }
 

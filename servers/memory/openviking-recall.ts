@@ -9,8 +9,7 @@ import type { Transcript } from '../../hub/queue/transcript.ts';
 import { unlessAborted } from '../../hub/runtime/abort.ts';
 import { SECOND_MS, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
-import type { Health } from '../../hub/runtime/health.ts';
-import type { Log, Secrets } from '../../hub/runtime/log.ts';
+import type { Log } from '../../hub/runtime/log.ts';
 import { oneLine, shorten } from '../../hub/runtime/text.ts';
 import { OpenViking } from './openviking.ts';
 import { mayRecall } from './recall.ts';
@@ -22,25 +21,25 @@ const MAX_WAITING = 100;
 /** Where rooms keep their turns when the scope is `global`. */
 const ALL_ROOMS = 'rooms';
 
-export interface MeaningDeps {
+export interface OpenVikingDeps {
   transcript: Transcript;
   rights: Rights;
   prompts: Prompts;
-  secrets: Secrets;
   clock: Clock;
   log: Log;
 }
 
-export class ByMeaning {
-  readonly #deps: MeaningDeps;
+export class OpenVikingRecall {
+  readonly #deps: OpenVikingDeps;
   readonly #global: boolean;
   readonly #server: OpenViking;
   readonly #closing = new AbortController();
   #storing = Promise.resolve();
   #waiting = 0;
-  #problem?: string;
+  /** Why the last request failed, if it did. */
+  problem?: string;
 
-  constructor(deps: MeaningDeps, settings: OpenVikingSettings) {
+  constructor(deps: OpenVikingDeps, settings: OpenVikingSettings) {
     this.#deps = deps;
     this.#global = settings.scope === 'global';
     this.#server = new OpenViking(settings, () =>
@@ -86,10 +85,6 @@ export class ByMeaning {
     });
   }
 
-  health(): Health {
-    return { name: 'memory', state: this.#problem ? 'degraded' : 'ok', detail: this.#problem };
-  }
-
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#storing;
@@ -103,12 +98,12 @@ export class ByMeaning {
   async #watched<T>(work: Promise<T>): Promise<T | undefined> {
     try {
       const result = await work;
-      this.#problem = undefined;
+      this.problem = undefined;
       return result;
     } catch (error) {
       const problem = `OpenViking cannot be used (${describeError(error)}). Turns go on without it. Check OPENVIKING_URL.`;
-      if (!this.#problem && !this.#closing.signal.aborted) this.#deps.log.warn('system', problem);
-      this.#problem = this.#deps.secrets.hide(problem);
+      if (!this.problem && !this.#closing.signal.aborted) this.#deps.log.warn('system', problem);
+      this.problem = problem;
       return undefined;
     }
   }
