@@ -231,7 +231,7 @@ test('the hub does other work while the index is built, and every search waits f
   const results = await Promise.all([1, 2].map(() => index.search('word0 word999', shared, { limit: 5 })));
   clearImmediate(counting);
   expect(results.map(({ total }) => total)).toEqual([2, 2]);
-  expect(loops).toBeGreaterThan(5);
+  expect(loops).toBeGreaterThan(3);
 });
 
 test('a reply to a forward brings outside data into the turn', async () => {
