@@ -1,6 +1,5 @@
 // How much a search finds, and what indexing costs. It is the index behind `memory_search`, with the hub's own settings.
 import { groupPlace } from '../../servers/memory/scopes.ts';
-import { timed } from '../measure.ts';
 import { indexOf } from './indexed.ts';
 import { locomoRecall } from './locomo.ts';
 import { REWORDED } from './reworded.ts';
@@ -22,15 +21,18 @@ async function reworded(byMeaning: boolean) {
   return `${hits} of ${asked.length}`;
 }
 
+/** By the clock where the model's process does the work, and otherwise in CPU time. */
 async function indexingGrowth(byMeaning: boolean, few: number) {
-  const indexing = (count: number) =>
-    timed(async () => {
-      const notes = Array.from({ length: count }, (_, n) => REWORDED[n % REWORDED.length]![1]);
-      await using _ = await indexOf(
-        notes.map((note, n) => [groupPlace('main', `${n}.md`), note]),
-        byMeaning,
-      );
-    });
+  const nowMs = () => (byMeaning ? performance.now() : (process.cpuUsage().user + process.cpuUsage().system) / 1000);
+  const indexing = async (count: number) => {
+    const notes = Array.from({ length: count }, (_, n) => REWORDED[n % REWORDED.length]![1]);
+    const start = nowMs();
+    await using _ = await indexOf(
+      notes.map((note, n) => [groupPlace('main', `${n}.md`), note]),
+      byMeaning,
+    );
+    return nowMs() - start;
+  };
   const [small, large] = [await indexing(few), await indexing(10 * few)];
   return `${(large / small).toFixed(1)}× (${few * 10} notes: ${(large / 1000).toFixed(1)} s)`;
 }

@@ -26,6 +26,6 @@ export async function fakeEmbeddings() {
     await state.held;
     json(response, 200, { data: input.map((text, index) => ({ index, embedding: embeddingOf(text, model) })) });
   });
-  onTestFinished(async () => void (await close()));
+  onTestFinished(() => close().then(() => {}));
   return Object.assign(state, { env: { EMBEDDING_URL: url, EMBEDDING_MODEL: 'topics', EMBEDDING_API_KEY: KEY } });
 }
