@@ -22,7 +22,7 @@ async function load(): Promise<(text: string) => Promise<number[]>> {
   const firstTokenOnly = existsSync(join(folder, POOLING)) && json(POOLING).pooling_mode_cls_token === true;
 
   return async (text) => {
-    const { ids: all } = tokenizer.encode(text);
+    const all: number[] = tokenizer.encode(text).ids;
     // The last token marks the end.
     const ids = all.toSpliced(MAX_TOKENS - 1, all.length - MAX_TOKENS);
     const valueOf = (input: string, id: number): number => ({ input_ids: id, attention_mask: 1 })[input] ?? 0;

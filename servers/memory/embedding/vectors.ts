@@ -103,7 +103,7 @@ export class Vectors {
       const vectors = await (read.length > 0 ? this.#embed(read.map(({ text }) => text)) : nextLoop([]));
       if (store !== this.#deps.store()) continue;
       const save = 'UPDATE pieces SET vector = ? WHERE id = ? AND text = ?';
-      const bytesOf = (vector = new Int8Array()): Uint8Array => new Uint8Array(vector.buffer);
+      const bytesOf = (vector: Int8Array = new Int8Array()): Uint8Array => new Uint8Array(vector.buffer);
       store.unflushed(() =>
         pieces.forEach((piece) => store.run(save, bytesOf(vectors[read.indexOf(piece)]), piece.id, piece.text)),
       );
