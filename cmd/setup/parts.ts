@@ -6,4 +6,5 @@ type Ask = (interview: Interview) => Promise<Values>;
 export const PARTS = new Map<string, () => Promise<Ask>>([
   ['model', async () => (await import('./model.ts')).askForModel],
   ['channel', async () => (await import('./channel.ts')).askForChannel],
+  ['host', async () => (await import('./host.ts')).askForHost],
 ]);

@@ -16,7 +16,14 @@ export interface OptionalServer {
   }>;
 }
 
-export const OPTIONAL_SERVERS: OptionalServer[] = [];
+export const OPTIONAL_SERVERS: OptionalServer[] = [
+  {
+    name: 'ssh',
+    isSetUp: ({ sshHosts }) => sshHosts.length > 0,
+    turnOn: 'hubbub setup host',
+    load: () => import('../../servers/ssh/index.ts'),
+  },
+];
 
 /** A built-in server never takes a name from one of the owner's. */
 export function isHidden(name: string, { servers }: Settings): boolean {

@@ -47,6 +47,11 @@ export class Reader {
     return [...this.#values.keys()].filter((name) => name.startsWith(prefix) && name !== prefix).toSorted();
   }
 
+  /** Orders variables as they were written. */
+  placeOf(name: string): number {
+    return [...this.#values.keys()].indexOf(name);
+  }
+
   problem(name: string, mend: string): void {
     this.problems.push(`${name}: ${mend}`);
   }

@@ -17,6 +17,7 @@ import { readPeople, type PeopleSettings } from './people.ts';
 import { Reader, type Environment } from './reader.ts';
 import { readServers, type ServerSettings } from './servers.ts';
 import { readSpeech, type SpeechSettings } from './speech.ts';
+import { readSshHosts, type SshHost } from './ssh.ts';
 import { readTelegram, type TelegramSettings } from './telegram.ts';
 import { readWeb, type WebSettings } from './web.ts';
 import { readWorkspace, type WorkspaceSettings } from './workspace.ts';
@@ -32,6 +33,7 @@ interface Areas {
   memory: MemorySettings;
   speech: SpeechSettings;
   servers: ServerSettings[];
+  sshHosts: SshHost[];
   telegram?: TelegramSettings;
   email?: EmailSettings;
   discord?: DiscordSettings;
@@ -51,6 +53,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     workspace: readWorkspace(read),
     speech: readSpeech(read),
     servers: readServers(read),
+    sshHosts: readSshHosts(read),
     telegram: readTelegram(read),
     email,
     discord: readDiscord(read),

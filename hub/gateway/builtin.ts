@@ -34,7 +34,10 @@ export interface ToolOutput {
   verbatim?: boolean;
 }
 
-interface ToolSpec<Input> extends Pick<UpstreamTool, 'needs' | 'only' | 'secrets' | 'public' | 'deferred'> {
+interface ToolSpec<Input> extends Pick<
+  UpstreamTool,
+  'needs' | 'only' | 'secrets' | 'public' | 'deferred' | 'addendum' | 'destinationNamed'
+> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
@@ -93,6 +96,8 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     secrets: spec.secrets,
     public: spec.public,
     deferred: spec.deferred,
+    addendum: spec.addendum,
+    destinationNamed: spec.destinationNamed,
     changes: spec.effect !== 'reads',
     outside: spec.outside ?? false,
     get definition() {

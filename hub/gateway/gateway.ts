@@ -15,7 +15,7 @@ import { callJournalled, readJournalled, type CallDeps, type ToolCall } from './
 import { withPortableSchema } from './portable-schema.ts';
 import { resultText, storedResult, type AgentResults } from './results.ts';
 import { CALL_TOOL, isOverBudget, SEARCH_TOOL, search, standIns, unwrap } from './search.ts';
-import { errorResult, REFUSED, RpcError, textOf, type CallOptions, type Upstream } from './upstream.ts';
+import { definitionFor, errorResult, REFUSED, RpcError, textOf, type CallOptions, type Upstream } from './upstream.ts';
 
 const STEERED =
   'Not run: the person has just written again. Read their message, then call again if this is still wanted.';
@@ -55,7 +55,7 @@ export class Gateway {
   /** What the caller is shown, under catalog names. An agent gets a search in place of deferred tools, and of too many third-party ones. */
   tools(caller: Caller): Tool[] {
     const visible = this.visible(caller);
-    const named = ({ name, tool }: CatalogTool): Tool => ({ ...tool.definition, name });
+    const named = ({ name, tool }: CatalogTool): Tool => ({ ...definitionFor(tool, caller), name });
     if (caller.via !== 'agent') return visible.map(named);
     const own = visible.filter((entry) => !isSearched(entry)).map(named);
     const deferred = visible.filter(({ tool }) => tool.deferred);

@@ -54,6 +54,10 @@ export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'only' | 'change
   claimsToRead?: boolean;
   /** Arguments that may be a password. The log and the journal do not show them. */
   secrets?: string[];
+  /** Follows its description, for what only some callers may know, such as the names of their group's hosts. */
+  addendum?: (caller: Caller) => string;
+  /** The destination that a schedule's `allow` means, where that is no site or recipient. */
+  destinationNamed?: (written: string, caller: Caller) => string;
   /** Looks at a call before anyone is asked about it. It changes nothing, and throws a `Refusal` for one that cannot succeed. */
   assess(args: Arguments, caller: Caller, signal?: AbortSignal): Assessment | Promise<Assessment>;
 }
@@ -137,6 +141,11 @@ export interface Upstream {
   ): Promise<CallToolResult>;
   health(): Health;
   close(): Promise<void>;
+}
+
+/** A tool's definition as this caller is shown it. */
+export function definitionFor({ definition, addendum }: UpstreamTool, caller: Caller): Tool {
+  return addendum ? { ...definition, description: `${definition.description} ${addendum(caller)}` } : definition;
 }
 
 export function errorResult(text: string): CallToolResult {

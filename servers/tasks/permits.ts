@@ -61,7 +61,8 @@ async function permitsFor(
     const [url] = addressesIn(place, { bare: true });
     // As the tools name their destinations: a group by its id, a note by its URI, and anything else in lower case.
     const group = entry.upstream.name === 'messaging' ? destinationOf(place, caller, directory).groupId : undefined;
-    const destination = group ?? (url ? siteOf(url) : place.includes('://') ? place : place.toLowerCase());
+    const own = place ? entry.tool.destinationNamed?.(place, caller) : undefined;
+    const destination = own ?? group ?? (url ? siteOf(url) : place.includes('://') ? place : place.toLowerCase());
     permits.push({ tool: entry.name, reason: ANY, destination: destination || ANY, thirdParty });
   }
   return permits;

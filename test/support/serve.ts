@@ -22,3 +22,10 @@ export async function serve(handler: Handler) {
 export function json(response: ServerResponse, status: number, body: unknown, headers = {}) {
   response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
 }
+
+/** A loopback port on which nothing listens. */
+export async function freePort() {
+  const { url, close } = await serve(() => {});
+  await close();
+  return Number(new URL(url).port);
+}

@@ -18,7 +18,7 @@ import { VERSION } from '../../runtime/package.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Reader, Reading, Resources } from '../resources.ts';
-import { OWN_MARK, REFUSED, RpcError, type Arguments, type Peer } from '../upstream.ts';
+import { definitionFor, OWN_MARK, REFUSED, RpcError, type Arguments, type Peer } from '../upstream.ts';
 import type { Subscriber } from './subscriber.ts';
 import { ANSWER_MS, type Exchange } from './suspended.ts';
 import type { EndpointClient } from './client.ts';
@@ -98,7 +98,7 @@ export class CallerServer extends Server {
       return {
         tools: gateway
           .visible(caller)
-          .flatMap(({ upstream, tool }) => (upstream.name === only ? [tool.definition] : [])),
+          .flatMap(({ upstream, tool }) => (upstream.name === only ? [definitionFor(tool, caller)] : [])),
       };
     });
     this.#handle(
