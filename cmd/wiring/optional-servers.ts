@@ -23,6 +23,12 @@ export const OPTIONAL_SERVERS: OptionalServer[] = [
     turnOn: 'hubbub setup host',
     load: () => import('../../servers/ssh/index.ts'),
   },
+  {
+    name: 'sql',
+    isSetUp: ({ databases }) => databases.length > 0,
+    turnOn: 'SQL_<NAME>_URL',
+    load: () => import('../../servers/sql/index.ts'),
+  },
 ];
 
 /** A built-in server never takes a name from one of the owner's. */

@@ -17,6 +17,7 @@ import { readPeople, type PeopleSettings } from './people.ts';
 import { Reader, type Environment } from './reader.ts';
 import { readServers, type ServerSettings } from './servers.ts';
 import { readSpeech, type SpeechSettings } from './speech.ts';
+import { readDatabases, type Database } from './sql.ts';
 import { readSshHosts, type SshHost } from './ssh.ts';
 import { readTelegram, type TelegramSettings } from './telegram.ts';
 import { readWeb, type WebSettings } from './web.ts';
@@ -34,6 +35,7 @@ interface Areas {
   speech: SpeechSettings;
   servers: ServerSettings[];
   sshHosts: SshHost[];
+  databases: Database[];
   telegram?: TelegramSettings;
   email?: EmailSettings;
   discord?: DiscordSettings;
@@ -54,6 +56,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     speech: readSpeech(read),
     servers: readServers(read),
     sshHosts: readSshHosts(read),
+    databases: readDatabases(read),
     telegram: readTelegram(read),
     email,
     discord: readDiscord(read),

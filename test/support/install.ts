@@ -1,5 +1,5 @@
 // Installs what a service test needs, once for each machine.
-import { execFile } from 'node:child_process';
+import { execFile, type ExecFileOptions } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
@@ -9,7 +9,11 @@ import { promisify } from 'node:util';
 export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'hubbub-tests');
 
 /** Resolves with the command's output, and rejects with it if the command fails. */
-export async function run(command: string, args: string[], options: { cwd?: string; env?: NodeJS.ProcessEnv } = {}) {
+export async function run(
+  command: string,
+  args: string[],
+  options: Pick<ExecFileOptions, 'cwd' | 'env' | 'uid' | 'gid'> = {},
+) {
   return (await promisify(execFile)(command, args, { maxBuffer: 2 ** 28, ...options })).stdout;
 }
 
