@@ -22,6 +22,7 @@ import { AnswerIntake } from '../hub/inbound/answer-intake.ts';
 import { Answers } from '../hub/approvals/answers.ts';
 import { Attachments } from '../hub/inbound/attachments.ts';
 import { Commands } from '../hub/inbound/commands.ts';
+import { DocumentReader } from '../hub/documents/reader.ts';
 import { Delivery } from '../hub/outbound/delivery.ts';
 import { Onboarding } from '../hub/inbound/onboarding.ts';
 import { Intake } from '../hub/inbound/intake.ts';
@@ -102,6 +103,8 @@ function withRecords(opened: Opened) {
     recalls: new Recalls(store, clock),
     outbox: new Outbox(store, clock),
     files: new Files(settings.hub.dataDir),
+    documents: new DocumentReader(),
+    speech: new Speech(settings.speech),
     shellMarks: new ShellMarks(store),
     schedules: new Schedules(store),
     tokens,
@@ -167,7 +170,7 @@ function withMotion(deps: ReturnType<typeof withAgents>) {
     worker,
     privateChats,
     commands: new Commands(deps),
-    attachments: new Attachments({ ...deps, speech: new Speech(settings.speech) }),
+    attachments: new Attachments(deps),
     requests: new Requests(deps),
     assistantName: settings.hub.assistantName,
   });

@@ -49,7 +49,7 @@ command(
     (await import('./shell.ts')).shell(group, words, options),
   );
 
-command(program, 'setup', 'choose a model and a channel, write .env, and start the hub', 'hubbub setup')
+command(program, 'setup', 'choose a model, a channel and search, write .env, and start the hub', 'hubbub setup')
   .addArgument(new Argument('[part]', 'set up this part alone').choices([...PARTS.keys()]))
   .action(async (part?: string) => (await import('./setup/index.ts')).setup(part));
 

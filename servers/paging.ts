@@ -1,9 +1,7 @@
 // Long text is read a page at a time, so that one result cannot fill a small model's context.
 import { z } from 'zod';
 import { Refusal } from '../hub/runtime/errors.ts';
-import { counted } from '../hub/runtime/text.ts';
-
-const PAGE_CHARS = 12_000;
+import { counted, PAGE_CHARS } from '../hub/runtime/text.ts';
 
 export const pageInput = z.preprocess((value) => Number(value), z.int().min(1)).optional();
 
@@ -27,8 +25,8 @@ export function splitIntoPages(whole: string, pageChars: number): string[] {
   return [...pages, rest];
 }
 
-export function pageOf(whole: string, tool: string, page = 1): Page {
-  const pages = splitIntoPages(whole, PAGE_CHARS);
+export function pageOf(whole: string, tool: string, page = 1, pageChars = PAGE_CHARS): Page {
+  const pages = splitIntoPages(whole, pageChars);
   const content = pages[page - 1];
   if (content === undefined) throw new Refusal(`There is no page ${page}. It has ${counted(pages.length, 'page')}.`);
   const more = page < pages.length ? ` Call ${tool} with page ${page + 1} for more.` : '';

@@ -38,6 +38,7 @@ test('a healthy hub takes under 15 lines, running or stopped, and no update is t
   expect(stopped).toMatchObject({ code: 0, stdout: expect.stringMatching(/hub +stopped[^]*servers +notes/) });
   expect(world.telegram.paramsOf('getUpdates')).toEqual([]);
   expect(existsSync(world.dataDir)).toBe(false);
+  expect(stopped.stdout).toContain('no search (run "hubbub setup search"');
 
   await world.start();
   await until(() => world.hub.thirdParty.all()[0]?.health().state === 'ok');

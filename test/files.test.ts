@@ -22,16 +22,22 @@ function giveWorkspace(world: World) {
 }
 
 describe('a file from a person', () => {
-  test.each(['opencode', 'lite'] as const)('reaches the model on %s if it is an image or a PDF', async (harness) => {
-    const world = await startWorld({ harness });
-    const pdf = Buffer.from('%PDF-1.4 a document');
-    world.telegram.writeFile({ name: 'dot.png', mime: 'image/png', bytes: Buffer.from(PNG, 'base64') }, 'what is it?');
-    world.telegram.writeFile({ name: 'a.pdf', mime: 'application/octet-stream', bytes: pdf });
-    await world.settled();
-    const requests = JSON.stringify(world.model.requests.map(({ body }) => body));
-    expect(requests).toContain(`data:image/png;base64,${PNG}`);
-    expect(requests).toContain(`data:application/pdf;base64,${pdf.toString('base64')}`);
-  });
+  test.each(['opencode', 'lite'] as const)(
+    'reaches the model on %s if it is an image, or a PDF without text',
+    async (harness) => {
+      const world = await startWorld({ harness });
+      const pdf = Buffer.from('%PDF-1.4 a document');
+      world.telegram.writeFile(
+        { name: 'dot.png', mime: 'image/png', bytes: Buffer.from(PNG, 'base64') },
+        'what is it?',
+      );
+      world.telegram.writeFile({ name: 'a.pdf', mime: 'application/octet-stream', bytes: pdf });
+      await world.settled();
+      const requests = JSON.stringify(world.model.requests.map(({ body }) => body));
+      expect(requests).toContain(`data:image/png;base64,${PNG}`);
+      expect(requests).toContain(`data:application/pdf;base64,${pdf.toString('base64')}`);
+    },
+  );
 
   test('is read if it is text, in any encoding, as outside data that cannot close its tag', async () => {
     const world = await startWorld();
@@ -49,7 +55,7 @@ describe('a file from a person', () => {
     expect(world.model.last.prompt).toContain('content="the first 60000 of 100000 characters"');
     world.telegram.writeFile({ name: 'a.zip', mime: 'application/zip', bytes: 'PK\u0003\u0004' });
     await world.hear();
-    expect(world.model.last.prompt).toContain('<file name="a.zip" type="application/zip" content="not shown">');
+    expect(world.model.last.prompt).toContain('<file name="a.zip" type="application/zip" content="not shown" problem=');
   });
 
   test('lands in the workspace under a safe name, from where it can be sent back', async () => {

@@ -2,10 +2,15 @@ import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
+import { askForChannel } from '../cmd/setup/channel.ts';
 import { askAndSave } from '../cmd/setup/index.ts';
 import { Interview } from '../cmd/setup/interview.ts';
+import { askForModel } from '../cmd/setup/model.ts';
+import { askForSearch } from '../cmd/setup/search.ts';
+import { askForTimeZone } from '../cmd/setup/time-zone.ts';
 import { loadSettings } from '../hub/config/settings.ts';
 import { DISCORD_TOKEN, FakeDiscord } from './fakes/discord.ts';
+import { startKeylessSearch } from './fakes/keyless-search.ts';
 import { MODEL_KEY } from './fakes/model.ts';
 import { BOT, BOT_TOKEN } from './fakes/telegram.ts';
 import { json, serve } from './support/serve.ts';
@@ -15,7 +20,7 @@ import type { World } from './support/world.ts';
 
 const [OWN_SERVER, SKIP] = [UP + UP + ENTER, UP + ENTER];
 
-function begin(world: World, more: Record<string, string> = {}) {
+function begin(world: World, more: Record<string, string> = {}, steps = [askForModel, askForChannel]) {
   const [input, output] = [new PassThrough(), new PassThrough()];
   const environment = {
     DATA_DIR: world.dataDir,
@@ -26,7 +31,7 @@ function begin(world: World, more: Record<string, string> = {}) {
     ...more,
   };
   const source = { environment, cwd: world.folder };
-  const done = askAndSave(new Interview(source, { input, output }));
+  const done = askAndSave(new Interview(source, { input, output }), steps);
   done.catch(() => {});
   return { ...typist(input, output), done, file: join(world.folder, '.env'), settings: () => loadSettings(source) };
 }
@@ -176,6 +181,36 @@ test('a value that the environment would override is pointed out', async () => {
   await after('DISCORD_TOKEN is also set in the environment');
   await done;
   expect(readFileSync(file, 'utf8')).toBe(`DISCORD_TOKEN=${DISCORD_TOKEN}\n`);
+});
+
+test('a search service is told nothing before a yes, which Enter alone is not, and is saved once it answers', async () => {
+  const service = await startKeylessSearch('parallel');
+  const { after, done, file } = begin(await createWorld(), { SEARCH_MCP_URL: service.url }, [askForSearch]);
+  await after('queries go to search.parallel.ai', ENTER);
+  await after('will get every query');
+  await after('Send searches to Parallel?', ENTER);
+  await after('◆  How should agents search');
+  expect(service.requests).toBe(0);
+  for (const usedUp of [true, false]) {
+    service.usedUp = usedUp;
+    await after('Not now', ENTER);
+    await after('◆  Send searches to Parallel?', 'y');
+    await after(usedUp ? 'used up' : 'Search answers');
+  }
+  await done;
+  expect(readFileSync(file, 'utf8')).toBe('SEARCH_PROVIDER=parallel\n');
+});
+
+test('the time zone is shown with its time, and asked for until it is right', async () => {
+  const world = await createWorld();
+  writeFileSync(join(world.folder, '.env'), 'TZ=UTC\n');
+  const { after, done, file } = begin(world, {}, [askForTimeZone]);
+  await after('(UTC).', 'n');
+  await after('such as Europe/Berlin', `CST${ENTER}`);
+  await after('several time zones', `\x15america/chicago${ENTER}`);
+  await after('(America/Chicago).', ENTER);
+  await done;
+  expect(readFileSync(file, 'utf8')).toBe('TZ=America/Chicago\n');
 });
 
 test('without a terminal, setup says what to do instead', async () => {

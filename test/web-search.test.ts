@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { loadSettings } from '../hub/config/settings.ts';
 import { checkSearch } from '../servers/web/search.ts';
+import { startKeylessSearch } from './fakes/keyless-search.ts';
 import { json, serve } from './support/serve.ts';
 import { createWorld, startWorld } from './support/start.ts';
 
@@ -40,6 +41,31 @@ test.for(['SearXNG', 'Brave'] as const)('a search goes to %s, however long it is
   const { search } = await searching(kind);
   expect((await search('a&b=c')).text).toBe('a&b=c\nhttps://site.test/\nText');
   for (const query of ['a '.repeat(60), 'a'.repeat(500)]) expect((await search(query)).data.results).toHaveLength(1);
+});
+
+test.for(['parallel', 'exa'] as const)('%s needs no key, and a used-up allowance is no empty result', async (kind) => {
+  const service = await startKeylessSearch(kind);
+  const world = await startWorld({ env: { SEARCH_PROVIDER: kind, SEARCH_MCP_URL: service.url } });
+  const search = (query: string) => world.call('web_search', { query });
+  expect(service.requests).toBe(0);
+  expect((await search('tea')).data.results).toEqual([
+    { title: 'tea', url: 'https://site.test/0', snippet: 'Green --- tea' },
+    { title: '', url: 'https://site.test/1', snippet: 'Green --- tea' },
+  ]);
+  expect((await search('a '.repeat(3000))).data.results).toHaveLength(2);
+  expect(await search('nothing')).toMatchObject({ isError: false, data: { results: [] } });
+  service.usedUp = true;
+  expect(await search('tea')).toMatchObject({ isError: true, text: expect.stringMatching(/used up.*setup search/) });
+});
+
+test('only SEARCH_PROVIDER turns on a service without a key, and it decides between several', async () => {
+  const { env, folder: cwd } = await createWorld();
+  const chosen = (more: object) => loadSettings({ environment: { ...env, ...more }, cwd }).web.search?.kind;
+  const both = { SEARCH_URL: 'http://search.test', BRAVE_API_KEY: 'brave-key' };
+  expect(chosen({ SEARCH_MCP_URL: 'http://search.test' })).toBeUndefined();
+  expect(chosen(both)).toBe('searxng');
+  for (const kind of ['brave', 'exa']) expect(chosen({ ...both, SEARCH_PROVIDER: kind })).toBe(kind);
+  expect(() => chosen({ SEARCH_PROVIDER: 'brave' })).toThrow('brave needs BRAVE_API_KEY');
 });
 
 test('a query cannot have SearXNG send the hub to another site', async () => {

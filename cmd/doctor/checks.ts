@@ -160,13 +160,16 @@ export async function checkMemory({ settings }: Subject): Promise<Finding[]> {
 /** A sidecar that nobody has asked for is not missed. */
 export async function checkSidecars({ settings }: Subject): Promise<Finding[]> {
   const { speech, memory, web } = settings;
-  const [browser, ...checked] = await Promise.all([
+  const [browser, search, ...checked] = await Promise.all([
     tryBrowser(settings),
+    checkSearch(web),
     new Speech(speech).check(AbortSignal.timeout(MINUTE_MS)),
     memory.openViking && new OpenViking(memory.openViking, deadline).check(),
-    web.search && checkSearch(web).then((health) => ({ ...health, name: 'search' })),
   ]);
-  return [...checked.flatMap((health) => (health ? [fromHealth(health, 'sidecars')] : [])), browser];
+  const searching = web.search
+    ? fromHealth({ ...search, name: 'search' }, 'sidecars')
+    : ok('sidecars', search.detail ?? '');
+  return [...checked.flatMap((health) => (health ? [fromHealth(health, 'sidecars')] : [])), searching, browser];
 }
 
 /** Only a browser that the settings name has to work. */

@@ -1,4 +1,4 @@
-// `hubbub setup`, and the first `hubbub start` in a terminal: two questions, then a running hub and a chat with it.
+// `hubbub setup`, and the first `hubbub start` in a terminal: a few questions, then a running hub and a chat with it.
 import { intro, outro } from '@clack/prompts';
 import { loadSettings, processSource, type Settings } from '../../hub/config/settings.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
@@ -12,9 +12,13 @@ import { askForChannel } from './channel.ts';
 import { Interview } from './interview.ts';
 import { askForModel } from './model.ts';
 import { PARTS } from './parts.ts';
+import { askForSearch } from './search.ts';
+import { askForTimeZone } from './time-zone.ts';
+
+const FIRST_START = [askForModel, askForChannel, askForTimeZone, askForSearch];
 
 /** Each step is written as soon as it works, so leaving half way loses nothing. */
-export async function askAndSave(interview: Interview, steps = [askForModel, askForChannel]): Promise<void> {
+export async function askAndSave(interview: Interview, steps = FIRST_START): Promise<void> {
   for (const step of steps) {
     const values = await step(interview);
     if (Object.keys(values).length === 0) continue;

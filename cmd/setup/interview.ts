@@ -74,8 +74,8 @@ export class Interview {
     return answered(await clack.autocomplete({ ...common, validate }));
   }
 
-  async confirm(message: string): Promise<boolean> {
-    return answered(await clack.confirm({ ...this.#terminal, message }));
+  async confirm(message: string, { suggestion = true } = {}): Promise<boolean> {
+    return answered(await clack.confirm({ ...this.#terminal, message, initialValue: suggestion }));
   }
 
   /** It shows no spinner, since the library's takes the keyboard and answers Ctrl-C by exiting with 0 at once. */

@@ -7,4 +7,6 @@ export const PARTS = new Map<string, () => Promise<Ask>>([
   ['model', async () => (await import('./model.ts')).askForModel],
   ['channel', async () => (await import('./channel.ts')).askForChannel],
   ['host', async () => (await import('./host.ts')).askForHost],
+  ['timezone', async () => (await import('./time-zone.ts')).askForTimeZone],
+  ['search', async () => (await import('./search.ts')).askForSearch],
 ]);

@@ -11,6 +11,7 @@ import { tasksServer } from '../../servers/tasks/index.ts';
 import { webServer } from '../../servers/web/index.ts';
 import { workspaceServer } from '../../servers/workspace/index.ts';
 import type { Deps } from '../build.ts';
+import { offFeatures } from './features.ts';
 import { isHidden, OPTIONAL_SERVERS } from './optional-servers.ts';
 
 export async function builtinServers(deps: Deps): Promise<Server[]> {
@@ -22,7 +23,7 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
     tasksServer(deps),
     groupsServer(deps),
     memoryServer(deps),
-    statusServer(deps),
+    statusServer({ ...deps, offFeatures: (group) => offFeatures(deps, group) }),
     webServer(deps),
     browserServer(deps),
     workspaceServer(deps),

@@ -99,8 +99,7 @@ function zipBomb(): Buffer {
 }
 
 test.concurrent.for<[string, RegExp, Uint8Array?]>([
-  ['locked.pdf', /^locked.pdf is protected by a password/],
-  ['locked.xlsx', /protected by a password/],
+  ['locked.xlsx', /^locked.xlsx is protected by a password/],
   ['from-1904-libreoffice.xls', /old Office format.*Save it as/],
   ['bomb.docx', /unpacks to over 300 MB, as a zip bomb would/, zipBomb()],
   ['half.docx', /damaged or incomplete/, edited('lease.docx', { 'word/document.xml': (xml) => xml.slice(0, -200) })],

@@ -7,7 +7,10 @@ import { decodeText } from '../config/env-file.ts';
 import { Refusal } from '../runtime/errors.ts';
 import { runIsolated } from '../runtime/isolated.ts';
 import { oneLine } from '../runtime/text.ts';
-import { LIMITS, SPLIT_IT } from './limits.ts';
+import { LIMITS, LOCKED, SPLIT_IT } from './limits.ts';
+
+/** As much of a file as `formatOf` looks at. */
+export const HEAD_BYTES = 1024;
 
 const PARSER = join(import.meta.dirname, 'parser.ts');
 const READABLE = 'PDF, Word, Excel, PowerPoint and text files can be read.';
@@ -17,6 +20,7 @@ const READABLE = 'PDF, Word, Excel, PowerPoint and text files can be read.';
  * file's name or else its MIME type, and says why there is no text.
  */
 export async function documentText(bytes: Uint8Array, label: string, signal: AbortSignal): Promise<string> {
+  refuseIfOversized(bytes.length, label);
   try {
     return await textOf(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), signal);
   } catch (error) {
@@ -25,9 +29,14 @@ export async function documentText(bytes: Uint8Array, label: string, signal: Abo
   }
 }
 
+export function refuseIfOversized(sizeBytes: number, label: string): void {
+  if (sizeBytes > LIMITS.fileMb * 2 ** 20)
+    throw new Refusal(`${oneLine(label, 200)} is over ${LIMITS.fileMb} MB. ${SPLIT_IT}`);
+}
+
 /** Which container the first bytes announce. `ole` is that of Office before 2007, and of any with a password. */
 export function formatOf(bytes: Uint8Array): 'pdf' | 'zip' | 'ole' | undefined {
-  const head = Buffer.from(bytes.subarray(0, 1024)).toString('latin1');
+  const head = Buffer.from(bytes.subarray(0, HEAD_BYTES)).toString('latin1');
   if (head.startsWith('PK\x03\x04')) return 'zip';
   if (head.startsWith('\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1')) return 'ole';
   // Readers take a PDF after a line of something else, such as a web server's warning.
@@ -35,7 +44,6 @@ export function formatOf(bytes: Uint8Array): 'pdf' | 'zip' | 'ole' | undefined {
 }
 
 async function textOf(bytes: Buffer, signal: AbortSignal): Promise<string> {
-  if (bytes.length > LIMITS.fileMb * 2 ** 20) throw new Refusal(`is over ${LIMITS.fileMb} MB. ${SPLIT_IT}`);
   const format = formatOf(bytes);
   if (format === undefined) return plainText(bytes);
   if (format === 'ole') throw new Refusal(whyNotOle(bytes));
@@ -59,6 +67,6 @@ function plainText(bytes: Buffer): string {
 
 function whyNotOle(bytes: Buffer): string {
   return bytes.includes('EncryptedPackage', 0, 'utf16le')
-    ? 'is protected by a password. Save a copy without it.'
+    ? LOCKED
     : 'is in an old Office format, such as .doc, .xls, .ppt or .msg. Save it as .docx, .xlsx, .pptx or PDF.';
 }

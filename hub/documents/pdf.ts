@@ -1,5 +1,6 @@
 import { extractFormFields, extractText, getDocumentProxy, inspectPages } from 'unpdf';
 import { Refusal } from '../runtime/errors.ts';
+import { LOCKED } from './limits.ts';
 import { PICTURE_PAGE, SCAN } from './pictures.ts';
 
 type Pdf = Awaited<ReturnType<typeof getDocumentProxy>>;
@@ -23,7 +24,7 @@ export async function pdfText(bytes: Uint8Array): Promise<string> {
   };
   const pdf = await getDocumentProxy(new Uint8Array(bytes)).catch((error: unknown) => {
     const locked = error instanceof Error && error.name === 'PasswordException';
-    throw locked ? new Refusal('is protected by a password. Save a copy without it.') : error;
+    throw locked ? new Refusal(LOCKED) : error;
   });
   const { text: bodies } = await extractText(pdf);
   const fields = Map.groupBy(await extractFormFields(pdf), ({ pageNumber }) => pageNumber);

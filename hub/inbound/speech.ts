@@ -25,8 +25,8 @@ export class Speech {
 
   /** Throws a `Refusal` whose message fits into a sentence for the sender. `audio` is fetched only if it is needed. */
   async transcribe(audio: () => Promise<File>, signal: AbortSignal): Promise<string> {
-    const { url, guessed, model, key } = this.#settings;
-    if (guessed && !(await this.#isOwnService(signal))) throw new Refusal(NO_SERVICE);
+    const { url, model, key } = this.#settings;
+    if (!(await this.isThere(signal))) throw new Refusal(NO_SERVICE);
     const body = new FormData();
     body.set('model', model);
     body.set('file', await audio());
@@ -50,7 +50,7 @@ export class Speech {
 
   /** Has a moment of silence transcribed. Resolves with nothing where no service is named and none is running. */
   async check(signal: AbortSignal): Promise<Health | undefined> {
-    if (this.#settings.guessed && !(await this.#isOwnService(signal))) return undefined;
+    if (!(await this.isThere(signal))) return undefined;
     try {
       await this.transcribe(async () => silence(), signal);
       return { name: 'speech', state: 'ok' };
@@ -64,7 +64,9 @@ export class Speech {
     }
   }
 
-  async #isOwnService(signal: AbortSignal): Promise<boolean> {
+  /** A service has been named, or the hub's own is running. */
+  async isThere(signal: AbortSignal): Promise<boolean> {
+    if (!this.#settings.guessed) return true;
     try {
       const either = AbortSignal.any([signal, AbortSignal.timeout(HEALTH_MS)]);
       const response = await fetch(`${this.#settings.url}/health`, { signal: either });

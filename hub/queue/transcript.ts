@@ -7,7 +7,7 @@ import { splitThread } from '../runtime/address.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, jsonColumn, type Store } from '../store/store.ts';
-import { messageFile, type MessageFile } from './files.ts';
+import { messageFile, safeName, type MessageFile } from './files.ts';
 
 /** Tells a model where the rest of a message is, when a prompt has only its start. */
 export const IN_HISTORY = 'messaging_history has the whole message.';
@@ -71,6 +71,9 @@ const messageRow = z.object({
 });
 export type Message = z.infer<typeof messageRow>;
 export type NewMessage = Omit<Message, 'id' | 'at' | 'outside'> & { outside?: boolean };
+
+/** Names one file for good, where several have the same name. */
+export const fileIdOf = (message: Message, index: number): string => `m${message.id}f${index + 1}`;
 
 const quotedRow = messageRow.pick({ chat: true, platformId: true, role: true, tier: true, outside: true });
 
@@ -154,6 +157,16 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
   filesOf(chat: string, platformId: string): MessageFile[] {
     const sql = 'SELECT * FROM messages WHERE chat = ? AND platform_id = ? AND files IS NOT NULL ORDER BY id DESC';
     return this.#store.get(messageRow, sql, chat, platformId)?.files ?? [];
+  }
+
+  /** A file that was sent in the group: by `fileIdOf`, or the newest of that name. */
+  findFile(groupId: string, idOrName: string): MessageFile | undefined {
+    const [, messageId, place] = /^m(\d+)f(\d+)$/.exec(idOrName) ?? [];
+    const name = safeName(idOrName);
+    const sql = `SELECT * FROM messages WHERE group_id = ?1 AND files IS NOT NULL
+      AND coalesce(id = ?2, EXISTS (SELECT 1 FROM json_each(files) WHERE value ->> 'name' = ?3)) ORDER BY id DESC LIMIT 1`;
+    const files = this.#store.get(messageRow, sql, groupId, messageId && Number(messageId), name)?.files;
+    return place ? files?.[Number(place) - 1] : files?.findLast((file) => file.name === name);
   }
 
   /** The platform's message as it was last recorded. */

@@ -1,3 +1,6 @@
+/** How much of a long text one result holds. */
+export const PAGE_CHARS = 12_000;
+
 /** At most `maxChars`, with an ellipsis where text was cut, and never half a character. */
 export function shorten(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text;

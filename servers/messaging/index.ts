@@ -8,9 +8,10 @@ import { idInput, tool, type BuiltinServer, type BuiltinTool } from '../../hub/g
 import type { Catalog } from '../../hub/gateway/catalog.ts';
 import { isoInZone } from '../../hub/runtime/time.ts';
 import { plan } from './plan.ts';
+import { readFile, type ReadFileDeps } from './read-file.ts';
 import { react, send, sendFile, type SendingDeps } from './sending.ts';
 
-interface MessagingDeps extends SendingDeps {
+interface MessagingDeps extends SendingDeps, ReadFileDeps {
   tasks: Tasks;
   catalog: Catalog;
   timeZone: string;
@@ -19,7 +20,7 @@ interface MessagingDeps extends SendingDeps {
 export function messagingServer(deps: MessagingDeps): BuiltinServer {
   return {
     name: 'messaging',
-    tools: [send(deps), sendFile(deps), react(deps), history(deps), ask(deps), plan(deps)],
+    tools: [send(deps), sendFile(deps), readFile(deps), react(deps), history(deps), ask(deps), plan(deps)],
   };
 }
 

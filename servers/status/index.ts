@@ -3,7 +3,6 @@ import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Settings } from '../../hub/config/settings.ts';
-import type { Directory } from '../../hub/directory/directory.ts';
 import { tool, type BuiltinServer, type ToolOutput } from '../../hub/gateway/builtin.ts';
 import { totalTokens, type Usage } from '../../hub/models/usage.ts';
 import type { Outbox } from '../../hub/outbound/outbox.ts';
@@ -13,6 +12,7 @@ import type { Health } from '../../hub/runtime/health.ts';
 import { VERSION } from '../../hub/runtime/package.ts';
 import { counted } from '../../hub/runtime/text.ts';
 import { formatDuration, localDay } from '../../hub/runtime/time.ts';
+import { offTool, type OffDeps } from './off.ts';
 
 /** Counts of trouble stop here. */
 const MOST_COUNTED = 1000;
@@ -23,9 +23,8 @@ export interface HubHealth {
   servers: Health[];
 }
 
-interface StatusDeps {
+interface StatusDeps extends OffDeps {
   settings: Settings;
-  directory: Directory;
   tasks: Tasks;
   outbox: Outbox;
   questions: Questions;
@@ -55,6 +54,7 @@ export function statusServer(deps: StatusDeps): BuiltinServer {
         effect: 'reads',
         run: ({ days }, { caller }) => usageReport(deps, caller, days),
       }),
+      offTool(deps),
     ],
   };
 }
@@ -65,7 +65,7 @@ function seesAll({ admin, via, groupPersonId }: Caller): boolean {
 }
 
 function overview(
-  { settings, directory, tasks, outbox, questions, health, clock }: StatusDeps,
+  { settings, directory, tasks, outbox, questions, health, offFeatures, clock }: StatusDeps,
   caller: Caller,
   startedAt: number,
 ): ToolOutput {
@@ -89,6 +89,7 @@ function overview(
   const model = directory.groups.get(caller.groupId)?.model ?? settings.models.model;
   const oldest =
     queue.oldest_waiting_ms === undefined ? '' : ` (the oldest for ${formatDuration(queue.oldest_waiting_ms)})`;
+  const off = seesAll(caller) ? offFeatures(directory.groups.named(caller.groupId)) : [];
   const lines = [
     `Hubbub ${VERSION}, up for ${formatDuration(clock.now() - startedAt)}`,
     `model: ${model ?? 'none is set'}`,
@@ -96,6 +97,7 @@ function overview(
     `tasks: ${queue.running} running, ${queue.waiting} waiting${oldest}, ${queue.set_aside} set aside`,
     queue.unsent + queue.failed_sends > 0 && `outbox: ${queue.unsent} waiting, ${queue.failed_sends} refused`,
     queue.open_questions > 0 && `${counted(queue.open_questions, 'question')} waiting for an answer`,
+    off.length > 0 && `off: ${off.map(({ name, turnOn }) => `${name} (${turnOn})`).join(', ')}`,
   ];
   return {
     text: lines.filter(Boolean).join('\n'),

@@ -3,7 +3,10 @@ import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import type { LimitFunction } from 'p-limit';
 import { siteOf, webAddress } from '../../hub/access/addresses.ts';
+import { formatOf, HEAD_BYTES, refuseIfOversized } from '../../hub/documents/index.ts';
+import { LIMITS } from '../../hub/documents/limits.ts';
 import { unlessAborted } from '../../hub/runtime/abort.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { VERSION } from '../../hub/runtime/package.ts';
@@ -19,24 +22,31 @@ const HEADERS = {
   'accept-encoding': 'gzip, br',
 };
 
-export interface Download {
+export type Download = {
   /** Where the redirects ended. */
   url: string;
-  text: string;
-  isHtml: boolean;
-  /** The page went on past the size limit. */
-  truncated: boolean;
-}
+} & (
+  | {
+      text: string;
+      isHtml: boolean;
+      /** The page went on past the size limit. */
+      truncated: boolean;
+    }
+  | { document: Buffer }
+);
 
 export interface DownloadOptions {
   rule: AddressRule;
   guest: boolean;
   /** The one site that may get the address. A redirect to another is not followed. */
   stayOn?: string;
+  /** Runs the download of a document, which may be ten times a page's size, once there is room for it. */
+  whenRoom: LimitFunction;
   signal: AbortSignal;
 }
 
-export async function download(start: URL, { rule, guest, stayOn, signal }: DownloadOptions): Promise<Download> {
+export async function download(start: URL, options: DownloadOptions): Promise<Download> {
+  const { rule, guest, stayOn, whenRoom, signal } = options;
   let url = start;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     const lookup = await unlessAborted(rule.admit(url, { guest }), signal);
@@ -46,7 +56,7 @@ export async function download(start: URL, { rule, guest, stayOn, signal }: Down
     });
     try {
       const { statusCode = 0, headers } = response;
-      if (statusCode < 300) return await read(response, url);
+      if (statusCode < 300) return await read(response, url, whenRoom);
       if (statusCode >= 400 || !headers.location)
         throw new Refusal(`${url.href} answered ${statusCode}. Check the address, or try another source.`);
       // Node reads a header as Latin-1, and browsers read this one as UTF-8.
@@ -60,17 +70,31 @@ export async function download(start: URL, { rule, guest, stayOn, signal }: Down
   throw new Refusal(`${start.href} redirects more than ${MAX_REDIRECTS} times. It may need cookies: try the browser.`);
 }
 
-async function read(response: IncomingMessage, url: URL): Promise<Download> {
+async function read(response: IncomingMessage, url: URL, whenRoom: LimitFunction): Promise<Download> {
   const contentType = response.headers['content-type']?.toLowerCase() ?? '';
   const mime = contentType.replace(/;.*/, '').trim();
-  if (!READABLE.test(mime)) throw new Refusal(`${url.href} is ${oneLine(mime, 80)}. Only HTML and text can be read.`);
+  const body = unpacked(response)[Symbol.asyncIterator]();
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of unpacked(response)) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > MAX_BYTES) break;
+  const readPast = async (maxBytes: number): Promise<void> => {
+    while (size <= maxBytes) {
+      const { done, value } = await body.next();
+      if (done) return;
+      chunks.push(value);
+      size += value.length;
+    }
+  };
+  await readPast(HEAD_BYTES);
+  // Servers send documents under any type.
+  if (formatOf(Buffer.concat(chunks))) {
+    refuseIfOversized(Number(response.headers['content-length']), url.href);
+    await whenRoom(readPast, LIMITS.fileMb * 2 ** 20);
+    refuseIfOversized(size, url.href);
+    return { url: url.href, document: Buffer.concat(chunks) };
   }
+  if (!READABLE.test(mime))
+    throw new Refusal(`${url.href} is ${oneLine(mime, 80)}. Only HTML, text, PDF and Office files can be read.`);
+  await readPast(MAX_BYTES);
   const bytes = Buffer.concat(chunks, Math.min(size, MAX_BYTES));
   const head = bytes.toString('latin1', 0, 2048);
   const isHtml = mime ? mime.includes('html') : /^\s*<(!doctype html|html)/i.test(head);

@@ -5,6 +5,7 @@ import { addressesIn, siteOf, webAddress, withoutFragment, type Addresses } from
 import { labelsOf } from '../../hub/access/caller.ts';
 import { mayLeak } from '../../hub/access/flow.ts';
 import type { Settings } from '../../hub/config/settings.ts';
+import type { DocumentReader } from '../../hub/documents/reader.ts';
 import { tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Clock } from '../../hub/runtime/clock.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
@@ -18,6 +19,7 @@ import { search } from './search.ts';
 interface WebDeps {
   settings: Settings;
   addresses: Addresses;
+  documents: DocumentReader;
   clock: Clock;
 }
 
@@ -70,16 +72,19 @@ function spells(query: string, url: URL): boolean {
   return written.includes(url.hostname.replace(/^www\./, '')) && words.every((word) => written.includes(word));
 }
 
-function fetchTool({ settings: { web }, addresses, clock }: WebDeps): BuiltinTool {
+function fetchTool({ settings: { web }, addresses, documents, clock }: WebDeps): BuiltinTool {
   // Each page is converted in a worker with a large heap, and guests can ask for pages.
   const converting = pLimit(2);
+  const whenRoom = pLimit(2);
   async function read(start: URL, limits: Pick<DownloadOptions, 'guest' | 'stayOn' | 'signal'>) {
     const { AddressRule } = await import('../../hub/sandboxes/address-rule.ts');
     const { download } = await import('./download.ts');
     const { toMarkdown } = await import('./markdown.ts');
     const { signal } = limits;
     try {
-      const { url, text, isHtml, truncated } = await download(start, { rule: new AddressRule(web), ...limits });
+      const got = await download(start, { rule: new AddressRule(web), whenRoom, ...limits });
+      if ('document' in got) return { ...got, title: '', truncated: false };
+      const { url, text, isHtml, truncated } = got;
       const { title, markdown } = isHtml
         ? await converting(() => toMarkdown(text, url, signal))
         : { title: '', markdown: text };
@@ -91,7 +96,7 @@ function fetchTool({ settings: { web }, addresses, clock }: WebDeps): BuiltinToo
   }
   return tool({
     name: 'fetch',
-    description: 'Read a web page as Markdown.',
+    description: 'Read a web page, PDF or Office file.',
     input: z.object({ url: z.string().trim(), page: pageInput }),
     needs: 'guest',
     effect: 'reads',
@@ -110,7 +115,11 @@ function fetchTool({ settings: { web }, addresses, clock }: WebDeps): BuiltinToo
         mayLeak(labelsOf(caller)) && addresses.mayHoldOwnWords(caller.groupId, start) ? siteOf(start) : undefined;
       const limit = { what: 'The page', timeoutMs: web.timeoutMs, clock, signal: context.signal };
       const guest = caller.tier === 'guest';
-      const { markdown, ...facts } = await withinTime(limit, (signal) => read(start, { guest, stayOn, signal }));
+      const got = await withinTime(limit, (signal) => read(start, { guest, stayOn, signal }));
+      const facts = { url: got.url, title: got.title, truncated: got.truncated };
+      // A link to a document is often all that keeps it from the public.
+      if ('document' in got) context.turn?.label({ private: true });
+      const markdown = 'document' in got ? await documents.text(got.document, got.url, context.signal) : got.markdown;
       const { text, data } = pageOf(markdown, 'web_fetch', input.page);
       const links = [start, ...addressesIn(`${facts.url} ${text}`)].filter((url) => !stayOn || siteOf(url) === stayOn);
       if (caller.via === 'agent') addresses.give(caller.groupId, links, { echo: stayOn !== undefined });

@@ -1,6 +1,6 @@
 // The owner names the search service, so the address rule does not apply to it.
 import { z } from 'zod';
-import type { WebSettings } from '../../hub/config/web.ts';
+import type { RestSearch, WebSettings } from '../../hub/config/web.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import type { Health } from '../../hub/runtime/health.ts';
 import { readAnswer } from '../../hub/runtime/fetched.ts';
@@ -25,6 +25,8 @@ const results = z.array(
     description: z.string().nullish(),
   }),
 );
+type Hit = z.infer<typeof results>[number];
+
 /** `silent` are the engines behind SearXNG that failed, each with its reason. */
 const ANSWERS = {
   searxng: z
@@ -35,7 +37,7 @@ const ANSWERS = {
     .transform(({ web }) => ({ found: web?.results ?? [], silent: [] })),
 };
 
-function requestFor(service: Service, query: string): { name: string; url: string; headers: object; mend: string } {
+function requestFor(service: RestSearch, query: string): { name: string; url: string; headers: object; mend: string } {
   if (service.kind === 'searxng') {
     // "!!" has SearXNG answer with a redirect to another site, which no address rule would check.
     const q = query.replace(/!{2,}/g, '') || '!';
@@ -55,7 +57,7 @@ function requestFor(service: Service, query: string): { name: string; url: strin
   };
 }
 
-export async function search(service: Service, query: string, signal: AbortSignal): Promise<Found[]> {
+async function searchRest(service: RestSearch, query: string, signal: AbortSignal): Promise<Hit[]> {
   const { name, url, headers, mend } = requestFor(service, query);
   const response = await fetch(url, { headers: { accept: 'application/json', ...headers }, signal }).catch(
     (error: unknown) => {
@@ -68,7 +70,15 @@ export async function search(service: Service, query: string, signal: AbortSigna
     const engines = oneLine(answer.silent.map((engine) => engine.join(': ')).join(', '), 300);
     throw new Refusal(`${name} found nothing, and some of its engines did not answer (${engines}). Try again later.`);
   }
-  return answer.found
+  return answer.found;
+}
+
+export async function search(service: Service, query: string, signal: AbortSignal): Promise<Found[]> {
+  const hits: Hit[] =
+    service.kind === 'searxng' || service.kind === 'brave'
+      ? await searchRest(service, query, signal)
+      : await (await import('./keyless-search.ts')).searchKeyless(service, query, MAX_RESULTS, signal);
+  return hits
     .flatMap(({ url: link, title, content, description }) =>
       link ? { title: oneLine(title ?? '', 200), url: link, snippet: oneLine(content ?? description ?? '', 400) } : [],
     )
@@ -77,7 +87,7 @@ export async function search(service: Service, query: string, signal: AbortSigna
 
 /** Makes one search, without a running hub. */
 export async function checkSearch({ search: service, timeoutMs }: WebSettings): Promise<Health> {
-  if (!service) return { name: 'web', state: 'ok', detail: 'Search is off. Set SEARCH_URL or BRAVE_API_KEY for it.' };
+  if (!service) return { name: 'web', state: 'ok', detail: 'no search (run "hubbub setup search" to give agents one)' };
   try {
     await search(service, 'weather', AbortSignal.timeout(timeoutMs));
     return { name: 'web', state: 'ok', detail: 'Search answers.' };

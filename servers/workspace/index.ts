@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { Effect } from '../../hub/access/flow.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Groups } from '../../hub/directory/groups.ts';
+import type { DocumentReader } from '../../hub/documents/reader.ts';
 import { tool, type BuiltinServer, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -13,18 +14,25 @@ import { counted } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import { readTextFile, replacedOnce } from '../text-file.ts';
 import { Areas, missingFolder, type Place } from './areas.ts';
+import { isDocumentFile, readDocumentFile } from './document-file.ts';
 import { searchFiles } from './search.ts';
 
 const MAX_ENTRIES = 300;
 /** The ways to write no path at all. */
 const TOP = /^\.?\/?$/;
 
-export function workspaceServer({ settings, groups }: { settings: Settings; groups: Groups }): BuiltinServer {
+interface WorkspaceDeps {
+  settings: Settings;
+  groups: Groups;
+  documents: DocumentReader;
+}
+
+export function workspaceServer({ settings, groups, documents }: WorkspaceDeps): BuiltinServer {
   const areas = new Areas(settings, groups);
   const { maxFileBytes } = settings.workspace;
   return {
     name: 'workspace',
-    tools: [...readingTools(areas, maxFileBytes), ...writingTools(areas, maxFileBytes), remove(areas)],
+    tools: [...readingTools(areas, maxFileBytes, documents), ...writingTools(areas, maxFileBytes), remove(areas)],
     offeredTo: (group) => areas.of(group.id).length > 0,
     health: () => checkWorkspace(settings),
   };
@@ -35,7 +43,7 @@ export function checkWorkspace({ workspace }: Settings): Health {
   return { name: 'workspace', state: detail ? 'degraded' : 'ok', detail };
 }
 
-function readingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
+function readingTools(areas: Areas, maxBytes: number, documents: DocumentReader): BuiltinTool[] {
   return [
     tool({
       name: 'list',
@@ -56,14 +64,17 @@ function readingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
     }),
     tool({
       name: 'read',
-      description: 'Read a text file: area/folder/file.',
+      description: 'Read a text, PDF or Office file: area/folder/file.',
       input: z.object({ path: z.string(), page: pageInput }),
       needs: 'member',
       effect: 'reads',
       outside: true,
-      run(input, { caller }) {
+      async run(input, { caller, signal }) {
         const { path, label } = areas.locate(input.path, caller.groupId, 'read');
-        return pageOf(readTextFile(path, label, maxBytes), 'workspace_read', input.page);
+        const text = isDocumentFile(path)
+          ? await documents.text(await readDocumentFile(path, label), label, signal)
+          : readTextFile(path, label, maxBytes);
+        return pageOf(text, 'workspace_read', input.page);
       },
     }),
     tool({
@@ -81,7 +92,12 @@ function readingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
         const data = await searchFiles(places, query, { maxBytes, signal });
         const lines = data.matches.map((match) => [match.path, match.line, match.text].filter(Boolean).join(':'));
         if (!data.complete) lines.push('The search stopped early. Narrow it with a path or more words.');
-        return { text: lines.join('\n') || 'Nothing was found.', data };
+        if (lines.length === 0) lines.push('Nothing was found.');
+        if (data.documents > 0)
+          lines.push(
+            `${counted(data.documents, 'PDF or Office file')}: only the names were searched. workspace_read opens one.`,
+          );
+        return { text: lines.join('\n'), data };
       },
     }),
   ];

@@ -7,6 +7,7 @@ import type { Place } from './areas.ts';
 
 const MAX_MATCHES = 50;
 const MAX_FILES = 20_000;
+const DOCUMENT = /\.(pdf|docx|xlsx|pptx)$/i;
 
 /** Without a line, it is the file's name that matches. */
 interface Match {
@@ -45,17 +46,19 @@ export async function searchFiles(
   places: Place[],
   query: string,
   { maxBytes, signal }: { maxBytes: number; signal: AbortSignal },
-): Promise<{ matches: Match[]; complete: boolean }> {
+): Promise<{ matches: Match[]; complete: boolean; documents: number }> {
   const wanted = new RegExp(RegExp.escape(query), 'iu');
   const matches: Match[] = [];
   let files = 0;
+  let documents = 0;
   for (const place of places) {
     for await (const file of filesBelow(place)) {
       await breathe(undefined, { signal });
+      if (DOCUMENT.test(file.path)) documents++;
       matches.push(...matchesIn(file, wanted, maxBytes));
       if (matches.length > MAX_MATCHES || ++files > MAX_FILES)
-        return { matches: matches.slice(0, MAX_MATCHES), complete: false };
+        return { matches: matches.slice(0, MAX_MATCHES), complete: false, documents };
     }
   }
-  return { matches, complete: true };
+  return { matches, complete: true, documents };
 }

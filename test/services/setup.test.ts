@@ -67,6 +67,8 @@ test('a first start asks, pairs and chats with no log on the screen, and the hub
   expect(world.model.last.results).toHaveLength(1);
   await after('from your phone?', ENTER);
   await after('Paste the token', BOT_TOKEN + ENTER);
+  await after('Is this your time zone?', ENTER);
+  await after('search the web?', UP + ENTER);
   await after('Write a message', `Hello${ENTER}`);
   await after('You said: Hello');
   expect(seen()).toMatch(/Dashboard: http:\S+#code=/);

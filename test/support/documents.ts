@@ -13,3 +13,8 @@ export function edited(name: string, changes: Record<string, (xml: string) => st
 }
 
 export const withBody = (body: string) => (xml: string) => xml.replace(/(?<=<w:body>).*(?=<\/w:body>)/s, () => body);
+
+export const wordFile = (paragraphs: string[]) =>
+  edited('lease-libreoffice.docx', {
+    'word/document.xml': withBody(paragraphs.map((text) => `<w:p><w:r><w:t>${text}</w:t></w:r></w:p>`).join('')),
+  });
