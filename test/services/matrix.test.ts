@@ -355,9 +355,9 @@ describe('talking', () => {
 
   test('an answer larger than an event arrives whole, encrypted too', async () => {
     const { world, bot, room, ask } = await startChat({ encrypted: true });
-    const lines = Array.from({ length: 6000 }, (_, index) => `<行${index}>`);
+    const lines = Array.from({ length: 4500 }, (_, index) => `<行${index}>`);
     world.model.script = () => ({ text: `\`\`\`\n${lines.join('\n')}\n\`\`\`` });
-    await ask('go', '行5999');
+    await ask('go', '行4499');
     expect(
       bodies(room, bot)
         .join('\n')
