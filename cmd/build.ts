@@ -1,5 +1,6 @@
 // Builds the hub from the bottom up. Each module is handed those below it, and takes what its own type names.
 import { Addresses } from '../hub/access/addresses.ts';
+import { Hooks } from '../hub/access/hooks.ts';
 import { Journal } from '../hub/access/journal.ts';
 import { Grants } from '../hub/approvals/grants.ts';
 import { Questions } from '../hub/approvals/questions.ts';
@@ -88,6 +89,7 @@ function withRecords(opened: Opened) {
   const directory = new Directory(store, (platform) => channels.has(platform));
   const ownerToken = ensureOwnerToken(settings.hub);
   const tokens = new Tokens(store, clock, ownerToken);
+  const hooks = new Hooks(store, clock);
   const deps = {
     ...opened,
     timeZone,
@@ -109,7 +111,8 @@ function withRecords(opened: Opened) {
     schedules: new Schedules(store),
     tokens,
     logins: new Logins(store, clock, ownerToken),
-    rights: new Rights(directory, tokens),
+    hooks,
+    rights: new Rights(directory, tokens, hooks),
     journal: new Journal(store, clock),
     questions: new Questions(store, clock),
 

@@ -2,6 +2,7 @@ import type { Dashboard } from '../../hub/dashboard/index.ts';
 import { tallyTasks } from '../../hub/dashboard/task-tally.ts';
 import type { Endpoint } from '../../hub/gateway/endpoint/index.ts';
 import { originCheck } from '../../hub/gateway/origin.ts';
+import type { Webhooks } from '../../hub/inbound/webhooks/index.ts';
 import { modelProxy } from '../../hub/models/proxy.ts';
 import { bearerToken, HttpError, type Route } from '../../hub/runtime/http.ts';
 import type { Deps } from '../build.ts';
@@ -42,9 +43,17 @@ export function buildRoutes(deps: Deps): Routes {
     return (await dashboard).serve(...request);
   };
 
+  let webhooks: Promise<Webhooks> | undefined;
+  const hook: Route = async (request, response, path) => {
+    webhooks ??= import('../../hub/inbound/webhooks/index.ts').then((module) => new module.Webhooks(deps));
+    return (await webhooks).serve(request, response, path.split('/')[2] ?? '');
+  };
+
   return {
     main(request, response, path) {
       if (path === '/healthz') return void response.end('ok\n');
+      // Its secret is all the proof that a sender needs, by whatever name it knows the hub.
+      if (path.startsWith('/hooks/')) return hook(request, response, path);
       checkOrigin(request);
       if (path === '/metrics') return metrics(request, response, path);
       if (/^\/($|api\/|assets\/)/.test(path)) return page(request, response, path);

@@ -1,4 +1,5 @@
 import { addressTables } from '../../hub/access/addresses.ts';
+import { hookTables } from '../../hub/access/hooks.ts';
 import { journalTables } from '../../hub/access/journal.ts';
 import { grantTables } from '../../hub/approvals/grants.ts';
 import { questionTables } from '../../hub/approvals/questions.ts';
@@ -43,6 +44,7 @@ export const MIGRATIONS: readonly Migration[] = [
   ...pinTables,
   ...eventTables,
   ...sessionTables,
+  ...hookTables,
   ...grantTables,
   ...addressTables,
 ];

@@ -1,6 +1,7 @@
 import { adminServer } from '../../servers/admin/index.ts';
 import { browserServer } from '../../servers/browser/index.ts';
 import { groupsServer } from '../../servers/groups/index.ts';
+import { hooksServer } from '../../servers/hooks/index.ts';
 import { memoryServer } from '../../servers/memory/index.ts';
 import { messagingServer } from '../../servers/messaging/index.ts';
 import type { Server } from '../../servers/server.ts';
@@ -21,6 +22,7 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
   return [
     messagingServer(deps),
     tasksServer(deps),
+    hooksServer(deps),
     groupsServer(deps),
     memoryServer(deps),
     statusServer({ ...deps, offFeatures: (group) => offFeatures(deps, group) }),

@@ -6,7 +6,7 @@ import type { Labels } from './flow.ts';
 export const callerSchema = z.object({
   /** An `agent` is a model in a turn; a `client` has a token; a `command` was typed in a chat. */
   via: z.enum(['agent', 'client', 'command']),
-  /** `person:ann`, `account:tg:55` (a newcomer in a room), `token:3` or `server:name` (its event). */
+  /** `person:ann`, `account:tg:55` (a newcomer in a room), `token:3`, `hook:2` or `server:name` (its event). */
   principal: z.string(),
   name: z.string(),
   tier: z.enum(TIERS),

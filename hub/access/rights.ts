@@ -3,6 +3,7 @@ import type { Directory } from '../directory/directory.ts';
 import { MAIN_GROUP, type Group } from '../directory/groups.ts';
 import { TIERS, type Tier } from '../directory/people.ts';
 import { OWNER_PRINCIPAL, personPrincipal, type Caller } from './caller.ts';
+import { BODY_TOOL, type Hooks } from './hooks.ts';
 import type { Bearer, Tokens } from './tokens.ts';
 
 type Origin = Pick<Caller, 'via' | 'principal' | 'groupId'> &
@@ -18,10 +19,12 @@ interface Identity {
 export class Rights {
   readonly #directory: Directory;
   readonly #tokens: Tokens;
+  readonly #hooks: Hooks;
 
-  constructor(directory: Directory, tokens: Tokens) {
+  constructor(directory: Directory, tokens: Tokens, hooks: Hooks) {
     this.#directory = directory;
     this.#tokens = tokens;
+    this.#hooks = hooks;
   }
 
   principalOf(account: string): string {
@@ -84,6 +87,14 @@ export class Rights {
       case 'token': {
         const token = this.#tokens.get(Number(id));
         return token && { ...token, tier: 'owner' };
+      }
+      case 'hook': {
+        const hook = this.#hooks.get(Number(id));
+        const maker = hook && this.#identity(hook.principal, group);
+        if (!maker) return undefined;
+        // A stranger's words drive it, so it never manages the hub.
+        const tier = maker.tier === 'owner' ? 'member' : maker.tier;
+        return { name: `the hook ${hook.name}`, tier, tools: [...hook.tools, BODY_TOOL], ask: maker.ask };
       }
       case 'server':
         return { name: id, tier: 'guest' };

@@ -48,7 +48,7 @@ export const OWNER_BEARER: Bearer = { kind: 'owner', id: 'owner' };
 /** The log hides anything of this shape. */
 export const newToken = (): string => `hub_${randomBytes(32).toString('base64url')}`;
 /** Tokens are compared by their hashes, so the time that a comparison takes says nothing about them. */
-const hashOf = (token: string): string => hash('sha256', token);
+export const hashOf = (token: string): string => hash('sha256', token);
 
 /** The owner's token: `HUB_TOKEN`, or the one in the data folder, if there is one yet. */
 export function findOwnerToken({ token, dataDir }: HubSettings): string | undefined {

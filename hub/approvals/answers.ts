@@ -6,6 +6,7 @@ import type { Channels } from '../channels/channel.ts';
 import { verdictsFor } from './cards.ts';
 import type { Grants } from './grants.ts';
 import type { Question, Questions, StoredCall } from './questions.ts';
+import { hookIdOf } from '../access/hooks.ts';
 import type { Rights } from '../access/rights.ts';
 import { defused, type Prompts } from '../config/prompts.ts';
 import type { Outbox } from '../outbound/outbox.ts';
@@ -115,7 +116,9 @@ export class Answers {
     }
     // "Always" serves the whole group, so a guest's counts only for their own task.
     const lasts = answer === 'always' && (rights.caller({ via, principal, groupId })?.tier ?? 'guest') !== 'guest';
-    const scope = lasts ? { scheduleId: parked.scheduleId } : { taskId: parked.originId ?? parked.id };
+    const scope = lasts
+      ? { scheduleId: parked.scheduleId, hookId: hookIdOf(parked.principal) }
+      : { taskId: parked.originId ?? parked.id };
     for (const { kind, destination = '' } of call.effects ?? []) {
       // A connection is not one call, so a plain yes opens it for the task.
       if (answer !== 'yes' || kind === 'connects')

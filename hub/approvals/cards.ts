@@ -15,11 +15,14 @@ interface Circumstances {
   requester: string;
   /** The open questions whose place it takes. */
   replaces?: number[];
-  /** An `always` is for this schedule alone. */
-  scheduleId?: number;
+  /** The schedule or hook that an `always` is for, where it is not for the whole group. */
+  onlyIn?: string;
 }
 
-export function questionMessage(question: Question, { requester, replaces = [], scheduleId }: Circumstances): Outgoing {
+export function questionMessage(
+  question: Question,
+  { requester, replaces = [], onlyIn = 'this group' }: Circumstances,
+): Outgoing {
   const { id, text, call, choices = [] } = question;
   if (!call) {
     const list = choices.map((choice, index) => `${isNumbered(choices) ? `${index + 1}.` : '-'} ${choice}`).join('\n');
@@ -37,7 +40,7 @@ export function questionMessage(question: Question, { requester, replaces = [], 
     call.details && visible(call.details),
     `Why I ask: ${text}`,
     question.lasting
-      ? ['Answer with:', ...answers.map((answer) => `${answer} - ${meaningOf(answer, call, scheduleId)}`)].join('\n')
+      ? ['Answer with:', ...answers.map((answer) => `${answer} - ${meaningOf(answer, call, onlyIn)}`)].join('\n')
       : 'Answer yes or no.',
   ];
   return {
@@ -59,18 +62,14 @@ export function verdictsFor({ lasting, call }: Pick<Question, 'lasting' | 'call'
   return call?.reading ? ['yes', 'task', 'reading', 'always', 'no'] : ['yes', 'task', 'always', 'no'];
 }
 
-function meaningOf(
-  answer: Verdict,
-  { effects = [], reading = [] }: StoredCall,
-  scheduleId: number | undefined,
-): string {
+function meaningOf(answer: Verdict, { effects = [], reading = [] }: StoredCall, onlyIn: string): string {
   const places = [...new Set(effects.flatMap(({ destination }) => destination ?? []))];
   const such = `such calls${places.length > 0 ? ` for ${visible(oneLine(places.join(', '), Infinity))}` : ''}`;
   const meanings = {
     yes: effects.some(({ kind }) => kind === 'connects') ? 'until this task ends' : 'this once',
     task: `${such} until this task ends`,
     reading: `from now on, the tools that this server marks as read-only: ${reading.map(({ tool }) => tool).join(', ')}`,
-    always: `${such} from now on, ${scheduleId ? `in schedule ${scheduleId}` : 'in this group'}`,
+    always: `${such} from now on, in ${onlyIn}`,
     no: 'do not do it',
   };
   return meanings[answer];

@@ -1,5 +1,5 @@
 // Answers that cover later calls. A grant is for a tool, a reason and a destination, and lasts for one task, for one
-// schedule, or until it is withdrawn.
+// schedule or hook, or until it is withdrawn.
 import { z } from 'zod';
 import type { Caller } from '../access/caller.ts';
 import { ANY, covers, type Effect } from '../access/flow.ts';
@@ -16,7 +16,8 @@ export const grantTables: Migration[] = [
       CREATE TABLE grants (
         id INTEGER PRIMARY KEY AUTOINCREMENT, group_id TEXT NOT NULL, tool TEXT NOT NULL, reason TEXT NOT NULL,
         destination TEXT NOT NULL, definition TEXT, task_id INTEGER REFERENCES tasks (id) ON DELETE CASCADE,
-        schedule_id INTEGER REFERENCES schedules (id) ON DELETE CASCADE, granted_by TEXT NOT NULL, at INTEGER NOT NULL
+        schedule_id INTEGER REFERENCES schedules (id) ON DELETE CASCADE,
+        hook_id INTEGER REFERENCES hooks (id) ON DELETE CASCADE, granted_by TEXT NOT NULL, at INTEGER NOT NULL
       ) STRICT;
       CREATE INDEX grants_of_tool ON grants (group_id, tool);
       CREATE INDEX grants_of_task ON grants (task_id) WHERE task_id IS NOT NULL;
@@ -56,6 +57,7 @@ const grantRow = z.object({
   /** The first of the tasks that it lasts for. */
   taskId: z.number().optional(),
   scheduleId: z.number().optional(),
+  hookId: z.number().optional(),
   grantedBy: z.string(),
   at: z.number(),
 });
@@ -71,11 +73,11 @@ export class Grants {
   }
 
   add(grant: Omit<Grant, 'id' | 'at'>): void {
-    const { groupId, tool, reason, destination, definition, taskId, scheduleId } = grant;
+    const { groupId, tool, reason, destination, definition, taskId, scheduleId, hookId } = grant;
     const same = `DELETE FROM grants WHERE group_id = ? AND tool = ? AND reason = ? AND destination = ?
-      AND (definition IS NULL) = ? AND task_id IS ? AND schedule_id IS ?`;
+      AND (definition IS NULL) = ? AND task_id IS ? AND schedule_id IS ? AND hook_id IS ?`;
     this.#store.transaction(() => {
-      this.#store.run(same, groupId, tool, reason, destination, definition === undefined, taskId, scheduleId);
+      this.#store.run(same, groupId, tool, reason, destination, definition === undefined, taskId, scheduleId, hookId);
       this.#store.insert('grants', { ...grant, at: this.#clock.now() });
     });
   }
@@ -84,7 +86,8 @@ export class Grants {
   of({ groupId, taskId }: Pick<Caller, 'groupId' | 'taskId'>, tool: string): Grant[] {
     const sql = `SELECT * FROM grants WHERE group_id = ?1 AND tool = ?2
       AND (task_id IS NULL OR task_id = (SELECT coalesce(origin_id, id) FROM tasks WHERE id = ?3))
-      AND (schedule_id IS NULL OR schedule_id = (SELECT schedule_id FROM tasks WHERE id = ?3))`;
+      AND (schedule_id IS NULL OR schedule_id = (SELECT schedule_id FROM tasks WHERE id = ?3))
+      AND (hook_id IS NULL OR 'hook:' || hook_id = (SELECT principal FROM tasks WHERE id = ?3))`;
     return this.#store.all(grantRow, sql, groupId, tool, taskId);
   }
 
@@ -119,10 +122,13 @@ export function describeGrant({
   definition,
   taskId,
   scheduleId,
+  hookId,
 }: Omit<Grant, 'id' | 'at' | 'groupId' | 'grantedBy'>): string {
   const what = definition ? 'reading' : reason === ANY ? '' : reason;
   const where = destination === ANY ? 'with any arguments' : destination;
-  const scope = taskId ? `, for task ${taskId}` : scheduleId ? `, for schedule ${scheduleId}` : '';
+  const scope = Object.entries({ task: taskId, schedule: scheduleId, hook: hookId })
+    .flatMap(([kind, id]) => (id ? `, for ${kind} ${id}` : []))
+    .join('');
   const detail = [what, where].filter(Boolean).join(': ');
   return `${tool}${detail && ` (${detail})`}${scope}`;
 }

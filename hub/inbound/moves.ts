@@ -1,4 +1,5 @@
 // What is bound for a chat follows it to a new address. Each function runs inside its caller's transaction.
+import type { Hooks } from '../access/hooks.ts';
 import type { Questions } from '../approvals/questions.ts';
 import type { Directory } from '../directory/directory.ts';
 import type { Group } from '../directory/groups.ts';
@@ -19,14 +20,15 @@ export interface MoveDeps {
   tasks: Tasks;
   outbox: Outbox;
   schedules: Schedules;
+  hooks: Hooks;
   questions: Questions;
 }
 
 export function moveChats(deps: MoveDeps, readdress: Readdress): void {
-  const { store, worker, tasks, outbox, schedules, questions } = deps;
+  const { store, worker, tasks, outbox, schedules, hooks, questions } = deps;
   // A running turn would go on sending its drafts and messages to the old address.
   for (const task of tasks.open()) if (readdress(task.chat)) store.afterCommit(() => worker.restartTask(task));
-  for (const holder of [tasks, outbox, schedules, questions]) holder.moveChats(readdress);
+  for (const holder of [tasks, outbox, schedules, hooks, questions]) holder.moveChats(readdress);
 }
 
 /** The platform has given a room a new id. It is the same room, so its topics go with it. */

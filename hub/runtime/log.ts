@@ -29,7 +29,10 @@ export class Secrets {
   }
 
   hide(text: string): string {
-    let hidden = text.replace(/\bhub_[\w-]{43}|(?<=:\/\/[^\s/:@]{0,99}:)[^\s/@]+(?=@)/g, '[secret]');
+    let hidden = text.replace(
+      /\bhub_[\w-]{43}|\bwhsec_[\w+/=]{16,}|(?<=:\/\/[^\s/:@]{0,99}:)[^\s/@]+(?=@)/g,
+      '[secret]',
+    );
     for (const value of this.#values) hidden = hidden.replaceAll(value, '[secret]');
     return hidden;
   }

@@ -17,7 +17,7 @@ import { excerpt, shorten } from '../runtime/text.ts';
 import { localTime } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { nextRun } from './recurrence.ts';
-import { runnable } from './runnable.ts';
+import { runnable } from '../access/runnable.ts';
 import { lateNote } from '../turns/reply.ts';
 
 const PREVIOUS_RESULT_CHARS = 8000;

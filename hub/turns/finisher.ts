@@ -1,5 +1,6 @@
 // A task's end, and all that is said about it, are stored in one transaction.
 import { OWNER_PRINCIPAL } from '../access/caller.ts';
+import { hookIdOf } from '../access/hooks.ts';
 import { changeLines, withoutForgedChanges, type Journal } from '../access/journal.ts';
 import { questionMessage } from '../approvals/cards.ts';
 import type { Asking, Questions } from '../approvals/questions.ts';
@@ -130,9 +131,10 @@ export class Finisher {
     const reply = answer === undefined ? undefined : this.#replyTo(task, answer, undefined);
     if (reply?.text) this.#tell(task, { ...reply, note: [...waits, reply.note].filter(Boolean).join('\n') });
     else this.#note(task, chat === task.chat ? [] : waits);
-    const source = sourceOf(task)?.toLowerCase();
+    const source = hookIdOf(task.principal) ? undefined : sourceOf(task)?.toLowerCase();
+    const onlyIn = task.scheduleId ? `schedule ${task.scheduleId}` : hookIdOf(task.principal) ? name : undefined;
     const requester = `${name} in ${task.groupId}${source ? `, in ${source}` : ''}`;
-    const { text, ...message } = questionMessage(question, { requester, replaces, scheduleId: task.scheduleId });
+    const { text, ...message } = questionMessage(question, { requester, replaces, onlyIn });
     const card = { ...message, text: text && withoutForgedChanges(text) };
     if (chat === task.chat) this.#tell(task, card, question.id);
     else messenger.send(chat, card, { taskId: task.id, questionId: question.id });
@@ -199,7 +201,8 @@ export class Finisher {
 }
 
 /** What an unattended task is called in a chat. */
-function sourceOf({ backgroundId, scheduleId }: Task): string | undefined {
+function sourceOf({ backgroundId, scheduleId, principal }: Task): string | undefined {
   if (backgroundId) return `Background task ${backgroundId}`;
+  if (hookIdOf(principal)) return "A hook's run";
   return scheduleId ? `Schedule ${scheduleId}` : undefined;
 }

@@ -38,17 +38,20 @@ export function grantTools({ grants, groups }: GrantDeps): BuiltinTool[] {
           ...found.map((grant) => line(grant, caller)),
           '/withdraw takes a number, a tool, a server or "all".',
         ];
-        const listed = found.map(({ id, groupId, tool: name, reason, destination, definition, taskId, scheduleId }) => {
-          return {
-            id,
-            group: groupId,
-            tool: name,
-            reason: definition ? 'reading' : reason,
-            destination,
-            task: taskId,
-            schedule: scheduleId,
-          };
-        });
+        const listed = found.map(
+          ({ id, groupId, tool: name, reason, destination, definition, taskId, scheduleId, hookId }) => {
+            return {
+              id,
+              group: groupId,
+              tool: name,
+              reason: definition ? 'reading' : reason,
+              destination,
+              task: taskId,
+              schedule: scheduleId,
+              hook: hookId,
+            };
+          },
+        );
         return { text: found.length > 0 ? lines.join('\n') : 'Nothing is granted.', data: { grants: listed } };
       },
     }),

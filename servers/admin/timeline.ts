@@ -53,7 +53,7 @@ export function timelineOf(task: Task, deps: TimelineDeps): Step[] {
     entries
       .filter(({ questionId }) => questionId === undefined)
       .map(({ createdAt, chat, message, state, error }) =>
-        step(createdAt, { kind: 'reply', chat, text: plainText(message), state, error }),
+        step(createdAt, { kind: 'reply', chat, text: secrets.hide(plainText(message)), state, error }),
       ),
   ];
   const ordered = steps.flat().toSorted((a, b) => a.offset_ms - b.offset_ms);

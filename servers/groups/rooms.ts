@@ -151,6 +151,7 @@ function remove({ store, directory, schedules, tasks, questions, worker }: RoomD
         if (person) directory.people.remove(person);
         directory.groups.delete(id);
         schedules.cancelGroup(id);
+        for (const hook of deps.hooks.list(id)) deps.hooks.delete(hook);
         for (const question of questions.open())
           if (question.groupId === id) questions.close(question, { state: 'withdrawn' });
         for (const task of tasks.open(id)) worker.stopTask(task);

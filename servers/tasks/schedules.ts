@@ -6,7 +6,7 @@ import type { Rights } from '../../hub/access/rights.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { PRIVATE } from '../../hub/directory/groups.ts';
 import { describeTiming, nextRun, planTiming } from '../../hub/schedules/recurrence.ts';
-import { runnable } from '../../hub/schedules/runnable.ts';
+import { runnable } from '../../hub/access/runnable.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Caps } from '../../hub/access/caps.ts';
 import { SCHEDULE_TYPES, type Schedule, type Schedules } from '../../hub/schedules/schedules.ts';
@@ -17,7 +17,7 @@ import { oneLine } from '../../hub/runtime/text.ts';
 import { localTime } from '../../hub/runtime/time.ts';
 import { destinationOf } from '../destination.ts';
 import { backgroundListing, type BackgroundDeps } from './background.ts';
-import { allowInput, assessPermits, setPermits, type PermitDeps } from './permits.ts';
+import { allowInput, assessPermits, setPermits, type PermitDeps } from '../permits.ts';
 import { confirmation, listing } from './view.ts';
 
 const LISTED = { schedules: 500, runs: 3 };

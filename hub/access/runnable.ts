@@ -1,13 +1,12 @@
-// Whether a schedule can run. The scheduler asks at each run, and a tool before it calls one active.
-import { OWNER_PRINCIPAL } from '../access/caller.ts';
-import type { Rights } from '../access/rights.ts';
+// Whether a schedule or a hook can run. It is asked at each run, and before a tool calls a schedule active.
+import { OWNER_PRINCIPAL } from './caller.ts';
+import type { Rights } from './rights.ts';
 import type { Directory } from '../directory/directory.ts';
-import type { Schedule } from './schedules.ts';
 
 /** The chat that a run would go to now, or why there can be none. */
 export function runnable(
   { rights, directory }: { rights: Rights; directory: Directory },
-  { groupId, principal, chat }: Pick<Schedule, 'groupId' | 'principal' | 'chat'>,
+  { groupId, principal, chat }: { groupId: string; principal: string; chat: string },
 ): { chat: string } | { obstacle: string } {
   const maker = rights.caller({ via: 'client', principal, groupId });
   const lost = 'Its maker no longer has the right to run it';

@@ -1,17 +1,17 @@
-// What a schedule's runs may do unasked is settled when the schedule is made, since nobody is there when it runs.
+// What the runs of a schedule or a hook may do unasked is settled when it is made, since nobody is there when it runs.
 import { z } from 'zod';
-import { addressesIn, siteOf, type Addresses } from '../../hub/access/addresses.ts';
-import type { Caller } from '../../hub/access/caller.ts';
-import { ANY, type Effect } from '../../hub/access/flow.ts';
-import { describeGrant, type Grant, type Grants } from '../../hub/approvals/grants.ts';
-import type { Directory } from '../../hub/directory/directory.ts';
-import type { ToolContext } from '../../hub/gateway/builtin.ts';
-import type { CatalogTool } from '../../hub/gateway/catalog.ts';
-import type { Gateway } from '../../hub/gateway/gateway.ts';
-import type { Assessment } from '../../hub/gateway/upstream.ts';
-import type { Schedule } from '../../hub/schedules/schedules.ts';
-import { Refusal } from '../../hub/runtime/errors.ts';
-import { destinationOf } from '../destination.ts';
+import { addressesIn, siteOf, type Addresses } from '../hub/access/addresses.ts';
+import type { Caller } from '../hub/access/caller.ts';
+import { ANY, type Effect } from '../hub/access/flow.ts';
+import { describeGrant, type Grant, type Grants } from '../hub/approvals/grants.ts';
+import type { Directory } from '../hub/directory/directory.ts';
+import type { ToolContext } from '../hub/gateway/builtin.ts';
+import type { CatalogTool } from '../hub/gateway/catalog.ts';
+import type { Gateway } from '../hub/gateway/gateway.ts';
+import type { Assessment } from '../hub/gateway/upstream.ts';
+import type { Schedule } from '../hub/schedules/schedules.ts';
+import { Refusal } from '../hub/runtime/errors.ts';
+import { destinationOf } from './destination.ts';
 
 export interface PermitDeps {
   gateway: Gateway;
@@ -27,16 +27,15 @@ export const allowInput = z
   .describe('Tools that its runs use unasked: "tool", or "tool site-or-recipient"');
 
 type Permit = Pick<Grant, 'tool' | 'reason' | 'destination'> & { thirdParty: boolean };
-/** Unset for a change that leaves the grants as they are. */
-const planned = z.array(z.object({ tool: z.string(), reason: z.string(), destination: z.string() })).optional();
+export const permitsSchema = z.array(z.object({ tool: z.string(), reason: z.string(), destination: z.string() }));
 
-/** The tools in `allow` and, where an agent wrote the prompt, the third-party tools in it that would have to ask. */
-async function permitsFor(
+/** The tools in `allow` and, where an agent wrote the prompt, the third-party tools in it. `permits` are those that need a grant. */
+export async function permitsFor(
   { gateway, directory }: PermitDeps,
   caller: Caller,
   prompt: string,
   allow: string[],
-): Promise<Permit[]> {
+): Promise<{ tools: string[]; permits: Permit[] }> {
   const usable = new Map(gateway.visible({ ...caller, via: 'agent' }).map((entry) => [entry.name, entry]));
   const toolOf = (name: string): CatalogTool | undefined => usable.get(name) ?? usable.get(name.replace(/^hub_/, ''));
   const wanted = allow.map((written) => {
@@ -65,21 +64,24 @@ async function permitsFor(
     const destination = own ?? group ?? (url ? siteOf(url) : place.includes('://') ? place : place.toLowerCase());
     permits.push({ tool: entry.name, reason: ANY, destination: destination || ANY, thirdParty });
   }
-  return permits;
+  return { tools: [...new Set(wanted.map(({ entry }) => entry.name))], permits };
 }
 
 /** A run opens the addresses in its prompt unasked, so writing one there is as good as opening it. */
+export function openings({ addresses }: PermitDeps, caller: Caller, prompt: string): Effect[] {
+  return addressesIn(prompt, { bare: true }).map((url) => {
+    return { kind: 'sends', destination: siteOf(url), link: addresses.isGiven(caller.groupId, url) };
+  });
+}
+
 export async function assessPermits(
   deps: PermitDeps,
   caller: Caller,
   prompt: string,
   allow: string[] = [],
 ): Promise<Pick<Assessment, 'details' | 'ownerDecides' | 'plan'> & { effects: Effect[] }> {
-  const { addresses } = deps;
-  const permits = await permitsFor(deps, caller, prompt, allow);
-  const effects = addressesIn(prompt, { bare: true }).map((url): Effect => {
-    return { kind: 'sends', destination: siteOf(url), link: addresses.isGiven(caller.groupId, url) };
-  });
+  const { permits } = await permitsFor(deps, caller, prompt, allow);
+  const effects = openings(deps, caller, prompt);
   if (permits.length === 0) return { effects, plan: [] };
   return {
     effects: [...effects, { kind: 'permits' }],
@@ -93,7 +95,8 @@ export async function assessPermits(
 
 /** Replaces the schedule's grants: what was allowed for one prompt is not allowed for another. */
 export function setPermits({ grants }: PermitDeps, { id, groupId }: Schedule, { plan, caller }: ToolContext): void {
-  const permits = planned.parse(plan);
+  // A change that leaves the grants as they are has no plan.
+  const permits = permitsSchema.optional().parse(plan);
   if (!permits) return;
   const grantedBy = caller.principal;
   grants.withdraw(grants.ofSchedule(id));
