@@ -128,7 +128,7 @@ function update(deps: RoomDeps): BuiltinTool {
   });
 }
 
-function remove({ store, directory, schedules, tasks, questions, worker }: RoomDeps): BuiltinTool {
+function remove({ store, directory, schedules, hooks, tasks, questions, worker }: RoomDeps): BuiltinTool {
   const find = (name: string): Group => {
     const group = directory.groups.named(name);
     if (group.id === MAIN_GROUP) throw new Refusal("The owner's own group cannot be deleted.");
@@ -151,7 +151,7 @@ function remove({ store, directory, schedules, tasks, questions, worker }: RoomD
         if (person) directory.people.remove(person);
         directory.groups.delete(id);
         schedules.cancelGroup(id);
-        for (const hook of deps.hooks.list(id)) deps.hooks.delete(hook);
+        for (const hook of hooks.list(id)) hooks.delete(hook);
         for (const question of questions.open())
           if (question.groupId === id) questions.close(question, { state: 'withdrawn' });
         for (const task of tasks.open(id)) worker.stopTask(task);
