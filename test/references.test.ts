@@ -38,6 +38,7 @@ test('the tool reference lists every built-in tool as the code defines it', asyn
   world.env.WORKSPACE_AREA_DOCS = join(ROOT, 'docs');
   world.env.SQL_SHOP_URL = world.env.SQL_SHOP_WRITE_URL = 'sqlite:///shop.db';
   world.env.SSH_HOST_NAS = 'ann@127.0.0.1:9';
+  world.env.CALENDAR_HOME_URL = 'http://127.0.0.1:9';
   await world.start();
   const sections = [...Map.groupBy(world.hub.catalog.tools(), ({ upstream }) => upstream.name)].map(
     ([server, tools]) => {

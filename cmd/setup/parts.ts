@@ -9,4 +9,5 @@ export const PARTS = new Map<string, () => Promise<Ask>>([
   ['host', async () => (await import('./host.ts')).askForHost],
   ['timezone', async () => (await import('./time-zone.ts')).askForTimeZone],
   ['search', async () => (await import('./search.ts')).askForSearch],
+  ['calendar', async () => (await import('./calendar.ts')).askForCalendar],
 ]);

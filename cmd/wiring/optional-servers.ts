@@ -29,6 +29,12 @@ export const OPTIONAL_SERVERS: OptionalServer[] = [
     turnOn: 'SQL_<NAME>_URL',
     load: () => import('../../servers/sql/index.ts'),
   },
+  {
+    name: 'calendar',
+    isSetUp: ({ calendar }) => calendar.accounts.length > 0,
+    turnOn: 'hubbub setup calendar',
+    load: () => import('../../servers/calendar/index.ts'),
+  },
 ];
 
 /** A built-in server never takes a name from one of the owner's. */

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import { Secrets } from '../runtime/log.ts';
 import { readAgents, type AgentSettings } from './agents.ts';
+import { readCalendar, type CalendarSettings } from './calendar.ts';
 import { withServersFrom, type ComposeReading } from './compose-file.ts';
 import { readDiscord, type DiscordSettings } from './discord.ts';
 import { readDocker, type DockerSettings } from './docker.ts';
@@ -36,6 +37,7 @@ interface Areas {
   servers: ServerSettings[];
   sshHosts: SshHost[];
   databases: Database[];
+  calendar: CalendarSettings;
   telegram?: TelegramSettings;
   email?: EmailSettings;
   discord?: DiscordSettings;
@@ -57,6 +59,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     servers: readServers(read),
     sshHosts: readSshHosts(read),
     databases: readDatabases(read),
+    calendar: readCalendar(read),
     telegram: readTelegram(read),
     email,
     discord: readDiscord(read),

@@ -59,7 +59,10 @@ export function zoneOffsetMs(timeMs: number, timeZone: string): number {
 
 /** `2027-03-01T09:00:00+09:00` */
 export function isoInZone(timeMs: number, timeZone: string): string {
-  const offsetMs = zoneOffsetMs(timeMs, timeZone);
+  return isoAtOffset(timeMs, zoneOffsetMs(timeMs, timeZone));
+}
+
+export function isoAtOffset(timeMs: number, offsetMs: number): string {
   const offset = new Date(Math.abs(offsetMs)).toISOString().slice(11, 16);
   return `${new Date(timeMs + offsetMs).toISOString().slice(0, 19)}${offsetMs < 0 ? '-' : '+'}${offset}`;
 }
