@@ -59,7 +59,10 @@ export async function permitsFor(
     if (!place && !(thirdParty && (await gateway.mayAsk(caller, entry)))) continue;
     const [url] = addressesIn(place, { bare: true });
     // As the tools name their destinations: a group by its id, a note by its URI, and anything else in lower case.
-    const group = entry.upstream.name === 'messaging' ? destinationOf(place, caller, directory).groupId : undefined;
+    const group =
+      entry.upstream.name === 'messaging'
+        ? destinationOf(place, caller, directory, { relays: true }).groupId
+        : undefined;
     const own = place ? entry.tool.destinationNamed?.(place, caller) : undefined;
     const destination = own ?? group ?? (url ? siteOf(url) : place.includes('://') ? place : place.toLowerCase());
     permits.push({ tool: entry.name, reason: ANY, destination: destination || ANY, thirdParty });

@@ -2,7 +2,18 @@ import { expect, onTestFinished, test } from 'vitest';
 import { DiscordChannel } from '../hub/channels/discord/index.ts';
 import { toParts } from '../hub/channels/discord/markup.ts';
 import { fromMarkdown, plain } from '../hub/channels/styled-text.ts';
-import { BOT, BOT_ROLE, DIRECT, DISCORD_TOKEN, FakeDiscord, OTHER_ROOM, ROOM, THREAD } from './fakes/discord.ts';
+import {
+  BOT,
+  BOT_ROLE,
+  DIRECT,
+  DISCORD_TOKEN,
+  FakeDiscord,
+  GUILD,
+  OTHER_ROOM,
+  ROOM,
+  THREAD,
+  VIEW_CHANNEL,
+} from './fakes/discord.ts';
 import { calling } from './fakes/model.ts';
 import { channelContract } from './support/channel-contract.ts';
 import { until } from './support/until.ts';
@@ -41,6 +52,25 @@ async function setUp(env: Record<string, string> = {}, before?: (discord: FakeDi
   await until(() => channel.health().state !== 'starting');
   return { discord, world, channel };
 }
+
+test('someone is in a room while they are in its server and may view its channel', async () => {
+  const discord = await FakeDiscord.start();
+  onTestFinished(() => discord.close().then(() => {}));
+  const channel = channelFor(discord);
+  const allow = (id: string) => ({ id, allow: VIEW_CHANNEL, deny: '0' });
+  const deny = (id: string) => ({ id, allow: '0', deny: VIEW_CHANNEL });
+  const isIn = (roles: string[] | undefined, ...overwrites: FakeDiscord['overwrites']) => {
+    if (roles) discord.members.set('7', roles);
+    discord.overwrites = overwrites;
+    return channel.hasMember(`dc:${ROOM}`, 'dc:7', AbortSignal.timeout(5000));
+  };
+  expect(await isIn(undefined)).toBe(false);
+  expect(await isIn([])).toBe(true);
+  expect(await isIn([], deny(GUILD), allow('3'))).toBe(false);
+  expect(await isIn(['3'], deny(GUILD), allow('3'))).toBe(true);
+  expect(await isIn(['3'], allow('3'), deny('7'))).toBe(false);
+  expect(await isIn(['4'], deny(GUILD))).toBe(true);
+});
 
 test('a mention is answered in its thread and pings nobody; other channels and users are not heard', async () => {
   const env = { INITIAL_GROUP_JID: `dc:${ROOM}`, DISCORD_CHANNEL_ID: ROOM, DISCORD_ALLOWED_USERS: '99' };

@@ -155,9 +155,12 @@ test('deleting a group stops its turn and schedules, and a namesake inherits not
 test('only admin rights send to another group, and only to a registered chat', async () => {
   const world = await startWorld({ env: FAMILY });
   expect(await world.say(calling('messaging_send', { text: 'psst', to: 'tg:2' }), { from: 1 })).toContain(
-    '✗ messaging_send',
+    "messaging_send needs the owner's approval",
   );
+  await world.hear();
+  expect(await world.say('no')).toContain('was declined');
   expect(await world.say(calling('messaging_send', { text: 'psst', to: 'tg:9' }))).toContain('no registered chat');
+  await world.say('/new');
   expect(await world.say(calling('messaging_send', { text: 'dinner', to: 'ben' }))).toContain(
     '✓ messaging_send to tg:2',
   );

@@ -7,6 +7,7 @@ import { tokenTables } from '../../hub/access/tokens.ts';
 
 import { loginTables } from '../../hub/dashboard/logins.ts';
 import { groupTables } from '../../hub/directory/groups.ts';
+import { memberTables } from '../../hub/directory/members.ts';
 import { pairingTables } from '../../hub/directory/pairing.ts';
 import { peopleTables } from '../../hub/directory/people.ts';
 import { eventTables } from '../../hub/gateway/third-party/events.ts';
@@ -27,6 +28,7 @@ import type { Migration } from '../../hub/store/open.ts';
 export const MIGRATIONS: readonly Migration[] = [
   ...groupTables,
   ...peopleTables,
+  ...memberTables,
   ...pairingTables,
   ...inboxTables,
   ...transcriptTables,

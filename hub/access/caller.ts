@@ -13,6 +13,8 @@ export const callerSchema = z.object({
   groupId: z.string(),
   /** Whose personal group this is. Unset in a room. */
   groupPersonId: z.string().optional(),
+  /** The ids of the rooms that it reaches: those of a person who is in their own personal group. */
+  rooms: z.array(z.string()).optional(),
   /** May manage the hub, and reach beyond the group. */
   admin: z.boolean(),
   /** The owner in person, at the terminal, the dashboard or a chat command: may use the `admin` server. */
@@ -39,6 +41,11 @@ export const OWNER_PRINCIPAL = personPrincipal(OWNER_ID);
 
 export function labelsOf(caller: Caller): Labels {
   return { outside: caller.tainted, private: caller.private };
+}
+
+/** Whether a change that takes admin rights is put to the owner, and not refused. */
+export function mayPropose({ via, tier, byEmail }: Caller): boolean {
+  return via === 'agent' && tier === 'member' && !byEmail;
 }
 
 /** Whether a person stands behind the principal, who can be asked. */

@@ -39,8 +39,9 @@ test.for<[string, Partial<ToolFacts>, CallFacts, string]>([
   ["a member's tool", {}, {}, 'yes yes yes yes yes no no'],
   ['deleting', {}, does('destroys'), 'owner owner owner self self no no'],
   ['deleting after "always"', {}, granted('destroys'), 'yes yes yes yes yes no no'],
-  ['reaching another group', {}, { admin: true }, 'yes owner! no no no no no'],
-  ['writing shared memory', {}, { admin: true, ...does('shares') }, 'owner owner! no no no no no'],
+  ['reaching another group', {}, { admin: true }, 'yes owner! no owner! owner! no no'],
+  ['reading another group', { changes: false }, { admin: true }, 'yes owner! no no no no no'],
+  ['writing shared memory', {}, { admin: true, ...does('shares') }, 'owner owner! no owner! owner! no no'],
   ['installing', {}, granted('installs'), 'owner! owner! owner! self! self! no no'],
   [
     'installing for the owner',
@@ -49,6 +50,7 @@ test.for<[string, Partial<ToolFacts>, CallFacts, string]>([
     'owner! owner! owner! owner! owner! no no',
   ],
   ['managing', { needs: 'admin' }, {}, 'yes owner! no no no no no'],
+  ['what can be proposed', { needs: 'admin', proposable: true }, {}, 'yes owner! no owner! owner! no no'],
   ['widening rights', { needs: 'admin' }, granted('rights'), 'owner! owner! no no no no no'],
   ['an operation', { needs: 'operator' }, {}, 'no no no no no no no'],
   ["a person's command", { needs: 'person' }, {}, 'no no no no no no no'],
@@ -67,6 +69,11 @@ test.for<[string, Partial<ToolFacts>, CallFacts, string]>([
   ['a tool that is not offered', { offered: false, needs: 'guest' }, {}, 'no no no no no no no'],
 ])('%s', ([, facts, effects, expected]) => {
   expect(CALLERS.map((who) => outcome(who, tool(facts), effects)).join(' ')).toBe(expected);
+});
+
+test("a member's proposal comes neither by email nor from a client", () => {
+  for (const more of [{ byEmail: true }, { via: 'client' as const }])
+    expect(outcome({ ...CALLERS[3]!, ...more }, tool({}), { admin: true })).toBe('no');
 });
 
 test('what lasts asks only once outside data has entered the turn', () => {

@@ -1,6 +1,6 @@
 // Who may call what, and when a person is asked first. Pure: everything that it needs is passed in.
 import { matchesGlobs } from '../runtime/text.ts';
-import { isPerson, labelsOf, OWNER_PRINCIPAL, type Caller } from './caller.ts';
+import { isPerson, labelsOf, mayPropose, OWNER_PRINCIPAL, type Caller } from './caller.ts';
 import { isGrantable, reasonsFor, unapproved, type Effect, type FlowFacts } from './flow.ts';
 
 export type Trust = 'builtin' | 'trusted' | 'limited' | 'untrusted';
@@ -15,6 +15,8 @@ export interface ToolFacts {
   offered: boolean;
   /** The last two mark the `admin` server: `person` is anyone's own chat command, `operator` the owner's alone. */
   needs: 'guest' | 'member' | 'admin' | 'person' | 'operator';
+  /** It needs admin rights, but a member's agent may put a call to the owner. Its result goes to that member. */
+  proposable?: boolean;
   /** Who alone may use it, where that is not everyone. */
   only?: 'agents' | 'clients';
   changes: boolean;
@@ -61,7 +63,8 @@ export function withheld(caller: Caller, tool: ToolFacts): string | undefined {
     return `${tool.name} has changed, and is held until the owner runs "hubbub server accept ${tool.server}".`;
   if (tool.trust === 'untrusted' && caller.tier !== 'owner')
     return `${tool.name} is untrusted, so only the owner may use it.`;
-  if (tool.needs === 'admin' && !caller.admin) return `${tool.name} ${NEEDS_ADMIN}`;
+  if (tool.needs === 'admin' && !caller.admin && !(tool.proposable && mayPropose(caller)))
+    return `${tool.name} ${NEEDS_ADMIN}`;
   if (tool.needs === 'member' && caller.tier === 'guest' && caller.principal !== `server:${tool.server}`) {
     return `A guest may not use ${tool.name}. The owner can make this person a member.`;
   }
@@ -71,7 +74,7 @@ export function withheld(caller: Caller, tool: ToolFacts): string | undefined {
 export function decide(caller: Caller, tool: ToolFacts, call: CallFacts): Decision {
   const reason = withheld(caller, tool);
   if (reason) return { kind: 'refuse', reason };
-  if (call.admin && !caller.admin)
+  if (call.admin && !caller.admin && !(tool.changes && mayPropose(caller)))
     return { kind: 'refuse', reason: `This ${tool.name} call reaches beyond this group, which ${NEEDS_ADMIN}` };
 
   const { effects = [], grants = [], linksFollowed = 0 } = call;
@@ -83,6 +86,7 @@ export function decide(caller: Caller, tool: ToolFacts, call: CallFacts): Decisi
   if (tool.trust === 'untrusted') return askOwner('Its server is untrusted.');
   const open = unapproved({ labels: labelsOf(caller), effects, grants, linksFollowed });
   if (widens) return askOwner(reasonsFor(open));
+  if (manages && !caller.admin) return askOwner(`A member may not do this alone. ${reasonsFor(open)}`.trim());
   if (manages && !caller.groupPersonId) return askOwner('It needs admin rights, and others can speak in this room.');
   if (open.length === 0) return { kind: 'allow' };
 

@@ -45,6 +45,7 @@ export class Rights {
     const admin = tier === 'owner' && group.isAdmin && !byEmail;
     // A group's list of tools binds its agent. It does not lock people out of their own commands and clients.
     const limits = [via === 'agent' ? group.tools : undefined, identity.tools];
+    const atHome = principal === personPrincipal(group.personId ?? '') && tier !== 'guest' && !byEmail;
     return {
       via,
       principal,
@@ -52,6 +53,7 @@ export class Rights {
       tier,
       groupId,
       groupPersonId: group.personId,
+      rooms: atHome && group.personId ? this.#directory.members.roomsOf(group.personId) : undefined,
       admin,
       operator: admin && via !== 'agent' && principal === OWNER_PRINCIPAL,
       toolLimits: limits.filter((globs) => globs !== undefined),

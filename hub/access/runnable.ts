@@ -3,17 +3,22 @@ import { OWNER_PRINCIPAL } from './caller.ts';
 import type { Rights } from './rights.ts';
 import type { Directory } from '../directory/directory.ts';
 
-/** The chat that a run would go to now, or why there can be none. */
+/** The chat that a run would go to now and its maker's name, or why there can be none. */
 export function runnable(
   { rights, directory }: { rights: Rights; directory: Directory },
-  { groupId, principal, chat }: { groupId: string; principal: string; chat: string },
-): { chat: string } | { obstacle: string } {
+  { groupId, principal, chat, relay }: { groupId: string; principal: string; chat: string; relay?: string },
+): { chat: string; maker: string } | { obstacle: string } {
   const maker = rights.caller({ via: 'client', principal, groupId });
   const lost = 'Its maker no longer has the right to run it';
   if (!maker) return { obstacle: `${lost}: that person or token has been removed.` };
   if (maker.tier === 'guest' && principal !== OWNER_PRINCIPAL)
     return { obstacle: `${lost}: ${maker.name} is a guest.` };
+  if (
+    relay === 'shared' &&
+    !directory.isReachedFrom(directory.members.roomsOf(principal.replace(/^person:/, '')), groupId)
+  )
+    return { obstacle: `${lost}: ${maker.name} no longer shares a room with ${groupId}.` };
   // A chat that has changed hands must not get this group's messages.
   const target = directory.groupOf(chat)?.id === groupId ? chat : directory.homeOf(groupId);
-  return target ? { chat: target } : { obstacle: 'Its group has no chat.' };
+  return target ? { chat: target, maker: maker.name } : { obstacle: 'Its group has no chat.' };
 }

@@ -63,6 +63,8 @@ export const inbound = z.discriminatedUnion('kind', [
   fromSomeone.extend({ kind: z.literal('choice'), data: z.string(), messageId: z.string().optional() }),
   /** This account has brought the hub into a room. */
   fromSomeone.extend({ kind: z.literal('added'), title: z.string().optional() }),
+  /** The account `member` has left the room, or was removed. */
+  event.extend({ kind: z.literal('left'), member: z.string() }),
   /** The chat has a new address. Its threads go with it, unless `threadsStay`. */
   event.extend({ kind: z.literal('moved'), to: z.string(), threadsStay: z.boolean().optional() }),
   /** Something arrived that cannot be read. `note` says so in the chat, if the chat belongs to a group. */
@@ -174,6 +176,8 @@ export interface Channel {
   download?(ref: string, limits: { maxBytes: number; signal: AbortSignal }): Promise<Uint8Array>;
   /** Tries the credentials, and takes no event. It works beside a running hub and without `run`. */
   check?(signal: AbortSignal): Promise<Health>;
+  /** Asks the platform whether the account is in the room. It rejects where that cannot be told. */
+  hasMember?(chat: string, account: string, signal: AbortSignal): Promise<boolean>;
   /** What would keep the hub from hearing this room, with the mend. */
   roomWarning?(chat: string): Promise<string | undefined>;
 }

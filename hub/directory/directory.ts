@@ -2,18 +2,21 @@ import { LOCAL_CHAT, platformOf, type Platform } from '../runtime/address.ts';
 import { Refusal } from '../runtime/errors.ts';
 import type { Store } from '../store/store.ts';
 import { Groups, MAIN_GROUP, type Group } from './groups.ts';
+import { Members } from './members.ts';
 import { isOwnChat, People } from './people.ts';
 
 /** People and groups, and which chat belongs to whom. */
 export class Directory {
   readonly groups: Groups;
   readonly people: People;
+  readonly members: Members;
   readonly #connected: (platform: Platform) => boolean;
 
   /** `connected` says whether this hub has a channel for a platform. */
   constructor(store: Store, connected: (platform: Platform) => boolean) {
     this.groups = new Groups(store);
     this.people = new People(store, this.groups);
+    this.members = new Members(store);
     this.#connected = connected;
   }
 
@@ -25,6 +28,12 @@ export class Directory {
   /** Whether this is the private chat of someone other than the owner. */
   isPrivateChat(chat: string): boolean {
     return (this.people.withPrivateChat(chat)?.groupId ?? MAIN_GROUP) !== MAIN_GROUP;
+  }
+
+  /** Whether the group is one of these rooms, or the personal group of someone in one. */
+  isReachedFrom(rooms: string[], groupId: string): boolean {
+    const personId = this.groups.get(groupId)?.personId;
+    return (personId ? this.members.roomsOf(personId) : [groupId]).some((room) => rooms.includes(room));
   }
 
   /** Where a group is written to when nobody has named a chat. */

@@ -36,7 +36,7 @@ export interface ToolOutput {
 
 interface ToolSpec<Input> extends Pick<
   UpstreamTool,
-  'needs' | 'only' | 'secrets' | 'public' | 'deferred' | 'addendum' | 'destinationNamed'
+  'needs' | 'proposable' | 'only' | 'secrets' | 'public' | 'deferred' | 'addendum' | 'destinationNamed'
 > {
   name: string;
   description: string;
@@ -92,6 +92,7 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
   return {
     name: spec.name,
     needs: spec.needs,
+    proposable: spec.proposable,
     only: spec.only,
     secrets: spec.secrets,
     public: spec.public,

@@ -1,7 +1,7 @@
 // The one door: caller → policy → (approval) → server → journal. Tools pass through `call`, and resources
 // and prompts through `read`.
 import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
-import type { Caller } from '../access/caller.ts';
+import { OWNER_PRINCIPAL, type Caller } from '../access/caller.ts';
 import type { Effect } from '../access/flow.ts';
 import { fingerprintOf, type CallEntry } from '../access/journal.ts';
 import { decide } from '../access/policy.ts';
@@ -57,8 +57,8 @@ export class Gateway {
     const visible = this.visible(caller);
     const named = ({ name, tool }: CatalogTool): Tool => ({ ...definitionFor(tool, caller), name });
     if (caller.via !== 'agent') return visible.map(named);
-    const own = visible.filter((entry) => !isSearched(entry)).map(named);
-    const deferred = visible.filter(({ tool }) => tool.deferred);
+    const own = visible.filter((entry) => !isSearched(entry, caller)).map(named);
+    const deferred = visible.filter((entry) => isDeferred(entry, caller));
     const others = visible.filter(isThirdParty);
     // A result that has been marked or cut no longer fits the server's schema.
     const listed = others.map((entry) => ({ ...named(entry), outputSchema: undefined }));
@@ -126,11 +126,18 @@ export class Gateway {
   }
 
   /** Makes a call that a person has approved, if the caller still may and the tool is still the same. */
-  async callApproved(caller: Caller, stored: StoredCall, options: CallOptions): Promise<CallToolResult> {
+  async callApproved(
+    caller: Caller,
+    stored: StoredCall,
+    options: CallOptions,
+    decidedBy = OWNER_PRINCIPAL,
+  ): Promise<CallToolResult> {
     const call = { ...options, caller, tool: stored.tool, args: stored.args, approved: true, plan: stored.plan };
     await this.#serverStarted(call);
     const admitted = await this.#admission.admit(call);
     if (typeof admitted === 'string') return this.refuse(call, admitted);
+    if (admitted.asking?.decider === OWNER_PRINCIPAL && decidedBy !== OWNER_PRINCIPAL)
+      return this.refuse(call, `${stored.tool} has come to need the owner's approval, so it was not run.`);
     if (definitionHash(admitted.entry) !== stored.definition) {
       return this.refuse(call, `${stored.tool} has changed since the question was asked, so it was not run.`);
     }
@@ -185,7 +192,10 @@ export class Gateway {
   #search(call: ToolCall): CallToolResult {
     const { caller, turn, tool, args } = call;
     this.#deps.journal.add({ caller, tool, args, changes: false, run: turn?.run }, { state: 'ok' });
-    return search(this.visible(caller).filter(isSearched), args);
+    return search(
+      this.visible(caller).filter((entry) => isSearched(entry, caller)),
+      args,
+    );
   }
 
   /** Puts a refusal on record. */
@@ -212,6 +222,11 @@ function isThirdParty({ upstream }: CatalogTool): boolean {
   return upstream.trust !== 'builtin';
 }
 
-function isSearched(entry: CatalogTool): boolean {
-  return isThirdParty(entry) || entry.tool.deferred === true;
+/** A member seldom needs the tools that they can only propose. */
+function isDeferred({ tool }: CatalogTool, { admin }: Caller): boolean {
+  return tool.deferred === true || (tool.proposable === true && !admin);
+}
+
+function isSearched(entry: CatalogTool, caller: Caller): boolean {
+  return isThirdParty(entry) || isDeferred(entry, caller);
 }

@@ -41,7 +41,7 @@ export interface Assessment extends Pick<CallFacts, 'admin' | 'ownerDecides' | '
   subject?: string;
 }
 
-export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'only' | 'changes' | 'held'> {
+export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'proposable' | 'only' | 'changes' | 'held'> {
   /** Under the server's own name for it. */
   definition: Tool;
   /** Its results are outside data. */

@@ -34,6 +34,7 @@ export function moveChats(deps: MoveDeps, readdress: Readdress): void {
 /** The platform has given a room a new id. It is the same room, so its topics go with it. */
 export function followRoom(deps: MoveDeps, from: string, to: string): void {
   deps.directory.groups.moveChat(from, to);
+  deps.directory.members.moveChat(from, to);
   const readdress: Readdress = (chat) => (splitThread(chat).base === from ? to + chat.slice(from.length) : undefined);
   moveChats(deps, readdress);
   deps.inbox.moveChats(from, readdress);

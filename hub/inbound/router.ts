@@ -12,6 +12,7 @@ import type { Secrets } from '../runtime/log.ts';
 import type { AnswerIntake } from './answer-intake.ts';
 import type { Attachments, OpenedMessage } from './attachments.ts';
 import { isUrgent, parseCommand, stopsAll, type Command, type Commands } from './commands.ts';
+import { checkRoomsOf, type MembershipDeps } from './membership.ts';
 import type { Onboarding } from './onboarding.ts';
 import { followRoom, followSuccessor, type MoveDeps } from './moves.ts';
 import type { PrivateChats } from './private-chats.ts';
@@ -28,7 +29,7 @@ const STOPPED = 'What you sent before /stop has now arrived. I will only keep it
 
 type FromSomeone = Extract<Inbound, { account: string }>;
 
-interface RouterDeps extends MoveDeps {
+interface RouterDeps extends MoveDeps, MembershipDeps {
   rights: Rights;
   messenger: Messenger;
   commands: Commands;
@@ -52,6 +53,7 @@ export class Router {
   async route(event: Inbound, signal: AbortSignal): Promise<Commit> {
     const { directory, messenger, commands, onboarding, answerIntake } = this.#deps;
     if (event.kind === 'moved') return only(() => this.#follow(event));
+    if (event.kind === 'left') return only(() => directory.members.remove({ chat: event.chat, account: event.member }));
     if (event.kind === 'unreadable') {
       return only(
         () =>
@@ -60,6 +62,7 @@ export class Router {
       );
     }
     const place = this.#place(event);
+    if (place?.group.personId) await checkRoomsOf(this.#deps, place.group.personId, signal);
     if (event.kind === 'added') return only(() => place ?? onboarding.unknownRoom(event));
     if (event.kind === 'choice') return () => (place ? answerIntake.fromChoice(event, place.caller) : {});
 
@@ -109,12 +112,14 @@ export class Router {
   }
 
   /** The event's group and its sender's rights there. `undefined` for a stranger, or a room that is not registered. */
-  #place({ chat, account, private: isPrivate }: FromSomeone): { group: Group; caller: Caller } | undefined {
+  #place({ kind, chat, account, private: isPrivate }: FromSomeone): { group: Group; caller: Caller } | undefined {
     const { directory, rights, privateChats } = this.#deps;
     const room = directory.groups.roomOf(chat);
     const person = isPrivate && !room ? directory.people.withAccount(account) : undefined;
     if (person) privateChats.used(person, account, chat);
     else privateChats.shared(chat);
+    // A button can still be pressed by someone who has left.
+    if (room?.chat && kind === 'message') directory.members.add({ chat: room.chat, account });
     const group = person ? directory.groups.get(person.groupId) : room;
     const origin = {
       via: 'command',

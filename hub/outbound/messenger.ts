@@ -55,6 +55,13 @@ export class Messenger {
     });
   }
 
+  /** Like `send`, under the name of a person of another group. In a private chat it is outside data, as a forward is. */
+  relay(chat: string, from: string, message: Outgoing, links: EntryLinks): number {
+    const signed = { ...message, text: `From ${from}:\n${message.text ?? ''}`.trim() };
+    const outside = this.#deps.directory.groupOf(chat)?.personId ? true : undefined;
+    return this.send(chat, signed, { ...links, outside });
+  }
+
   /** Queues a note that is no part of the conversation, such as a command's answer. No model ever sees it. */
   notify(chat: string, note: string, links: EntryLinks = {}): number {
     return this.#deps.outbox.add(chat, { note }, links);

@@ -105,7 +105,7 @@ export class Scheduler {
     // A single run has no later chance, so it queues behind one from before its time was changed.
     if (!previous || schedule.type === 'once' || !this.#stillGoing(previous)) {
       if (!schedule.fixedText && caps.refuseTask(groupId, { unattended: true })) return this.#defer(schedule);
-      this.#start({ ...schedule, chat: target.chat }, dueAt, previous);
+      this.#start({ ...schedule, chat: target.chat }, target.maker, dueAt, previous);
     }
     const nextRunAt = nextRun(schedule, dueAt, clock.now());
     schedules.update(schedule, { nextRunAt, state: nextRunAt === undefined ? 'finished' : 'active' });
@@ -116,7 +116,7 @@ export class Scheduler {
     return endedAt === undefined || this.#deps.questions.open().some(({ taskId, call }) => taskId === id && !call);
   }
 
-  #start(schedule: Schedule, dueAt: number, previous: Task | undefined): void {
+  #start(schedule: Schedule, maker: string, dueAt: number, previous: Task | undefined): void {
     const { tasks, transcript, directory, messenger, prompts, clock } = this.#deps;
     const { id, groupId, chat, principal, byEmail, tainted, fixedText, timeZone } = schedule;
     const conversationId =
@@ -136,11 +136,9 @@ export class Scheduler {
     } as const;
     if (fixedText) {
       const task = tasks.get(tasks.add(run));
-      messenger.send(
-        chat,
-        { text: withoutForgedChanges(schedule.prompt), note: lateNote(dueAt, clock.now(), timeZone) },
-        { taskId: task?.id },
-      );
+      const message = { text: withoutForgedChanges(schedule.prompt), note: lateNote(dueAt, clock.now(), timeZone) };
+      if (schedule.relay) messenger.relay(chat, maker, message, { taskId: task?.id });
+      else messenger.send(chat, message, { taskId: task?.id });
       return task && tasks.end(task, 'done', schedule.prompt);
     }
     const result = previous?.result || (previous ? 'nothing' : 'nothing: this is the first run');

@@ -18,6 +18,7 @@ export const scheduleTables: Migration[] = [
       CREATE INDEX schedules_of_group ON schedules (group_id, state)`,
   },
   { version: 2, sql: 'ALTER TABLE schedules ADD COLUMN private INTEGER NOT NULL DEFAULT 1' },
+  { version: 2, sql: 'ALTER TABLE schedules ADD COLUMN relay TEXT' },
 ];
 
 export const SCHEDULE_TYPES = ['cron', 'interval', 'once'] as const;
@@ -36,6 +37,8 @@ const scheduleRow = z.object({
   prompt: z.string(),
   /** The prompt is sent as it is, with no model. */
   fixedText: boolColumn,
+  /** Set for a reminder from another group, which goes under its maker's name: by a room that they share, or by the owner's yes. */
+  relay: z.enum(['shared', 'approved']).optional(),
   type: z.enum(SCHEDULE_TYPES),
   value: z.string(),
   timeZone: z.string(),
@@ -72,11 +75,11 @@ export class Schedules extends EventEmitter<{ changed: [] }> {
     return { ...schedule, ...changes };
   }
 
-  /** Active and paused schedules, soonest first, of one group or of all. With `ended`, finished ones follow. */
-  list(filter: { groupId?: string; ended?: boolean; limit: number }): Schedule[] {
-    const sql = `SELECT * FROM schedules WHERE group_id = coalesce(?, group_id)
+  /** Active and paused schedules, soonest first, of all groups, or of one with those that `relayedBy` has set for others. With `ended`, finished ones follow. */
+  list(filter: { groupId?: string; relayedBy?: string; ended?: boolean; limit: number }): Schedule[] {
+    const sql = `SELECT * FROM schedules WHERE (group_id = coalesce(?, group_id) OR (relay NOT NULL AND principal = ?))
       AND (state IN ('active', 'paused') OR (? AND state = 'finished')) ORDER BY next_run_at NULLS LAST, id DESC LIMIT ?`;
-    return this.#store.all(scheduleRow, sql, filter.groupId, filter.ended ?? false, filter.limit);
+    return this.#store.all(scheduleRow, sql, filter.groupId, filter.relayedBy, filter.ended ?? false, filter.limit);
   }
 
   count(groupId: string): number {

@@ -137,7 +137,11 @@ export class Finisher {
     const { text, ...message } = questionMessage(question, { requester, replaces, onlyIn });
     const card = { ...message, text: text && withoutForgedChanges(text) };
     if (chat === task.chat) this.#tell(task, card, question.id);
-    else messenger.send(chat, card, { taskId: task.id, questionId: question.id });
+    // Another person's words on a card are outside data to the owner's agent, as a forward is.
+    else {
+      const outside = task.tainted || task.principal !== OWNER_PRINCIPAL;
+      messenger.send(chat, card, { taskId: task.id, questionId: question.id, outside });
+    }
     tasks.end(task, 'parked', [`Waiting for the answer to #${question.id}.`, answer].filter(Boolean).join(' '));
   }
 

@@ -125,12 +125,12 @@ export class Runner {
   async #withApprovedCall(attempt: Attempt): Promise<Attempt> {
     const { questions, journal, catalog, gateway, sessions, prompts } = this.#deps;
     const { task, session, signal } = attempt;
-    const { call, answer = 'no' } = (task.questionId && questions.get(task.questionId)) || {};
+    const { call, answer = 'no', decidedBy } = (task.questionId && questions.get(task.questionId)) || {};
     if (!call || answer === 'no' || signal.aborted) return attempt;
     const made = journal.ofTask(task.id).find(({ run }) => run === 0);
     const result = made
       ? storedResult(journal, made)
-      : await gateway.callApproved(this.#caller(attempt), call, { signal });
+      : await gateway.callApproved(this.#caller(attempt), call, { signal }, decidedBy);
     const tool = catalog.find(call.tool)?.tool;
     const outside = tool?.outside ?? true;
     sessions.label(session, task.id, { outside, private: !tool?.public });

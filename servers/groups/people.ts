@@ -45,10 +45,15 @@ function invite({ directory: { people }, pairing }: PeopleDeps): BuiltinTool {
     description: 'Make a pairing code for a new person, or another account_of a known one.',
     input,
     needs: 'admin',
+    proposable: true,
     effect: 'changes',
     assess(given, caller) {
       if (!caller.groupPersonId) throw new Refusal('Anyone in this room could use the code. Ask for it in private.');
-      const [, subject] = inviteeOf(given);
+      const [invitee, subject] = inviteeOf(given);
+      if (!caller.admin && 'personId' in invitee && invitee.personId !== caller.groupPersonId)
+        throw new Refusal(
+          "The code would open somebody else's notes and conversations. They can ask for it themselves.",
+        );
       return { effects: [{ kind: 'rights' }], subject, summary: `Let in ${subject}` };
     },
     run(given) {
@@ -82,6 +87,7 @@ function unpair({ directory, pairing, privateChats, messenger }: PeopleDeps): Bu
     description: 'Take an account from its person.',
     input: z.object({ account: z.string() }),
     needs: 'admin',
+    proposable: true,
     effect: 'destructive',
     assess(input) {
       const { account, person } = holderOf(input.account);
@@ -111,6 +117,7 @@ function setTier({ store, directory: { people } }: PeopleDeps): BuiltinTool {
     description: "Set a person's tier. An unknown account, such as tg:42, becomes a new person.",
     input: z.object({ person: z.string().describe('Name or account'), tier, name: nameInput.optional() }),
     needs: 'admin',
+    proposable: true,
     effect: 'changes',
     assess(input) {
       const account = parseAccount(input.person);

@@ -80,6 +80,7 @@ function register(deps: RoomDeps): BuiltinTool {
     description: 'Make a shared room a group. /chatid there shows its chat.',
     input: basics,
     needs: 'admin',
+    proposable: true,
     effect: 'changes',
     assess: (input) => ({
       effects: [{ kind: 'rights' }],
@@ -101,6 +102,7 @@ function update(deps: RoomDeps): BuiltinTool {
     description: "Change a group's settings.",
     input: changes,
     needs: 'admin',
+    proposable: true,
     effect: 'changes',
     assess({ group: name, ...input }) {
       const group = groups.named(name);
@@ -139,6 +141,7 @@ function remove({ store, directory, schedules, hooks, tasks, questions, worker }
     description: 'Delete a group, and the person of a personal one.',
     input: z.object({ group: z.string() }),
     needs: 'admin',
+    proposable: true,
     effect: 'destructive',
     assess: ({ group }) => {
       const { id, name } = find(group);

@@ -11,7 +11,7 @@ import type { Turn } from '../../hub/sessions/turn.ts';
 import type { Contribution } from '../../hub/turns/context.ts';
 import type { Notes } from './notes.ts';
 import { mayRecall } from './recall.ts';
-import { LESSONS, PINNED_CHARS, PROFILE, scopesOf, uriOf, type Place } from './scopes.ts';
+import { PINNED, PINNED_CHARS, scopesOf, uriOf, type Place } from './scopes.ts';
 
 /** Together they get about a fifth of the model's context, at three bytes a token. */
 const BYTES_A_CONTEXT_TOKEN = 0.6;
@@ -31,7 +31,7 @@ export function pinned(deps: PinnedDeps, turn: Turn): Contribution {
   const { notes, settings, directory, models, prompts } = deps;
   if (!mayRecall(caller)) return {};
   const found = scopesOf(caller)
-    .flatMap((scope) => [PROFILE, LESSONS].map((path) => ({ ...scope, path })))
+    .flatMap((scope) => PINNED.map((path) => ({ ...scope, path })))
     .filter((note) => notes.has(note));
   if (found.length === 0) return {};
   if (found.some((note) => notes.source(note)?.unseen)) turn.taint();

@@ -1,9 +1,10 @@
-// Memory URIs, and the folder that each means for a caller. No URI can name another person's or group's folder.
+// Memory URIs, and the folder that each means for a caller. No URI can name another person's folder, nor the folder of
+// a group other than the caller's own and its rooms.
 import type { Caller } from '../../hub/access/caller.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { segmentsOf } from '../../hub/runtime/files.ts';
 
-export type Scope = 'user' | 'group' | 'shared';
+export type Scope = 'user' | 'group' | 'shared' | `rooms/${string}`;
 
 export interface Place {
   scope: Scope;
@@ -13,8 +14,8 @@ export interface Place {
   path: string;
 }
 
-export const PROFILE = 'profile.md';
 export const LESSONS = 'lessons.md';
+export const PINNED = ['persona.md', 'profile.md', LESSONS];
 /** How much of a pinned note enters a prompt, where the model's context allows. */
 export const PINNED_CHARS = 8000;
 /** What file systems take. */
@@ -27,7 +28,7 @@ export function groupPlace(groupId: string, path: string): Place {
 
 /** Whether the note is in every prompt. Some file systems ignore case, and to them "ß" is "ss". */
 export function isPinned({ path }: Place): boolean {
-  return [PROFILE, LESSONS].includes(path.toLowerCase().toUpperCase().toLowerCase());
+  return PINNED.includes(path.toLowerCase().toUpperCase().toLowerCase());
 }
 
 /** Whether a URI can name a file or folder of this name. Any other is neither listed nor searched. */
@@ -42,18 +43,50 @@ export function noteAt(file: string): Place | undefined {
   return { scope: folder === 'shared' ? 'shared' : folder.startsWith('users/') ? 'user' : 'group', folder, path };
 }
 
-/** The scopes that a caller may read. */
+/** The caller's own scopes, which a turn is told of unasked. */
 export function scopesOf({ groupPersonId, groupId, tier }: Caller): Place[] {
   if (tier === 'guest') return [];
   const own: Place[] = groupPersonId ? [{ scope: 'user', folder: `users/${groupPersonId}`, path: '' }] : [];
   return [...own, groupPlace(groupId, ''), { scope: 'shared', folder: 'shared', path: '' }];
 }
 
+/** The notes of the caller's rooms. Others write them, so they enter a private turn only when it looks for them. */
+function roomScopesOf({ rooms = [] }: Caller): Place[] {
+  return rooms.map((id) => ({ ...groupPlace(id, ''), scope: `rooms/${id}` }));
+}
+
+/** All the scopes that a caller may read. */
+export function reachOf(caller: Caller): Place[] {
+  return [...scopesOf(caller), ...roomScopesOf(caller)];
+}
+
+/** The folders that a listing covers: the one that `uri` names, all rooms, or all there are. */
+export function foldersOf(uri: string | undefined, caller: Caller): Place[] {
+  if (!uri || uri === 'memory://') return reachOf(caller);
+  return /^memory:\/\/rooms\/?$/.test(uri) ? roomScopesOf(caller) : [placeOf(uri, caller)];
+}
+
+/** A note that was found by its folder, under the scope by which the caller reaches it. */
+export function asSeenBy(caller: Caller, note: Place): Place {
+  return { ...note, scope: reachOf(caller).find(({ folder }) => folder === note.folder)?.scope ?? note.scope };
+}
+
+/** The id of the room, if the note is reached from outside it. */
+export function roomOf({ scope }: Place): string | undefined {
+  return /^rooms\/(.+)/.exec(scope)?.[1];
+}
+
 export function placeOf(uri: string, caller: Caller): Place {
-  const [, scope, path = ''] = /^memory:\/\/(user|group|shared)(?:\/(.*))?$/s.exec(uri.trim()) ?? [];
+  const [, scope, path = ''] = /^memory:\/\/(user|group|shared|rooms\/[^/]+)(?:\/(.*))?$/s.exec(uri.trim()) ?? [];
   if (!scope) throw new Refusal('A memory URI starts with memory://user/, memory://group/ or memory://shared/.');
-  const place = scopesOf(caller).find((each) => each.scope === scope);
-  if (!place) throw new Refusal(`memory://${scope}/ cannot be reached from here. Use memory://group/.`);
+  const reach = reachOf(caller);
+  const place = reach.find((each) => each.scope === scope.toLowerCase());
+  if (!place) {
+    const joining = scope.startsWith('rooms/')
+      ? " A room's notes open to a person in private once they have written in it."
+      : '';
+    throw new Refusal(`memory://${scope}/ cannot be reached from here. Use ${reach.map(uriOf).join(', ')}.${joining}`);
+  }
   return { ...place, path: checked(segmentsOf(path.toWellFormed().normalize('NFC')).filter(Boolean).join('/')) };
 }
 

@@ -5,7 +5,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted } from '../../hub/runtime/text.ts';
 import { pageInput } from '../paging.ts';
 import { conversationIn } from './conversation-text.ts';
-import { placeOf, scopesOf, uriOf } from './scopes.ts';
+import { asSeenBy, foldersOf, reachOf, uriOf } from './scopes.ts';
 import type { Match } from './search-index.ts';
 import { passOnTaint, type ToolDeps } from './tools.ts';
 
@@ -23,7 +23,7 @@ export function searchTools(deps: ToolDeps): BuiltinTool[] {
       needs: 'member',
       effect: 'reads',
       async run({ query, page = 1 }, { caller, turn }) {
-        const scopes = scopesOf(caller);
+        const scopes = reachOf(caller);
         const wary = turn !== undefined && !turn.caller.tainted;
         const offset = (page - 1) * FOUND_A_PAGE;
         const { matches, total } = await index.search(query, scopes, { limit: FOUND_A_PAGE, offset, wary });
@@ -32,7 +32,7 @@ export function searchTools(deps: ToolDeps): BuiltinTool[] {
           if (!conversationIn(note)) passOnTaint(deps, turn, note);
           else if (excerpts.some(({ outside }) => outside)) turn?.taint();
           const [best, ...more] = excerpts.map(({ snippet, score }) => ({ snippet, score }));
-          return { uri: uriOf(note), snippet: WITHHELD, score: 0, ...best, more };
+          return { uri: uriOf(asSeenBy(caller, note)), snippet: WITHHELD, score: 0, ...best, more };
         });
         const waiting = index.waiting(scopes);
         const lines = [
@@ -54,8 +54,7 @@ export function searchTools(deps: ToolDeps): BuiltinTool[] {
       needs: 'member',
       effect: 'reads',
       run({ uri, page = 1 }, { caller, turn }) {
-        const folders = uri && uri !== 'memory://' ? [placeOf(uri, caller)] : scopesOf(caller);
-        const all = folders
+        const all = foldersOf(uri, caller)
           .flatMap((folder) => notes.list(folder))
           .toSorted((a, b) => Number(conversationIn(a) !== undefined) - Number(conversationIn(b) !== undefined));
         const { line, ...paging } = paged('memory_list', page, all.length, LISTED_A_PAGE);

@@ -19,7 +19,7 @@ import { shorten } from '../../hub/runtime/text.ts';
 import { isoInZone } from '../../hub/runtime/time.ts';
 import { replacedOnce } from '../text-file.ts';
 import { MAX_NOTE_CHARS, type Notes, type Source } from './notes.ts';
-import { isPinned, noteOf, PINNED_CHARS, scopesOf, uriOf, type Place } from './scopes.ts';
+import { isPinned, noteOf, PINNED_CHARS, reachOf, roomOf, uriOf, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
 
 export interface ToolDeps {
@@ -62,7 +62,9 @@ export function readingTools(deps: ToolDeps): BuiltinTool[] {
 export function changingTools(deps: ToolDeps): BuiltinTool[] {
   const { notes } = deps;
   const save = (note: Place, content: string, source: Source): ToolOutput => {
-    notes.write(note, content, source);
+    // Others read this note's source, and what was said in private is not for them.
+    const forOthers = note.scope === 'shared' || roomOf(note);
+    notes.write(note, content, forOthers ? { ...source, chat: undefined, message: undefined } : source);
     const cut = isPinned(note) && content.length > PINNED_CHARS;
     const hint = cut ? ` Only its first ${PINNED_CHARS} characters are pinned: move the rest to other notes.` : '';
     return { text: `Saved ${uriOf(note)}.${hint}`, data: { uri: uriOf(note) } };
@@ -90,12 +92,13 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
       effect: 'changes',
       assess(input, caller) {
         const note = noteOf(input.uri, caller);
-        edited(notes.read(note), input.old_text, input.new_text);
+        notes.writable(note);
+        edited(notes, note, input.old_text, input.new_text);
         return effectsOfWriting(note);
       },
       run(input, context) {
         const note = noteOf(input.uri, context.caller);
-        const content = edited(notes.read(note), input.old_text, input.new_text);
+        const content = edited(notes, note, input.old_text, input.new_text);
         const [before, source] = [notes.source(note), sourceOf(deps, context)];
         return save(note, content, {
           ...source,
@@ -139,7 +142,7 @@ export function noteResources(deps: ToolDeps): BuiltinResources {
   return {
     scheme: 'memory',
     list: (caller) =>
-      scopesOf(caller)
+      reachOf(caller)
         .flatMap((scope) => deps.notes.list(scope))
         .map((note) => ({ uri: escaped(note), name: `${note.scope}/${note.path}`, mimeType })),
     read(written, { caller, turn }) {
@@ -156,12 +159,16 @@ function effectsOfWriting(note: Place): Assessment {
   const shared = note.scope === 'shared';
   const effects: Effect[] = [];
   if (shared) effects.push({ kind: 'shares', destination: subject });
+  const room = roomOf(note);
+  if (room) effects.push({ kind: 'sends', destination: room });
   if (isPinned(note)) effects.push({ kind: 'lasts', destination: subject });
   const summary = `Write the note ${subject}${isPinned(note) ? ', which is put into every later turn' : ''}`;
   return { subject, summary, admin: shared, effects };
 }
 
-function edited(content: string, oldText: string, newText: string): string {
+function edited(notes: Notes, note: Place, oldText: string, newText: string): string {
+  // A model is told of the pinned notes whether or not they are there yet.
+  const content = !oldText && isPinned(note) && !notes.has(note) ? '' : notes.read(note);
   const result = oldText
     ? replacedOnce(content, oldText, newText, 'the note')
     : content.replace(/(?<=[^\n])$/, '\n') + newText;

@@ -1,25 +1,30 @@
 import { z } from 'zod';
 import { isPerson, OWNER_PRINCIPAL, personPrincipal } from '../../hub/access/caller.ts';
+import type { Prompts } from '../../hub/config/prompts.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Message } from '../../hub/queue/transcript.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { markSpeaker } from '../../hub/turns/context.ts';
-import { idInput, tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
+import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Catalog } from '../../hub/gateway/catalog.ts';
 import { isoInZone } from '../../hub/runtime/time.ts';
+import type { Server } from '../server.ts';
 import { plan } from './plan.ts';
 import { readFile, type ReadFileDeps } from './read-file.ts';
+import { roomsContext } from './rooms.ts';
 import { react, send, sendFile, type SendingDeps } from './sending.ts';
 
 interface MessagingDeps extends SendingDeps, ReadFileDeps {
   tasks: Tasks;
   catalog: Catalog;
+  prompts: Prompts;
   timeZone: string;
 }
 
-export function messagingServer(deps: MessagingDeps): BuiltinServer {
+export function messagingServer(deps: MessagingDeps): Server {
   return {
     name: 'messaging',
+    context: [roomsContext(deps)],
     tools: [send(deps), sendFile(deps), readFile(deps), react(deps), history(deps), ask(deps), plan(deps)],
   };
 }

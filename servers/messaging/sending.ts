@@ -4,7 +4,7 @@ import type { Caller } from '../../hub/access/caller.ts';
 import { withoutForgedChanges } from '../../hub/access/journal.ts';
 import { withoutReasoning } from '../../hub/harnesses/reasoning.ts';
 import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
-import type { Channels } from '../../hub/channels/channel.ts';
+import type { Channels, Outgoing } from '../../hub/channels/channel.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
@@ -13,7 +13,7 @@ import type { Messenger } from '../../hub/outbound/messenger.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { platformOf } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
-import { destinationOf, type Destination } from '../destination.ts';
+import { destinationOf, needsAdmin, type Destination } from '../destination.ts';
 
 const MAX_TEXT_CHARS = 100_000;
 
@@ -27,13 +27,23 @@ export interface SendingDeps {
 }
 
 /** A message to the turn's own chat shows itself, so it is left out of the change list. */
-function assessSend({ chat, groupId, foreign }: Destination, caller: Caller): Assessment {
+function assessSend(destination: Destination, caller: Caller): Assessment {
+  const { chat, groupId, foreign, relay } = destination;
   return {
-    admin: foreign,
+    admin: needsAdmin(destination),
     effects: foreign ? [{ kind: 'sends', destination: groupId }] : [],
-    summary: `Send this to ${groupId} (${chat})`,
-    subject: chat === caller.chat ? undefined : `to ${chat}`,
+    summary: `Send this to ${groupId}${relay ? `, from ${caller.name}` : ` (${chat})`}`,
+    subject: chat === caller.chat ? undefined : `to ${nameOf(destination)}`,
   };
+}
+
+/** Another person's address is not a member's to know. */
+function nameOf({ chat, groupId, relay }: Destination): string {
+  return relay ? groupId : chat;
+}
+
+function post(messenger: Messenger, { chat, relay }: Destination, message: Outgoing, { name, taskId }: Caller): number {
+  return relay ? messenger.relay(chat, name, message, { taskId }) : messenger.send(chat, message, { taskId });
 }
 
 export function send({ directory, messenger }: SendingDeps): BuiltinTool {
@@ -47,12 +57,13 @@ export function send({ directory, messenger }: SendingDeps): BuiltinTool {
     needs: 'guest',
     effect: 'changes',
     public: true,
-    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory), caller),
+    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory, { relays: true }), caller),
     run({ text: written, to }, { caller }) {
-      const { chat } = destinationOf(to, caller, directory);
+      const destination = destinationOf(to, caller, directory, { relays: true });
+      const chat = nameOf(destination);
       const text = withoutForgedChanges(withoutReasoning(written));
       if (!text) throw new Refusal('The text is empty. Write what is to be sent.');
-      const id = messenger.send(chat, { text }, { taskId: caller.taskId });
+      const id = post(messenger, destination, { text }, caller);
       return { text: `Sent to ${chat}.`, data: { id, to: chat } };
     },
   });
@@ -74,16 +85,17 @@ export function sendFile({ directory, messenger, files, sandbox }: SendingDeps):
     input: fileInput,
     needs: 'member',
     effect: 'changes',
-    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory), caller),
+    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory, { relays: true }), caller),
     async run(input, { caller }) {
-      const { chat } = destinationOf(input.to, caller, directory);
+      const destination = destinationOf(input.to, caller, directory, { relays: true });
+      const chat = nameOf(destination);
       const bytes = await bytesOf(input, caller.groupId, sandbox);
       if (bytes.length === 0) throw new Refusal('The file is empty, and chats take no empty file.');
       if (bytes.length > MAX_FILE_BYTES) throw new Refusal(`The file is too large: the limit is ${FILE_LIMIT}.`);
       const name = safeName(input.name || (input.path ?? ''));
       const file = { name, mime: await typeOf(name), path: files.save(bytes) };
       const text = withoutForgedChanges(withoutReasoning(input.caption ?? '')) || undefined;
-      const id = messenger.send(chat, { text, file }, { taskId: caller.taskId });
+      const id = post(messenger, destination, { text, file }, caller);
       return { text: `Sent ${name} to ${chat}.`, data: { id, to: chat, name, type: file.mime, bytes: bytes.length } };
     },
   });

@@ -1,6 +1,6 @@
 // The tools that make and change schedules.
 import { z } from 'zod';
-import { OWNER_PRINCIPAL, type Caller } from '../../hub/access/caller.ts';
+import { OWNER_PRINCIPAL, personPrincipal, type Caller } from '../../hub/access/caller.ts';
 import type { Effect } from '../../hub/access/flow.ts';
 import type { Rights } from '../../hub/access/rights.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
@@ -15,11 +15,13 @@ import type { Clock } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { localTime } from '../../hub/runtime/time.ts';
-import { destinationOf } from '../destination.ts';
+import { destinationOf, needsAdmin, relayTo, type Destination } from '../destination.ts';
 import { backgroundListing, type BackgroundDeps } from './background.ts';
 import { allowInput, assessPermits, setPermits, type PermitDeps } from '../permits.ts';
 import { confirmation, listing } from './view.ts';
 
+const ONLY_REMINDERS =
+  'Another group can only be sent a reminder. Set fixed_text, and write the prompt as they are to read it.';
 const LISTED = { schedules: 500, runs: 3 };
 
 export interface ScheduleDeps extends BackgroundDeps, PermitDeps {
@@ -64,8 +66,11 @@ function effectsOf(
 
 function schedule(deps: ScheduleDeps): BuiltinTool {
   const { store, schedules, caps, directory, timeZone, clock } = deps;
-  // A fixed text is sent as it is, and no model acts on it.
-  const orders = (input: z.infer<typeof fields>): string => (input.fixed_text ? '' : input.prompt);
+  // A prompt would run with the other group's notes and tools.
+  const isFixed = ({ fixed_text: fixed }: z.infer<typeof fields>, { relay }: Destination): boolean => {
+    if (relay && fixed === false) throw new Refusal(ONLY_REMINDERS);
+    return fixed ?? relay !== undefined;
+  };
   const plan = (input: z.infer<typeof fields>, nowMs: number): ReturnType<typeof planTiming> =>
     planTiming({ type: input.schedule_type, value: input.schedule_value, timeZone: input.timezone || timeZone }, nowMs);
   return tool({
@@ -73,21 +78,21 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
     description:
       'Run a prompt later. schedule_value: once "2027-03-01 09:00" (local time) or "90m"; interval "2h"; cron "0 9 * * 1-5". ' +
       'For a plain reminder set fixed_text, and the prompt is sent as it is.',
-    input: fields.extend({ to: z.string().optional().describe('Chat or group. Default: here') }),
+    input: fields.extend({ to: z.string().optional().describe('Chat, group or person. Default: here') }),
     needs: 'member',
     effect: 'changes',
     async assess(input, caller) {
-      const { foreign, groupId } = destinationOf(input.to, caller, directory);
+      const destination = destinationOf(input.to, caller, directory, { relays: true });
+      const { groupId } = destination;
+      const fixedText = isFixed(input, destination);
       const timing = plan(input, clock.now());
       const when = timing.type === 'once' ? localTime(timing.nextRunAt, timing.timeZone) : describeTiming(timing);
-      const permitted = await assessPermits(deps, caller, orders(input), input.allow);
+      // A fixed text is sent as it is, and no model acts on it.
+      const permitted = await assessPermits(deps, caller, fixedText ? '' : input.prompt, input.allow);
       return {
         ...permitted,
-        admin: foreign,
-        effects: [
-          ...effectsOf(deps, { ...timing, groupId, fixedText: input.fixed_text ?? false }, undefined, caller),
-          ...permitted.effects,
-        ],
+        admin: needsAdmin(destination),
+        effects: [...effectsOf(deps, { ...timing, groupId, fixedText }, undefined, caller), ...permitted.effects],
         summary: `Schedule this for ${groupId}: ${when}`,
         target: groupId,
         subject: `${when}: ${oneLine(input.prompt, 50)}`,
@@ -95,20 +100,21 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
     },
     run(input, context) {
       const { caller } = context;
-      const { chat, groupId } = destinationOf(input.to, caller, directory);
+      const destination = destinationOf(input.to, caller, directory, { relays: true });
+      const { chat, groupId, relay } = destination;
       const full = caps.refuseSchedule(groupId, schedules.count(groupId));
       if (full) throw new Refusal(`${full} Cancel one first.`);
       const { principal, byEmail, tainted } = caller;
       const what = {
         prompt: input.prompt,
-        fixedText: input.fixed_text ?? false,
+        fixedText: isFixed(input, destination),
         context: input.context_mode ?? 'group',
       };
       const nowMs = clock.now();
 
       const maker = { principal, byEmail, tainted, private: caller.private };
       return store.transaction(() => {
-        const added = schedules.add({ groupId, chat, ...maker, ...what, ...plan(input, nowMs) });
+        const added = schedules.add({ groupId, chat, relay, ...maker, ...what, ...plan(input, nowMs) });
         setPermits(deps, added, context);
         return confirmation(added, nowMs);
       });
@@ -127,6 +133,7 @@ function list(deps: ScheduleDeps): BuiltinTool {
     run({ include_finished: ended }, { caller, turn }) {
       const found = schedules.list({
         groupId: caller.admin ? undefined : caller.groupId,
+        relayedBy: caller.groupPersonId && personPrincipal(caller.groupPersonId),
         ended,
         limit: LISTED.schedules,
       });
@@ -138,13 +145,20 @@ function list(deps: ScheduleDeps): BuiltinTool {
           const shown = isHidden(each, caller, directory) ? runs.map((run) => ({ ...run, result: PRIVATE })) : runs;
           return { schedule: shownTo(caller, each, directory), runs: shown };
         });
-      const outside = entries.some((entry) => entry.schedule.tainted || entry.runs.some(({ tainted }) => tainted));
+      const outside = entries.some(
+        (entry) => isOutside(entry.schedule, caller) || entry.runs.some(({ tainted }) => tainted),
+      );
       const running = backgroundListing(deps, caller);
       if (outside || running.outside) turn?.taint();
       const { text, data } = listing(entries, caller.groupId);
       return { text: [...running.lines, text].join('\n'), data: { ...data, background: running.data } };
     },
   });
+}
+
+/** A reminder from someone else counts as its message will. */
+function isOutside({ tainted, relay, principal }: Schedule, caller: Caller): boolean {
+  return tainted || (relay !== undefined && principal !== caller.principal && caller.groupPersonId !== undefined);
 }
 
 function isHidden({ groupId }: Schedule, caller: Caller, { groups }: Directory): boolean {
@@ -158,13 +172,16 @@ function shownTo(caller: Caller, found: Schedule, directory: Directory): Schedul
     : found;
 }
 
-/** A schedule that the caller may change. */
-function own(schedules: Schedules, id: number, caller: Caller): Schedule {
+/** A schedule that the caller may change. A reminder from another group can also be stopped by whom it reaches. */
+function own(schedules: Schedules, id: number, caller: Caller, { revives }: { revives: boolean }): Schedule {
   const found = schedules.get(id);
-  if (!found || found.state === 'cancelled' || (found.groupId !== caller.groupId && !caller.admin)) {
+  const here = found?.groupId === caller.groupId;
+  const made = found?.principal === caller.principal;
+  const relayed = found?.relay !== undefined;
+  if (!found || found.state === 'cancelled' || !(here || caller.admin || (relayed && made && caller.groupPersonId))) {
     throw new Refusal(`There is no schedule ${id}. tasks_list shows them.`);
   }
-  if (found.principal !== caller.principal && caller.principal !== OWNER_PRINCIPAL) {
+  if (!made && caller.principal !== OWNER_PRINCIPAL && !(relayed && here && !revives)) {
     throw new Refusal(`Schedule ${id} is somebody else's. Only its maker or the owner can change it.`);
   }
   return found;
@@ -187,14 +204,22 @@ function changing<Input extends { id: number; allow?: string[] }>(
     needs: 'member',
     effect: 'changes',
     async assess(input, caller) {
-      const found = own(schedules, input.id, caller);
+      const found = own(schedules, input.id, caller, spec);
       const changed = { ...found, ...change(found, input, caller, clock.now()) };
+      if (found.relay && !changed.fixedText) throw new Refusal(ONLY_REMINDERS);
+      const foreign = found.groupId !== caller.groupId;
+      // Whoever has set a reminder for others can always stop it.
+      const stopsOwn = found.relay && !spec.revives && found.principal === caller.principal;
+      const relay =
+        found.relay && found.principal === caller.principal
+          ? relayTo(found.groupId, caller, deps.directory)
+          : undefined;
       const orders = newOrders(found, changed, input);
       const permitted = orders === undefined ? { effects: [] } : await assessPermits(deps, caller, orders, input.allow);
       const subject = `${found.id}: ${oneLine(shownTo(caller, found, deps.directory).prompt, 50)}`;
       return {
         ...permitted,
-        admin: found.groupId !== caller.groupId,
+        admin: !stopsOwn && needsAdmin({ foreign, relay }),
         effects: [...(spec.name === 'pause' ? [] : effectsOf(deps, changed, found, caller)), ...permitted.effects],
         summary: `${spec.name.charAt(0).toUpperCase()}${spec.name.slice(1)} schedule ${subject}`,
         target: String(found.id),
@@ -203,7 +228,7 @@ function changing<Input extends { id: number; allow?: string[] }>(
     },
     run(input, context) {
       const { caller } = context;
-      const found = own(schedules, input.id, caller);
+      const found = own(schedules, input.id, caller, spec);
       const nowMs = clock.now();
       const changes = change(found, input, caller, nowMs);
       const full =

@@ -18,7 +18,7 @@ function scheduleData(schedule: Schedule): Record<string, unknown> {
     timezone: schedule.timeZone,
     context_mode: schedule.context,
     group: schedule.groupId,
-    to: schedule.chat,
+    to: schedule.relay ? schedule.groupId : schedule.chat,
   };
 }
 
@@ -29,7 +29,11 @@ export function confirmation(schedule: Schedule, nowMs: number): ToolOutput {
     nextRunAt === undefined
       ? ''
       : ` Next run: ${localTime(nextRunAt, timeZone)}, in ${formatDuration(nextRunAt - nowMs)}.`;
-  return { text: `Schedule ${id} (${describeTiming(schedule)}) is ${state}.${next}`, data: scheduleData(schedule) };
+  const signed = schedule.relay ? " Its text is sent as it is, under its maker's name." : '';
+  return {
+    text: `Schedule ${id} (${describeTiming(schedule)}) is ${state}.${next}${signed}`,
+    data: scheduleData(schedule),
+  };
 }
 
 export function listing(entries: { schedule: Schedule; runs: Task[] }[], ownGroupId: string): ToolOutput {

@@ -12,7 +12,14 @@ export const BOT = { id: '1', username: 'Helper', bot: true };
 export const [DIRECT, ROOM, THREAD, OTHER_ROOM] = ['10', '20', '21', '30'];
 /** The role that Discord makes for a bot that is invited with rights. It has the bot's name. */
 export const BOT_ROLE = '2';
-const ROLES = [{ id: BOT_ROLE, tags: { bot_id: BOT.id } }, { id: '3' }];
+export const GUILD = '5';
+export const VIEW_CHANNEL = String(1 << 10);
+const ROLES = [
+  { id: BOT_ROLE, tags: { bot_id: BOT.id }, permissions: '0' },
+  { id: '3', permissions: '0' },
+  { id: '4', permissions: '8' },
+  { id: GUILD, permissions: VIEW_CHANNEL },
+];
 const CHANNELS = [
   { id: DIRECT, type: 1 },
   { id: ROOM, type: 0 },
@@ -32,6 +39,9 @@ export class FakeDiscord {
   maxFileBytes = 20 * 2 ** 20;
   /** How many of the next messages meet a rate limit. */
   limited = 0;
+  /** The roles of each user who is in the server. */
+  readonly members = new Map<string, string[]>();
+  overwrites: { id: string; allow: string; deny: string }[] = [];
   readonly messages: any[] = [];
   /** Method and path of each request. */
   readonly requests: string[] = [];
@@ -137,7 +147,7 @@ export class FakeDiscord {
       this.#dispatch('READY', { user: BOT, session_id: 'session', resume_gateway_url: this.url }, [socket]);
       const all = CHANNELS.map((each) => ({ ...each, last_message_id: this.#in(each.id).at(-1)?.id ?? null }));
       const [channels, threads] = [0, 11].map((kind) => all.filter(({ type }) => type === kind));
-      const guild = { id: '5', joined_at: this.joinedAt.toISOString(), roles: ROLES, channels, threads };
+      const guild = { id: GUILD, joined_at: this.joinedAt.toISOString(), roles: ROLES, channels, threads };
       this.#dispatch('GUILD_CREATE', guild, [socket]);
     });
   }
@@ -163,10 +173,20 @@ export class FakeDiscord {
     if (route === 'GET /applications/@me') return [200, { name: 'Helper', flags: this.hasContentIntent ? 1 << 19 : 0 }];
     if (route.startsWith('POST /interactions/')) return [204];
 
+    if (route === `GET /guilds/${GUILD}`) return [200, { id: GUILD, owner_id: '99', roles: ROLES }];
+    if (route.startsWith(`GET /guilds/${GUILD}/members/`)) {
+      const roles = this.members.get(route.split('/')[4]!);
+      return roles ? [200, { roles }] : [404, { code: 10007, message: 'Unknown Member' }];
+    }
+
     const [, method, id, rest = ''] = /^(\w+) \/channels\/(\d+)(.*)$/.exec(route) ?? [];
     const channel = CHANNELS.find((each) => each.id === id);
     if (!channel) return [404, { code: 10003, message: 'Unknown Channel' }];
-    if (rest === '') return [200, channel];
+    if (rest === '')
+      return [
+        200,
+        channel.id === DIRECT ? channel : { ...channel, guild_id: GUILD, permission_overwrites: this.overwrites },
+      ];
     if (rest === '/typing') return [204];
     if (method === 'GET') {
       const after = this.#in(channel.id).filter((each) => BigInt(each.id) > BigInt(searchParams.get('after') ?? 0));

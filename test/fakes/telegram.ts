@@ -56,6 +56,8 @@ export class FakeTelegram {
   readonly bot = { ...BOT };
   /** The bot's standing in every room. */
   status = 'member';
+  /** The standing of people who are not plain members of every room. */
+  readonly standings = new Map<number, object>();
   webhook = '';
   readonly calls: { method: string; params: any }[] = [];
   /** Updates that the bot has not confirmed. */
@@ -184,6 +186,8 @@ export class FakeTelegram {
     if (['editMessageText', 'editMessageReplyMarkup', 'deleteMessage'].includes(method))
       return this.#change(method, params);
     if (method === 'getFile') return this.#getFile(params.file_id);
+    if (method === 'getChatMember' && params.user_id !== BOT.id)
+      return { status: 'member', user: { id: params.user_id }, ...this.standings.get(params.user_id) };
     if (method === 'getChatMember') return { status: this.status, user: this.bot };
     if (method === 'getWebhookInfo') return { url: this.webhook, pending_update_count: this.pending.length };
     if (method === 'setMessageReaction' && !REACTIONS.includes(params.reaction[0].emoji))

@@ -17,6 +17,7 @@ import { fromMarkdown, joinStyled, plain } from '../styled-text.ts';
 import { discordApi, sendFailure, statusOf, type Api } from './api.ts';
 import { INTENT_MISSING, listen, TOKEN_REJECTED } from './gateway.ts';
 import { toParts } from './markup.ts';
+import { canSee } from './members.ts';
 import { Receiver } from './receiver.ts';
 
 const TYPING_EVERY_MS = 8 * SECOND_MS;
@@ -106,6 +107,10 @@ export class DiscordChannel implements Channel {
     } catch (error) {
       this.#host?.log.debug('output', `Discord did not take the buttons off: ${describeError(error)}`);
     }
+  }
+
+  hasMember(chat: string, account: string, signal: AbortSignal): Promise<boolean> {
+    return canSee(this.#api, chat, account, signal);
   }
 
   async download(ref: string, { maxBytes, signal }: { maxBytes: number; signal: AbortSignal }): Promise<Uint8Array> {

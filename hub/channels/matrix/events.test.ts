@@ -45,6 +45,11 @@ test.each([
   expect(await read(sent)).toBeUndefined();
 });
 
+test.each(['leave', 'ban'])('"%s" takes out of the room whom it names, not its sender', async (membership) => {
+  const sent = event({ membership }, { type: 'm.room.member', state_key: BOB });
+  expect(await read(sent)).toMatchObject({ kind: 'left', chat: 'mx:!room', member: `mx:${BOB}` });
+});
+
 test('an event that cannot be parsed does not take its neighbours with it', () => {
   expect(roomEvents.parse([null, { type: 1 }, EARLIER[0]])).toEqual([EARLIER[0]]);
 });

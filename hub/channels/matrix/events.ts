@@ -72,6 +72,8 @@ const MESSAGE_TYPES = ['m.text', 'm.emote', 'm.location', ...FILE_TYPES];
 /** `undefined` for an event that means nothing to the hub. */
 export async function toInbound(event: RoomEvent, room: Room): Promise<Inbound | undefined> {
   if (event.sender === room.me) return undefined;
+  if (event.type === 'm.room.member' && ['leave', 'ban'].includes(event.content.membership ?? ''))
+    return { kind: 'left', key: event.event_id, chat: `mx:${room.id}`, member: `mx:${event.state_key}` };
   if (event.type === 'm.room.message') return fromMessage(event, room);
   if (event.type === 'm.reaction') return fromReaction(event, room);
   // Another person's arrival counts too: from that moment a private chat is a room.

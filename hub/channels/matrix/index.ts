@@ -11,7 +11,7 @@ import type { Activity, Channel, ChannelHost, Outgoing, Part } from '../channel.
 import { LiveMessage } from '../live-message.ts';
 import { textContent, textContents } from './contents.ts';
 import { Encryption } from './encryption.ts';
-import { Homeserver, HomeserverError } from './homeserver.ts';
+import { Homeserver, HomeserverError, unlessRefused } from './homeserver.ts';
 import { download, upload } from './media.ts';
 import { CLOSED, reactionsFor } from './reactions.ts';
 import { Receiver } from './receiver.ts';
@@ -129,6 +129,11 @@ export class MatrixChannel implements Channel {
 
   download(ref: string, { maxBytes, signal }: { maxBytes: number; signal: AbortSignal }): Promise<Uint8Array> {
     return download(new Homeserver(this.#settings, signal), ref, maxBytes);
+  }
+
+  async hasMember(chat: string, account: string, signal: AbortSignal): Promise<boolean> {
+    const members = await new Homeserver(this.#settings, signal).members(platformId(chat)).catch(unlessRefused);
+    return members?.has(account.replace(/^mx:/, '')) ?? false;
   }
 
   async roomWarning(chat: string): Promise<string | undefined> {

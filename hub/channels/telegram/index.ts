@@ -10,6 +10,7 @@ import { startActivity } from './activity.ts';
 import { connected, diagnose, HAS_WEBHOOK, movedTo, sendFailure, statusOf, topicIsGone } from './failures.ts';
 import { POLL_SECONDS, Receiver } from './receiver.ts';
 import { piecesOf, sendPiece, targetOf, type Piece } from './sending.ts';
+import { isIn } from './updates.ts';
 
 const UPLOAD_SECONDS = 600;
 const ASK_MS = 5 * SECOND_MS;
@@ -95,6 +96,17 @@ export class TelegramChannel implements Channel {
         : connected(bot);
     } catch (error) {
       return { ...diagnose(error), state: 'down' };
+    }
+  }
+
+  async hasMember(chat: string, account: string, signal: AbortSignal): Promise<boolean> {
+    try {
+      return isIn(await this.#api.getChatMember(targetOf(chat).id, targetOf(account).id, signal));
+    } catch (error) {
+      // With 403 the bot itself is out of the room, and would hear of nobody's leaving.
+      if (statusOf(error) === 403 || /not found|PARTICIPANT/i.test(statusOf(error) === 400 ? describeError(error) : ''))
+        return false;
+      throw error;
     }
   }
 

@@ -32,6 +32,7 @@ const message = z.looseObject({
   media_group_id: z.string().optional(),
   migrate_to_chat_id: z.number().optional(),
   migrate_from_chat_id: z.number().optional(),
+  left_chat_member: user.optional(),
   reply_to_message: z
     .object({
       ...content.shape,
@@ -45,23 +46,31 @@ const message = z.looseObject({
   quote: z.object({ text: z.string() }).optional(),
 });
 type Message = z.infer<typeof message>;
+const chatMember = z.object({ status: z.string(), is_member: z.boolean().optional() });
 const update = z.object({
   update_id: z.number(),
   message: message.optional(),
   edited_message: message.optional(),
   callback_query: z.object({ id: z.string(), from: user, data: z.string(), message: place }).optional(),
+  /** Only a bot that is an admin of the room gets these. */
+  chat_member: z.object({ chat, date: z.number(), new_chat_member: chatMember.extend({ user }) }).optional(),
   my_chat_member: z
     .object({
       chat,
       from: user,
       date: z.number(),
-      old_chat_member: z.object({ status: z.string() }),
-      new_chat_member: z.object({ status: z.string() }),
+      old_chat_member: chatMember,
+      new_chat_member: chatMember,
     })
     .optional(),
 });
 
-export const UPDATE_KINDS = ['message', 'edited_message', 'callback_query', 'my_chat_member'] as const;
+export const UPDATE_KINDS = ['message', 'edited_message', 'callback_query', 'my_chat_member', 'chat_member'] as const;
+
+/** Someone who is restricted may be in the room or not. */
+export function isIn({ status, is_member: isMember = true }: z.infer<typeof chatMember>): boolean {
+  return isMember && status !== 'left' && status !== 'kicked';
+}
 
 /** Fields of Telegram's own notices in a private chat, which nobody expects an answer to. */
 const NOTICE = /^(pinned_message|forum_topic_|message_auto_delete|write_access|connected_website|chat_background)/;
@@ -112,9 +121,13 @@ function toInbound(parsed: z.infer<typeof update>, bot: Bot): Inbound | undefine
     const choice = { data: press.data, messageId: String(press.message.message_id) };
     return { kind: 'choice', key: `press:${press.id}`, ...origin(press.from, press.message), ...choice };
   }
+  if (parsed.chat_member && !isIn(parsed.chat_member.new_chat_member)) {
+    const { chat: room, date, new_chat_member: gone } = parsed.chat_member;
+    const key = `left:${room.id}:${gone.user.id}:${date}`;
+    return { kind: 'left', key, chat: `tg:${room.id}`, member: `tg:${gone.user.id}` };
+  }
   // The hub reads no channel, and whatever it said there would go to every subscriber.
   if (!membership || membership.chat.type === 'channel') return undefined;
-  const isIn = ({ status }: { status: string }): boolean => status !== 'left' && status !== 'kicked';
   if (isIn(membership.old_chat_member) || !isIn(membership.new_chat_member)) return undefined;
   const key = `added:${membership.chat.id}:${membership.date}`;
   return { kind: 'added', key, ...origin(membership.from, membership), title: membership.chat.title };
@@ -137,6 +150,8 @@ function fromMessage(sent: Message, bot: Bot): Inbound | undefined {
   const key = `${bot.id}:${sent.chat.id}:${sent.message_id}:${sent.date}`;
   const { migrate_from_chat_id: from = sent.chat.id, migrate_to_chat_id: to = sent.chat.id } = sent;
   if (from !== to) return { kind: 'moved', key, chat: `tg:${from}`, to: `tg:${to}` };
+  if (sent.left_chat_member)
+    return { kind: 'left', key, chat: `tg:${sent.chat.id}`, member: `tg:${sent.left_chat_member.id}` };
   if (sent.from.is_bot && !sent.sender_chat) return undefined;
 
   const text = textOf(sent);
