@@ -3,7 +3,7 @@ import { globSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 const HUB = `dashboard retention inbound schedules turns harnesses sandboxes gateway models sessions approvals access outbound
-  queue channels documents directory store config runtime`;
+  queue channels mail documents directory store config runtime`;
 const LAYERS = ['cmd/', 'servers/', ...HUB.split(/\s+/).map((name) => `hub/${name}/`), 'agent/'];
 
 const layerOf = (path: string): number => LAYERS.findIndex((layer) => path.startsWith(layer));

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { compose } from '../hub/channels/email/compose.ts';
-import { parseMail } from '../hub/channels/email/headers.ts';
+import { parseMail } from '../hub/mail/headers.ts';
 import { receive } from '../hub/channels/email/reception.ts';
 import { Threads } from '../hub/channels/email/threads.ts';
 import { ANN, DKIM_RECORD, HUB, sign, signed, unsigned } from './support/mail.ts';

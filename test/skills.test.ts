@@ -50,7 +50,13 @@ test("a broken skill is named once and skipped, and the owner's skill replaces a
   writeAtomically(join(world.dataDir, 'skills/broken/SKILL.md'), '---\nname: broken\n---\nText');
   writeAtomically(join(world.dataDir, 'skills/status/SKILL.md'), '---\nname: status\ndescription: Mine\n---\nOwn');
   const { data } = await world.call('skills_list');
-  expect(data.skills.map(({ name }: any) => name)).toEqual(['browsing', 'morning-briefing', 'status', 'watch-page']);
+  expect(data.skills.map(({ name }: any) => name)).toEqual([
+    'browsing',
+    'inbox-triage',
+    'morning-briefing',
+    'status',
+    'watch-page',
+  ]);
   expect(data.problems).toEqual([expect.stringMatching(/broken is skipped: It needs a description/)]);
   expect((await world.call('skills_read', { name: 'status' })).text).toBe('Own');
   expect(world.output.match(/broken is skipped/g)).toHaveLength(1);

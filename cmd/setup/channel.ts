@@ -1,12 +1,13 @@
 // Setup's second question. A channel's credentials are tried before they are written, and no message is taken.
 import { z } from 'zod';
-import { parseAccount, type Platform } from '../../hub/runtime/address.ts';
+import type { Platform } from '../../hub/runtime/address.ts';
 import { SECOND_MS } from '../../hub/runtime/clock.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import type { Health } from '../../hub/runtime/health.ts';
 import { oneLine, parseJson } from '../../hub/runtime/text.ts';
 import { configuredChannels } from '../wiring/channels.ts';
 import type { Interview, Values } from './interview.ts';
+import { askForAccount, askForAddress, findProvider } from './mail-account.ts';
 
 const CHECK_MS = 20 * SECOND_MS;
 
@@ -55,20 +56,14 @@ const OFFERS: Offer[] = [
 ];
 
 /** Nobody can pair by mail, so the owner's address is asked for here. */
-async function askForMailbox(interview: Interview): Promise<Values> {
-  const fault = (answer: string): string | undefined =>
-    parseAccount(`email:${answer}`) ? undefined : 'Write it like ann@example.org.';
-  const address = await interview.ask({ message: "The hub's address" }, fault);
-  const domain = address.slice(address.indexOf('@') + 1);
-  const values: Values = { EMAIL_USERNAME: address };
-  const questions = {
-    EMAIL_PASSWORD: { message: 'Its password, or an app password', secret: true },
-    EMAIL_IMAP_ADDR: { message: 'The IMAP server', suggestion: `imap.${domain}:993` },
-    EMAIL_SMTP_ADDR: { message: 'The SMTP server', suggestion: `smtp.${domain}:587` },
-  };
-  for (const [name, question] of Object.entries(questions)) values[name] = await interview.askSetting(name, question);
-  const own = await interview.ask({ message: 'Your own address' }, fault);
-  return { ...values, OWNER: [...new Set([...interview.settings().people.ownerAccounts, `email:${own}`])].join(',') };
+async function askForMailbox(interview: Interview): Promise<Values | string> {
+  const { email: earlier, mail, people } = interview.settings();
+  const address = await askForAddress(interview, "The hub's address");
+  const provider = await findProvider(address, mail.dnsServer);
+  const values = await askForAccount(interview, { variable: 'EMAIL', address, provider, earlier });
+  if (typeof values === 'string') return values;
+  const own = await askForAddress(interview, 'Your own address');
+  return { ...values, OWNER: [...new Set([...people.ownerAccounts, `email:${own}`])].join(',') };
 }
 
 /** Resolves with values that have been seen to work, or with none. */

@@ -6,6 +6,7 @@ type Ask = (interview: Interview) => Promise<Values>;
 export const PARTS = new Map<string, () => Promise<Ask>>([
   ['model', async () => (await import('./model.ts')).askForModel],
   ['channel', async () => (await import('./channel.ts')).askForChannel],
+  ['mail', async () => (await import('./mail.ts')).askForMail],
   ['host', async () => (await import('./host.ts')).askForHost],
   ['timezone', async () => (await import('./time-zone.ts')).askForTimeZone],
   ['search', async () => (await import('./search.ts')).askForSearch],

@@ -18,6 +18,12 @@ export interface OptionalServer {
 
 export const OPTIONAL_SERVERS: OptionalServer[] = [
   {
+    name: 'mail',
+    isSetUp: ({ mail }) => mail.accounts.length > 0,
+    turnOn: 'hubbub setup mail',
+    load: () => import('../../servers/mail/index.ts'),
+  },
+  {
     name: 'ssh',
     isSetUp: ({ sshHosts }) => sshHosts.length > 0,
     turnOn: 'hubbub setup host',

@@ -11,6 +11,7 @@ import { readDocker, type DockerSettings } from './docker.ts';
 import { readEmail, withAllowedSenders, type EmailSettings } from './email.ts';
 import { decodeText, parseEnvFile, type EnvFile } from './env-file.ts';
 import { readHub, type HubSettings } from './hub.ts';
+import { readMail, type MailSettings } from './mail.ts';
 import { readMatrix, type MatrixSettings } from './matrix.ts';
 import { readMemory, type MemorySettings } from './memory.ts';
 import { readModels, type ModelSettings } from './models.ts';
@@ -35,6 +36,7 @@ interface Areas {
   memory: MemorySettings;
   speech: SpeechSettings;
   servers: ServerSettings[];
+  mail: MailSettings;
   sshHosts: SshHost[];
   databases: Database[];
   calendar: CalendarSettings;
@@ -46,7 +48,8 @@ interface Areas {
 
 function readAreas(read: Reader, environment: Environment): Areas {
   const hub = readHub(read, environment);
-  const email = readEmail(read);
+  const mail = readMail(read);
+  const email = readEmail(read, mail);
   return {
     hub,
     people: withAllowedSenders(readPeople(read), email),
@@ -57,6 +60,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     workspace: readWorkspace(read),
     speech: readSpeech(read),
     servers: readServers(read),
+    mail,
     sshHosts: readSshHosts(read),
     databases: readDatabases(read),
     calendar: readCalendar(read),

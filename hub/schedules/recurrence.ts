@@ -99,7 +99,8 @@ function readCron(text: string, nowMs: number): string {
 const MOMENT =
   /^(\d{4})-(\d\d?)-(\d\d?)[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,3})\d*)?)? ?(am|pm)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$/i;
 
-function readMoment(text: string, timeZone: string, nowMs: number): string {
+/** A time as people write one, as an ISO time. */
+export function readMoment(text: string, timeZone: string, nowMs: number): string {
   const delay = parseDuration(text.replace(/^(in |\+)/i, ''));
   if ('ms' in delay && !/^\d+$/.test(text)) return new Date(nowMs + delay.ms).toISOString();
   const [, year, month = '', day = '', hour, minute, second = '00', ms = '0', half, offset] = MOMENT.exec(text) ?? [];

@@ -6,6 +6,8 @@ export const CLIENT_ID = '11111111-2222-3333-4444-555555555555';
 
 export class FakeOAuth {
   url = '';
+  /** Whose its tokens are. */
+  user = '';
   renewals = 0;
   down = false;
   /** What the person does with the code, after the first look. */
@@ -44,7 +46,7 @@ export class FakeOAuth {
   #answer(path: string, form: Record<string, string>): [number, unknown] {
     if (this.down) return [503, { error: 'temporarily_unavailable' }];
     // Dovecot asks here whose a token is.
-    if (path === '/introspect') return [200, { active: this.accessTokens.has(form.token ?? '') }];
+    if (path === '/introspect') return [200, { active: this.accessTokens.has(form.token ?? ''), email: this.user }];
     if (form.client_id !== CLIENT_ID)
       return [400, { error: 'unauthorized_client', error_description: 'The application was not found.' }];
     if (this.url + path === this.deviceUrl) {

@@ -1,7 +1,7 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { EmailChannel } from '../../hub/channels/email/index.ts';
-import { readEmail } from '../../hub/config/email.ts';
-import { Reader } from '../../hub/config/reader.ts';
+import { readSettings } from '../../hub/config/settings.ts';
+import { systemClock } from '../../hub/runtime/clock.ts';
 import { calling } from '../fakes/model.ts';
 import { channelContract } from '../support/channel-contract.ts';
 import { debianPackages } from '../support/install.ts';
@@ -12,7 +12,11 @@ import { World } from '../support/world.ts';
 
 beforeAll(() => debianPackages('dovecot-imapd'));
 
-const channelFor = (env: Record<string, string>) => new EmailChannel(readEmail(new Reader(env, '/'))!);
+const settingsOf = (environment: Record<string, string>) => readSettings({ environment, cwd: '/' });
+function channelFor(env: Record<string, string>, changes = {}) {
+  const { email, hub, secrets } = settingsOf(env);
+  return new EmailChannel({ ...email!, ...changes }, { dataDir: hub.dataDir, secrets, clock: systemClock });
+}
 
 channelContract('email', async () => {
   const mail = await MailServers.start();
@@ -165,8 +169,7 @@ test('the check names a wrong password, a missing mailbox and a server without T
   const check = (env = {}) => channelFor({ ...mail.env, ...env }).check(signal);
   expect((await check()).state).toBe('ok');
   expect((await check({ EMAIL_MAILBOX: 'Nowhere' })).detail).toContain('Mend EMAIL_MAILBOX');
-  const settings = readEmail(new Reader(mail.env, '/'))!;
-  const remote = new EmailChannel({ ...settings, imap: { ...settings.imap, loopback: false } });
+  const remote = channelFor(mail.env, { imap: { ...settingsOf(mail.env).email!.imap, loopback: false } });
   expect((await remote.check(signal)).detail).toContain('EMAIL_ALLOW_PLAINTEXT');
   expect((await check({ EMAIL_PASSWORD: 'wrong' })).detail).toMatch(
     /IMAP.*EMAIL_PASSWORD \(Authentication failed.*sent.*EMAIL_PASSWORD/,

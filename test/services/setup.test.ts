@@ -92,14 +92,18 @@ test("a mailbox is logged in to, and the owner's address joins their other accou
   const [input, output] = [new PassThrough(), new PassThrough()];
   const { after } = typist(input, output);
   const values = askForChannel(
-    new Interview({ environment: { OWNER: 'tg:42', DATA_DIR: dataDir }, cwd }, { input, output }),
+    new Interview(
+      { environment: { OWNER: 'tg:42', DATA_DIR: dataDir, EMAIL_DNS_SERVER: mail.env.EMAIL_DNS_SERVER }, cwd },
+      { input, output },
+    ),
   );
   const { EMAIL_USERNAME, EMAIL_PASSWORD, EMAIL_IMAP_ADDR, EMAIL_SMTP_ADDR } = mail.env;
   await after('from your phone?', UP + UP + ENTER);
   await after("The hub's address", EMAIL_USERNAME + ENTER);
-  await after('Its password', EMAIL_PASSWORD + ENTER);
+  await after('How does it sign in?', ENTER);
   await after('The IMAP server', EMAIL_IMAP_ADDR + ENTER);
   await after('The SMTP server', EMAIL_SMTP_ADDR + ENTER);
+  await after('Its password', EMAIL_PASSWORD + ENTER);
   await after('Your own address', `ann@example.org${ENTER}`);
   await after('Email works');
   const OWNER = 'tg:42,email:ann@example.org';

@@ -1,6 +1,7 @@
 // One message as one mail, in text and HTML.
 import { readFile } from 'node:fs/promises';
 import MailComposer from 'nodemailer/lib/mail-composer';
+import { asAttachment } from '../../mail/attachment.ts';
 import { describeError } from '../../runtime/errors.ts';
 import { oneLine } from '../../runtime/text.ts';
 import { RESENT_MARK, SendRefused, type Outgoing } from '../channel.ts';
@@ -44,9 +45,5 @@ async function attached({ path, name, mime }: NonNullable<Outgoing['file']>) {
   const content = await readFile(path).catch((error: unknown) => {
     throw new SendRefused(`The file ${name} cannot be read (${describeError(error)}).`);
   });
-  // The library would put a message or multipart type into the mail as it is, headers and all.
-  // And a mail app would show a page or a drawing in place, with its remote images.
-  const inert = /^(?!message|multipart)[\w.+-]+\/[\w.+-]+$/i.test(mime) && !/[/+]x?(ht)?ml$/i.test(mime);
-  const contentType = inert ? mime : 'application/octet-stream';
-  return { filename: oneLine(name, 200), content, contentType, contentTransferEncoding: 'base64' } as const;
+  return asAttachment({ name, mime, content });
 }

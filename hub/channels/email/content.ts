@@ -1,10 +1,10 @@
 // A mail's words and files, as the hub's message.
-import { convert } from 'html-to-text';
 import type { ParsedMail } from 'mailparser';
+import { bodyOf } from '../../mail/body.ts';
 import { oneLine } from '../../runtime/text.ts';
 import type { Attachment, InboundMessage } from '../channel.ts';
-import { parseMail } from './headers.ts';
-import { withoutQuote, withoutSignature } from './trimming.ts';
+import { parseMail } from '../../mail/headers.ts';
+import { withoutQuote, withoutSignature } from '../../mail/trimming.ts';
 
 const FORWARD_SUBJECT = /^(fwd?|wg|tr|rv|enc)\s*:/i;
 const FORWARD_MARK =
@@ -47,30 +47,6 @@ export async function readContent(mail: ParsedMail, setting: Setting): Promise<C
       )
       .map(({ file }) => file),
   };
-}
-
-function bodyOf({ text, html }: ParsedMail): string {
-  const body = text?.trim() ? text : fromHtml(html || '');
-  return body.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ').trim();
-}
-
-function fromHtml(html: string): string {
-  const headings = ['h1', 'h2', 'h3', 'h4', 'h5', 'h6'].map((selector) => ({
-    selector,
-    options: { uppercase: false },
-  }));
-  return convert(html, {
-    wordwrap: false,
-    limits: { maxDepth: 200 },
-    selectors: [
-      ...headings,
-      { selector: 'img', format: 'skip' },
-      { selector: 'a', options: { hideLinkHrefIfSameAsText: true } },
-      { selector: 'a[href^="mailto:"]', format: 'inline' },
-      { selector: 'tr', format: 'block', options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
-      ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { suffix: ' ' } })),
-    ],
-  });
 }
 
 function asForward(mail: ParsedMail): string {

@@ -1,18 +1,20 @@
 import { Resolver } from 'node:dns/promises';
 import type { DNSResolver } from 'mailauth';
 import type { EmailSettings } from '../../config/email.ts';
+import { MailAccount } from '../../mail/account.ts';
+import { SmtpFailure, submit, type Submission } from '../../mail/smtp.ts';
 import { platformId, splitThread } from '../../runtime/address.ts';
 import { backoffMs, DAY_MS, MINUTE_MS, SECOND_MS, sleep } from '../../runtime/clock.ts';
 import { describeError, Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
+import type { LoginDeps } from '../../runtime/oauth/login.ts';
 import { counted, oneLine } from '../../runtime/text.ts';
 import { SendDeferred, SendRefused } from '../channel.ts';
 import type { Channel, ChannelHost, Inbound, Outgoing, Part } from '../channel.ts';
 import { compose } from './compose.ts';
-import { canonicalAddress, parseMail } from './headers.ts';
+import { canonicalAddress, parseMail } from '../../mail/headers.ts';
 import { Mailbox, type Arrival } from './mailbox.ts';
 import { receive, screen, type Refused, type Rules, type Verdict } from './reception.ts';
-import { SmtpUnavailable, submit } from './smtp.ts';
 import { MAILS_A_DAY, ownMessageId, Threads } from './threads.ts';
 
 /** Room for 25 MB of files, which grow by a third in a mail. */
@@ -23,6 +25,7 @@ const OVER_CAP = `I take ${MAILS_A_DAY.inThread} mails a day in one thread and $
 export class EmailChannel implements Channel {
   readonly platform = 'email';
   readonly #settings: EmailSettings;
+  readonly #account: MailAccount;
   readonly #mailbox: Mailbox;
   readonly #rules: Rules;
   #host?: ChannelHost;
@@ -30,10 +33,11 @@ export class EmailChannel implements Channel {
   #sendingProblem?: string;
   #refusals = { count: 0, latest: Array<string>() };
 
-  constructor(settings: EmailSettings) {
+  constructor(settings: EmailSettings, loginDeps: LoginDeps) {
     const { from, username, trustedServer, dnsServer } = settings;
     this.#settings = settings;
-    this.#mailbox = new Mailbox(settings);
+    this.#account = new MailAccount(settings, loginDeps);
+    this.#mailbox = new Mailbox(settings, this.#account);
     this.#rules = {
       ownAddresses: [from.address, username].filter((each) => each.includes('@')).map(canonicalAddress),
       objection: (address) => this.#objection(address),
@@ -84,7 +88,7 @@ export class EmailChannel implements Channel {
   }
 
   async check(signal: AbortSignal): Promise<Health> {
-    const tries = await Promise.allSettled([this.#mailbox.check(signal), submit(this.#settings, undefined, signal)]);
+    const tries = await Promise.allSettled([this.#mailbox.check(signal), submit(this.#account, undefined, signal)]);
     const problems = tries.flatMap((each) => (each.status === 'rejected' ? describeError(each.reason) : []));
     return problems.length > 0
       ? { name: 'email', state: 'down', detail: problems.join(' ') }
@@ -104,7 +108,7 @@ export class EmailChannel implements Channel {
       const messageId = ownMessageId(key, threadId, from.address);
       const thread = new Threads(host.folder).get(to, threadId);
       const source = await compose(message, { from, to, messageId, date: new Date(host.clock.now()), thread, resent });
-      await this.#submit({ to, source }, signal);
+      await this.#submit({ to: [to], source }, signal);
       return messageId;
     };
     return [part];
@@ -118,13 +122,17 @@ export class EmailChannel implements Channel {
       : `${address} is not in OWNER, an IDENTITY_ or EMAIL_ALLOWED`;
   }
 
-  async #submit(mail: Parameters<typeof submit>[1], signal: AbortSignal): Promise<void> {
+  async #submit(mail: Submission | undefined, signal: AbortSignal): Promise<void> {
     try {
-      await submit(this.#settings, mail, signal);
+      await submit(this.#account, mail, signal);
       this.#sendingProblem = undefined;
     } catch (error) {
-      this.#sendingProblem = error instanceof SmtpUnavailable ? error.message : undefined;
-      throw error;
+      const failure = error instanceof SmtpFailure ? error : undefined;
+      this.#sendingProblem = failure?.kind === 'unavailable' ? failure.message : undefined;
+      if (!failure) throw error;
+      throw failure.kind === 'refused'
+        ? new SendRefused(failure.message)
+        : new SendDeferred(failure.message, failure.retryAfterMs);
     }
   }
 

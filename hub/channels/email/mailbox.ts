@@ -1,12 +1,14 @@
 // Reads a mailbox over IMAP. The cursor moves past a mail in the transaction that stores it; flags play no part.
-import { ImapFlow, type FetchMessageObject } from 'imapflow';
+import type { FetchMessageObject, ImapFlow } from 'imapflow';
 import { z } from 'zod';
 import type { EmailSettings } from '../../config/email.ts';
-import { DAY_MS, HOUR_MS, SECOND_MS, sleep } from '../../runtime/clock.ts';
-import { describeError, Refusal } from '../../runtime/errors.ts';
-import { oneLine, parseJson } from '../../runtime/text.ts';
+import { addressOf } from '../../config/mail.ts';
+import type { MailAccount } from '../../mail/account.ts';
+import { isMissingFolder, withImap } from '../../mail/imap.ts';
+import { DAY_MS, HOUR_MS, sleep } from '../../runtime/clock.ts';
+import { Refusal } from '../../runtime/errors.ts';
+import { parseJson } from '../../runtime/text.ts';
 import type { ChannelHost, Inbound } from '../channel.ts';
-import { TLS_MEND, tlsOptions } from './tls.ts';
 
 export interface Arrival {
   /** The same whenever this mail is read from this mailbox. */
@@ -33,9 +35,11 @@ type Cursor = z.infer<typeof storedCursor>;
 
 export class Mailbox {
   readonly #settings: EmailSettings;
+  readonly #account: MailAccount;
 
-  constructor(settings: EmailSettings) {
+  constructor(settings: EmailSettings, account: MailAccount) {
     this.#settings = settings;
+    this.#account = account;
   }
 
   async check(signal: AbortSignal): Promise<void> {
@@ -71,33 +75,16 @@ export class Mailbox {
     readOnly: boolean,
     use: (client: ImapFlow, opened: Numbering) => Promise<void>,
   ): Promise<void> {
-    const { imap, username, password, mailbox, allowPlaintext } = this.#settings;
-    const { requireTLS, ...connection } = tlsOptions(imap, allowPlaintext);
-    const client = new ImapFlow({
-      ...connection,
-      doSTARTTLS: requireTLS || undefined,
-      auth: { user: username, pass: password },
-      logger: false,
-      autoIdleDelay: 100,
-      connectionTimeout: 30 * SECOND_MS,
-    });
-    // A broken connection also fails the command that is under way, or the next one.
-    client.on('error', () => {});
-    const close = (): void => client.close();
-    signal.throwIfAborted();
-    signal.addEventListener('abort', close);
-    try {
-      await client.connect();
-      const { uidValidity, uidNext } = await client.mailboxOpen(mailbox, { readOnly });
+    const { imap, mailbox } = this.#settings;
+    await withImap(this.#account, { signal, idle: true }, async (client) => {
+      const { uidValidity, uidNext } = await client.mailboxOpen(mailbox, { readOnly }).catch((error: unknown) => {
+        if (!isMissingFolder(error)) throw error;
+        throw new Refusal(`The IMAP server ${addressOf(imap)} has no mailbox "${mailbox}". Mend EMAIL_MAILBOX.`);
+      });
       // Not every server names the next UID.
       const lastUid = uidNext ? uidNext - 1 : ((await client.fetchOne('*', { uid: true })) || { uid: 0 }).uid;
       await use(client, { validity: String(uidValidity), lastUid });
-    } catch (error) {
-      throw explain(error, this.#settings);
-    } finally {
-      signal.removeEventListener('abort', close);
-      close();
-    }
+    });
   }
 }
 
@@ -177,26 +164,3 @@ class Reader {
 }
 
 const timeOf = (date: Date | string | undefined): number => new Date(date ?? 0).getTime();
-
-const imapFailure = z.object({
-  authenticationFailed: z.boolean().optional(),
-  serverResponseCode: z.string().optional(),
-  responseText: z.string().optional(),
-  mailboxMissing: z.boolean().optional(),
-  tlsFailed: z.boolean().optional(),
-});
-
-/** A `Refusal` where trying again cannot help until something is mended. */
-function explain(error: unknown, { imap, mailbox }: EmailSettings): Error {
-  const failure = imapFailure.safeParse(error).data ?? {};
-  const server = `The IMAP server ${imap.host}:${imap.port}`;
-  // The library's own message for whatever a server refuses is "Command failed".
-  const cause = failure.responseText ? oneLine(failure.responseText, 200) : describeError(error);
-  if (failure.authenticationFailed && failure.serverResponseCode !== 'UNAVAILABLE')
-    return new Refusal(
-      `${server} rejected EMAIL_USERNAME or EMAIL_PASSWORD (${cause}). Many providers need an app password.`,
-    );
-  if (failure.mailboxMissing) return new Refusal(`${server} has no mailbox "${mailbox}". Mend EMAIL_MAILBOX.`);
-  if (failure.tlsFailed) return new Refusal(`${server} gave no secure connection (${cause}). ${TLS_MEND}`);
-  return new Error(`Mail cannot be fetched from ${imap.host}:${imap.port} or stored (${cause}).`);
-}

@@ -2,7 +2,7 @@
 import type { DKIMResult, DNSResolver } from 'mailauth';
 import { dkimVerify } from 'mailauth/lib/dkim/verify.js';
 import type { ParsedMail } from 'mailparser';
-import { canonicalAddress, valuesOf } from './headers.ts';
+import { canonicalAddress, valuesOf } from '../../mail/headers.ts';
 
 export type Proof =
   | { kind: 'proved'; covers: (header: string) => boolean }

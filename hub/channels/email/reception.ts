@@ -5,7 +5,7 @@ import { DAY_MS } from '../../runtime/clock.ts';
 import { oneLine } from '../../runtime/text.ts';
 import type { InboundMessage } from '../channel.ts';
 import { readContent } from './content.ts';
-import { addressesIn, automaticKind, idsIn, parseMail, repeatedHeader, valuesOf } from './headers.ts';
+import { addressesIn, automaticKind, idsIn, parseMail, repeatedHeader, valuesOf } from '../../mail/headers.ts';
 import { prove, type ProofRules } from './proof.ts';
 import { digest, threadOfOwn, threadStartedBy, type Thread } from './threads.ts';
 

@@ -1,6 +1,8 @@
-import type { MailServer } from '../../config/email.ts';
+import type { MailAccountSettings, MailServer } from '../config/mail.ts';
 
-export const TLS_MEND = 'Check the port and the certificate; EMAIL_ALLOW_PLAINTEXT=true allows a server without TLS.';
+export function tlsMend({ variable }: MailAccountSettings): string {
+  return `Check the port and the certificate; ${variable}_ALLOW_PLAINTEXT=true allows a server without TLS.`;
+}
 
 interface TlsOptions {
   host: string;
