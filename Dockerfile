@@ -1,9 +1,9 @@
 # The hub. It runs its TypeScript sources directly, and builds the agents' image from agent/ when that is missing.
 FROM node:24-bookworm-slim
 
-# Git, Python and uv are for MCP servers that start with npx or uvx.
+# Git, Python and uv are for MCP servers that start with npx or uvx, and ffmpeg is for the media tools.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends ca-certificates git python3 python3-venv \
+  && apt-get install -y --no-install-recommends ca-certificates ffmpeg git python3 python3-venv \
   && rm -rf /var/lib/apt/lists/* \
   && python3 -m venv /opt/uv \
   && /opt/uv/bin/pip install --no-cache-dir uv==0.13.15 \

@@ -39,6 +39,8 @@ services:
     <<: *service
     profiles: [stt]
     build: ./stt
+    environment:
+      TTS_VOICE: ${TTS_VOICE:-}
     volumes:
       - stt:/models
 

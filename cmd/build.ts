@@ -48,6 +48,7 @@ import { Models } from '../hub/models/models.ts';
 import { Usage } from '../hub/models/usage.ts';
 import { Caps } from '../hub/access/caps.ts';
 import { Files } from '../hub/queue/files.ts';
+import { Generations } from '../hub/queue/generations.ts';
 import { Inbox } from '../hub/inbound/inbox.ts';
 import { Outbox } from '../hub/outbound/outbox.ts';
 import { Messenger } from '../hub/outbound/messenger.ts';
@@ -107,6 +108,7 @@ function withRecords(opened: Opened) {
     files: new Files(settings.hub.dataDir),
     documents: new DocumentReader(),
     speech: new Speech(settings.speech),
+    generations: new Generations(store, clock),
     shellMarks: new ShellMarks(store),
     schedules: new Schedules(store),
     tokens,

@@ -131,6 +131,21 @@ test('a rate limit is waited out, and a file that is too large is named in the c
   expect(discord.sent.map(({ content }) => content)).toEqual(['Here.', expect.stringMatching(/big.txt.*too large/)]);
 });
 
+test('speech is a voice message, or a plain file where the bot may send none', async () => {
+  const { discord, channel } = await setUp();
+  const spoken = { voice: { waveform: [0, 255] }, durationMs: 1500 };
+  const file = { path: import.meta.filename, name: 'voice.ogg', mime: 'audio/ogg', ...spoken };
+  for (const allowed of [true, false]) {
+    discord.maySendVoice = allowed;
+    const [part] = channel.render(`dc:${DIRECT}`, { file });
+    await part!({ key: String(allowed), resent: false, signal: new AbortController().signal });
+  }
+  expect(discord.sent).toMatchObject([
+    { flags: 1 << 13, attachments: [{ duration_secs: 1.5, waveform: 'AP8=' }] },
+    { flags: 1 << 2, file: { name: 'voice.ogg' } },
+  ]);
+});
+
 test('the sender is told of a file whose link has expired, and of a message with nothing readable, such as a sticker', async () => {
   const { discord } = await setUp();
   discord.linksExpired = true;

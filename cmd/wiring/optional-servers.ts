@@ -41,6 +41,13 @@ export const OPTIONAL_SERVERS: OptionalServer[] = [
     turnOn: 'hubbub setup calendar',
     load: () => import('../../servers/calendar/index.ts'),
   },
+  // It needs no setting, and without ffmpeg a call is told how to get it.
+  {
+    name: 'media',
+    isSetUp: () => true,
+    turnOn: 'installing ffmpeg',
+    load: () => import('../../servers/media/index.ts'),
+  },
 ];
 
 /** A built-in server never takes a name from one of the owner's. */

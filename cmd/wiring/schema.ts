@@ -20,6 +20,7 @@ import { markTables } from '../../hub/sandboxes/marks.ts';
 import { sessionTables } from '../../hub/sessions/sessions.ts';
 import { recallTables } from '../../hub/turns/recalls.ts';
 import { scheduleTables } from '../../hub/schedules/schedules.ts';
+import { generationTables } from '../../hub/queue/generations.ts';
 import { taskTables } from '../../hub/queue/tasks.ts';
 import { transcriptTables } from '../../hub/queue/transcript.ts';
 import type { Migration } from '../../hub/store/open.ts';
@@ -49,4 +50,5 @@ export const MIGRATIONS: readonly Migration[] = [
   ...hookTables,
   ...grantTables,
   ...addressTables,
+  ...generationTables,
 ];

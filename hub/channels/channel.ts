@@ -162,6 +162,8 @@ export interface ChannelHost {
 
 export interface Channel {
   readonly platform: Platform;
+  /** Set where the platform takes less than the hub's own limit. */
+  readonly maxFileBytes?: number;
   /** Receives until `signal` aborts, reconnecting for ever with back-off. It never rejects. */
   run(host: ChannelHost, signal: AbortSignal): Promise<void>;
   health(): Health;

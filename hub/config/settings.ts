@@ -13,6 +13,7 @@ import { decodeText, parseEnvFile, type EnvFile } from './env-file.ts';
 import { readHub, type HubSettings } from './hub.ts';
 import { readMail, type MailSettings } from './mail.ts';
 import { readMatrix, type MatrixSettings } from './matrix.ts';
+import { readMedia, type MediaSettings } from './media.ts';
 import { readMemory, type MemorySettings } from './memory.ts';
 import { readModels, type ModelSettings } from './models.ts';
 import { readPeople, type PeopleSettings } from './people.ts';
@@ -35,6 +36,7 @@ interface Areas {
   workspace: WorkspaceSettings;
   memory: MemorySettings;
   speech: SpeechSettings;
+  media: MediaSettings;
   servers: ServerSettings[];
   mail: MailSettings;
   sshHosts: SshHost[];
@@ -59,6 +61,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     web: readWeb(read),
     workspace: readWorkspace(read),
     speech: readSpeech(read),
+    media: readMedia(read),
     servers: readServers(read),
     mail,
     sshHosts: readSshHosts(read),

@@ -19,6 +19,8 @@ export interface OpenedMessage extends Paste {
   files: MessageFile[];
   /** A line for each file, also for one that did not arrive, to follow the text in the transcript. */
   labels: string[];
+  /** Its text came as a voice note. */
+  spoken?: boolean;
 }
 
 export interface Opened {
@@ -78,7 +80,7 @@ export class Attachments {
       }
     }
     if (sent.attachments?.length && !message.text && files.length === 0) return { notes, aside };
-    return { message: { ...message, files, labels }, notes, aside };
+    return { message: { ...message, files, labels, spoken: said.length > 1 }, notes, aside };
   }
 
   needsWork(message: InboundMessage): boolean {

@@ -121,6 +121,7 @@ export class Requests {
       tier,
       text: message.edited ? `(edited) ${text}` : text,
       files: files.length > 0 ? files : undefined,
+      spoken: message.spoken,
       original,
       quote:
         replyTo?.text &&

@@ -1,6 +1,7 @@
 // The one way in which anything is said to a chat.
 import { plainText, type Outgoing } from '../channels/channel.ts';
 import type { Directory } from '../directory/directory.ts';
+import { messageFile } from '../queue/files.ts';
 import type { Tasks } from '../queue/tasks.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
@@ -46,6 +47,7 @@ export class Messenger {
           role,
           text: plainText(message),
           hubChars: message.note?.length,
+          files: message.file && [messageFile.parse(message.file)],
           // What a task writes carries its label to whoever reads it.
           outside: outside ?? tasks.get(links.taskId ?? 0)?.tainted,
           taskId: links.taskId,

@@ -42,6 +42,7 @@ export const transcriptTables: Migration[] = [
     sql: "UPDATE messages SET outside = 1 WHERE role != 'person' AND task_id IN (SELECT id FROM tasks WHERE tainted)",
   },
   { version: 2, sql: 'ALTER TABLE messages ADD COLUMN hub_chars INTEGER' },
+  { version: 2, sql: 'ALTER TABLE messages ADD COLUMN spoken INTEGER' },
 ];
 
 const messageRow = z.object({
@@ -62,6 +63,8 @@ const messageRow = z.object({
   /** The message that it replies to. */
   quote: z.string().optional(),
   files: jsonColumn(z.array(messageFile)).optional(),
+  /** It came as a voice note. */
+  spoken: boolColumn.optional(),
   /** It holds outside data, such as a forward. */
   outside: boolColumn,
   platformId: z.string().optional(),
@@ -167,6 +170,13 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
       AND coalesce(id = ?2, EXISTS (SELECT 1 FROM json_each(files) WHERE value ->> 'name' = ?3)) ORDER BY id DESC LIMIT 1`;
     const files = this.#store.get(messageRow, sql, groupId, messageId && Number(messageId), name)?.files;
     return place ? files?.[Number(place) - 1] : files?.findLast((file) => file.name === name);
+  }
+
+  /** The files that people have lately sent in a conversation, or in the one whose tail it began with. Newest first. */
+  recentFiles(conversationId: number): MessageFile[] {
+    const sql = `SELECT * FROM messages WHERE files IS NOT NULL AND role = 'person'
+      AND conversation_id IN (?1, (SELECT follows_id FROM conversations WHERE id = ?1)) ORDER BY id DESC LIMIT 20`;
+    return this.#store.all(messageRow, sql, conversationId).flatMap(({ files = [] }) => files);
   }
 
   /** The platform's message as it was last recorded. */

@@ -20,6 +20,8 @@ import type { RequestBytes } from './request-size.ts';
 /** For all files of one request together. Providers refuse a request of much over 30 MB, and base64 adds a third. */
 const BUDGET = { textChars: 60_000, mediaBytes: 20 * 2 ** 20 };
 const IMAGE = /^image\/(jpeg|png|gif|webp)$/;
+/** Such files often share a name, so a tool needs their id. */
+const PLAYS = /^(video|audio|image)\//;
 /** These providers see a PDF's charts and layout. For a short one, that is worth reading it twice. */
 const SEES_PDFS = { model: /^(anthropic|openai|gemini)\//, upToChars: 20_000 };
 
@@ -95,7 +97,13 @@ export function attachedFiles(deps: FileDeps): AttachedFiles {
       if (text !== undefined) shown.push(isCut ? `the first ${body.length} of ${text.length} characters` : 'whole');
       const content = shown.join(', and as text: ') || 'not shown';
       const rest = isCut ? wayToRest(deps, turn.caller, id, body.length) : undefined;
-      described.push(tagged('file', { name, type: mime, path: inWorkspace, content, rest, problem }, body));
+      described.push(
+        tagged(
+          'file',
+          { name, type: mime, path: inWorkspace, content, rest, problem, id: PLAYS.test(mime) ? id : undefined },
+          body,
+        ),
+      );
     }
     return { files: media, context: prompts.render('files', { files: described.join('\n') }) };
   };

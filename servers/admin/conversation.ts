@@ -7,6 +7,7 @@ import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { listModels, showModels } from '../../hub/models/listing.ts';
 import type { Models } from '../../hub/models/models.ts';
+import type { Generations } from '../../hub/queue/generations.ts';
 import { inChat, type Task, type Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { LOCAL_CHAT } from '../../hub/runtime/address.ts';
@@ -19,6 +20,7 @@ export interface ConversationDeps {
   directory: Directory;
   transcript: Transcript;
   tasks: Tasks;
+  generations: Generations;
   questions: Questions;
   models: Models;
   worker: Worker;
@@ -41,6 +43,16 @@ function withdrawQuestions({ directory, transcript, tasks, questions }: Conversa
   });
   for (const question of withdrawn) questions.close(question, { state: 'withdrawn' });
   return withdrawn.map(({ id }) => `#${id} is withdrawn.`);
+}
+
+/** Images and clips go on after their turn has answered. */
+function cancelGenerations({ generations }: ConversationDeps, caller: Caller, wholeGroup: boolean): string[] {
+  if (caller.tier === 'guest') return [];
+  const here = generations
+    .open(caller.groupId)
+    .filter(({ chat }) => wholeGroup || caller.groupPersonId || chat === caller.chat);
+  for (const { id } of here) generations.cancel(id);
+  return here.map(({ kind }) => `The ${kind} is cancelled.`);
 }
 
 /** What runs, unless a guest asks for somebody else's, and the caller's own waiting requests. */
@@ -80,7 +92,7 @@ function stop(deps: ConversationDeps): BuiltinTool {
       const unread = stopped.flatMap((task) => (task.runs === 0 ? transcript.ofTask(task.id) : []));
       const notes = store.transaction(() => {
         for (const task of stopped) worker.stopTask(task);
-        return withdrawQuestions(deps, caller);
+        return [...withdrawQuestions(deps, caller), ...cancelGenerations(deps, caller, group !== undefined)];
       });
       const lines = [
         stopped.length > 0

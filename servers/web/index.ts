@@ -2,8 +2,6 @@ import { unescape } from 'node:querystring';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import { addressesIn, siteOf, webAddress, withoutFragment, type Addresses } from '../../hub/access/addresses.ts';
-import { labelsOf } from '../../hub/access/caller.ts';
-import { mayLeak } from '../../hub/access/flow.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { DocumentReader } from '../../hub/documents/reader.ts';
 import { tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
@@ -13,7 +11,8 @@ import type { Health } from '../../hub/runtime/health.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import { withinTime } from '../time-limit.ts';
-import type { DownloadOptions } from './download.ts';
+import { effectOfOpening, siteToStayOn } from '../web-address.ts';
+import type { RequestOptions } from '../web-request.ts';
 import { search } from './search.ts';
 
 interface WebDeps {
@@ -76,7 +75,7 @@ function fetchTool({ settings: { web }, addresses, documents, clock }: WebDeps):
   // Each page is converted in a worker with a large heap, and guests can ask for pages.
   const converting = pLimit(2);
   const whenRoom = pLimit(2);
-  async function read(start: URL, limits: Pick<DownloadOptions, 'guest' | 'stayOn' | 'signal'>) {
+  async function read(start: URL, limits: Pick<RequestOptions, 'guest' | 'stayOn' | 'signal'>) {
     const { AddressRule } = await import('../../hub/sandboxes/address-rule.ts');
     const { download } = await import('./download.ts');
     const { toMarkdown } = await import('./markdown.ts');
@@ -102,17 +101,15 @@ function fetchTool({ settings: { web }, addresses, documents, clock }: WebDeps):
     effect: 'reads',
     outside: true,
     public: true,
-    assess(input, { groupId }) {
+    assess(input, caller) {
       const url = withoutFragment(webAddress(input.url));
-      const effect = { kind: 'sends', destination: siteOf(url), link: addresses.isGiven(groupId, url) } as const;
+      const effect = effectOfOpening(url, caller, addresses);
       return { summary: `Open a page on ${url.host}`, target: url.href, effects: [effect] };
     },
     async run(input, context) {
       const { caller } = context;
       const start = withoutFragment(webAddress(input.url));
-      // A site can pass the model's words on to another, by a redirect or in a link. Only this one was allowed them.
-      const stayOn =
-        mayLeak(labelsOf(caller)) && addresses.mayHoldOwnWords(caller.groupId, start) ? siteOf(start) : undefined;
+      const stayOn = siteToStayOn(start, caller, addresses);
       const limit = { what: 'The page', timeoutMs: web.timeoutMs, clock, signal: context.signal };
       const guest = caller.tier === 'guest';
       const got = await withinTime(limit, (signal) => read(start, { guest, stayOn, signal }));

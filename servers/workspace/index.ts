@@ -13,7 +13,7 @@ import type { Health } from '../../hub/runtime/health.ts';
 import { counted } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import { readTextFile, replacedOnce } from '../text-file.ts';
-import { Areas, missingFolder, type Place } from './areas.ts';
+import { Areas, missingFolder, type Place } from '../areas.ts';
 import { isDocumentFile, readDocumentFile } from './document-file.ts';
 import { searchFiles } from './search.ts';
 

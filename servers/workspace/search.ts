@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { readTextFile } from '../text-file.ts';
-import type { Place } from './areas.ts';
+import type { Place } from '../areas.ts';
 
 const MAX_MATCHES = 50;
 const MAX_FILES = 20_000;

@@ -1,4 +1,4 @@
-"""The HTTP interface: a health check, and the part of OpenAI's transcription endpoint that returns text."""
+"""The HTTP interface: a health check, and the plain parts of OpenAI's transcription and speech endpoints."""
 
 from collections.abc import Callable
 from threading import Lock
@@ -7,11 +7,18 @@ from typing import Annotated, Literal
 from fastapi import FastAPI, Form, Request, UploadFile
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
+from pydantic import BaseModel, StringConstraints
 
 from .audio import Samples, UnusableAudioError, decode, is_audible, pieces
+from .voice import VoiceError
 
 
-def create_app(recognize: Callable[[Samples], str], model: str) -> FastAPI:
+class Utterance(BaseModel):
+    input: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096)]
+    response_format: Literal["wav"] = "wav"
+
+
+def create_app(recognize: Callable[[Samples], str], model: str, speak: Callable[[str], bytes] | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     # One piece already uses every core. Taken for each piece, the lock lets a short note pass a long one.
     busy = Lock()
@@ -32,6 +39,15 @@ def create_app(recognize: Callable[[Samples], str], model: str) -> FastAPI:
             return refusal(str(error))
         text = " ".join(hear(piece) for piece in pieces(samples) if is_audible(piece)).strip()
         return PlainTextResponse(text) if response_format == "text" else JSONResponse({"text": text})
+
+    @app.post("/v1/audio/speech")
+    def speech(utterance: Utterance) -> Response:
+        if speak is None:
+            return refusal("This service has no voice. Start it with --voice, or with TTS_VOICE set.")
+        try:
+            return Response(speak(utterance.input), media_type="audio/wav")
+        except VoiceError as error:
+            return refusal(str(error))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_request: Request, error: RequestValidationError) -> Response:

@@ -61,3 +61,15 @@ def test_a_recording_over_the_limit_is_refused(monkeypatch: pytest.MonkeyPatch) 
 
 def test_a_request_without_a_file_is_told_so() -> None:
     assert client.post(ENDPOINT, data={"model": "x"}).json()["error"]["message"] == "file: Field required"
+
+
+def test_speech_is_the_voices_wav() -> None:
+    speaking = TestClient(create_app(str, "none", lambda text: text.encode()))
+    response = speaking.post("/v1/audio/speech", json={"input": " Hello. ", "model": "any", "voice": "any"})
+    assert (response.content, response.headers["content-type"]) == (b"Hello.", "audio/wav")
+    for body in [{"input": " "}, {"input": "a" * 4097}, {"input": "Hello.", "response_format": "flac"}]:
+        assert speaking.post("/v1/audio/speech", json=body).status_code == 400
+
+
+def test_speech_without_a_voice_names_the_option() -> None:
+    assert "--voice" in client.post("/v1/audio/speech", json={"input": "Hello."}).json()["error"]["message"]

@@ -33,6 +33,7 @@ const INVALID: Reply = [400, { code: 50035, message: 'Invalid Form Body' }];
 export class FakeDiscord {
   url = '';
   hasContentIntent = true;
+  maySendVoice = true;
   away = false;
   linksExpired = false;
   joinedAt = new Date(0);
@@ -210,6 +211,11 @@ export class FakeDiscord {
       return [400, { code: 50006, message: 'Cannot send an empty message' }];
     if (body.content?.length > 2000 || body.nonce?.length > 25) return INVALID;
     if (body.components?.some((row: any) => row.components.length > 5)) return INVALID;
+    if (body.flags & (1 << 13)) {
+      const [{ duration_secs, waveform } = {} as any] = body.attachments ?? [];
+      if (!this.maySendVoice) return [403, { code: 50013, message: 'Missing Permissions' }];
+      if (body.content || !duration_secs || !waveform || !upload?.type.startsWith('audio/')) return INVALID;
+    }
     if (method === 'PATCH') return [200, Object.assign(target, body)];
     const file = upload && { name: upload.name, bytes: await upload.bytes() };
     const earlier = body.enforce_nonce && this.sent.find(({ nonce }) => nonce === body.nonce);

@@ -182,7 +182,8 @@ export class FakeTelegram {
     if (method === 'getUpdates') return this.#getUpdates(params, response);
     if (method === 'sendMessage') return this.#sendMessage(params);
     if (method === 'sendMessageDraft') return this.#draft(params);
-    if (/^send(Photo|Audio|Video|Document)$/.test(method)) return this.#sendFile(method.slice(4).toLowerCase(), params);
+    if (/^send(Photo|Audio|Voice|Video|Document)$/.test(method))
+      return this.#sendFile(method.slice(4).toLowerCase(), params);
     if (['editMessageText', 'editMessageReplyMarkup', 'deleteMessage'].includes(method))
       return this.#change(method, params);
     if (method === 'getFile') return this.#getFile(params.file_id);
@@ -240,6 +241,8 @@ export class FakeTelegram {
     if (caption.length > 1024) throw new Refused(400, 'Bad Request: message caption is too long');
     if (kind === 'photo' && !/^(\x89PNG|\xff\xd8|RIFF)/.test(file.bytes.toString('latin1', 0, 4)))
       throw new Refused(400, 'Bad Request: IMAGE_PROCESS_FAILED');
+    if (kind === 'voice' && !/^OggS.*OpusHead/s.test(file.bytes.toString('latin1', 0, 40)))
+      throw new Refused(400, 'Bad Request: wrong type of the voice message');
     const place = { chat_id: Number(chat_id), message_thread_id: message_thread_id && Number(message_thread_id) };
     return this.#keep({ message_id: 0, ...place, text: caption, file: { kind, ...file } });
   }

@@ -314,6 +314,26 @@ describe('talking', () => {
     expect(world.model.last.prompt).toContain('(edited) SAY mended');
   });
 
+  test('speech arrives as a voice message, and a video with its measures', async () => {
+    const { world, bot, room, ask } = await startChat();
+    await ask('hello', 'hello');
+    const stored = { path: import.meta.filename, durationMs: 1500 };
+    const files = [
+      { ...stored, name: 'voice.ogg', mime: 'audio/ogg', voice: { waveform: [0, 255] } },
+      { ...stored, name: 'clip.mp4', mime: 'video/mp4', width: 64, height: 48 },
+    ];
+    const contents = [];
+    for (const file of files) {
+      const [part] = world.hub.channels.get('mx')!.render(`mx:${room}`, { file });
+      const id = await part!({ key: file.name, resent: false, signal: new AbortController().signal });
+      contents.push((await bot.api('GET', `/rooms/${room}/event/${id}`)).content);
+    }
+    expect(contents).toMatchObject([
+      { msgtype: 'm.audio', 'org.matrix.msc3245.voice': {}, 'org.matrix.msc1767.audio': { waveform: [0, 1020] } },
+      { msgtype: 'm.video', info: { duration: 1500, w: 64, h: 48 } },
+    ]);
+  });
+
   test('a thumbs-up on the question approves the call', async () => {
     const { world, bot, room, ask } = await startChat({ encrypted: true });
     const question = await ask(

@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Speech } from '../../hub/inbound/speech.ts';
+import { calling } from '../fakes/model.ts';
 import { cached, debianPackages, run } from '../support/install.ts';
 import { startWorld } from '../support/start.ts';
 import { until } from '../support/until.ts';
@@ -30,13 +31,13 @@ let stopService = async (): Promise<unknown> => undefined;
 beforeAll(async () => {
   const install = async (venv: string) => {
     await run('python3', ['-m', 'venv', venv]);
-    await run(join(venv, 'bin/pip'), ['install', '-q', `${STT}[dev]`]);
+    await run(join(venv, 'bin/pip'), ['install', '-q', `${STT}[dev,voice]`]);
   };
   const recipe = readFileSync(join(STT, 'pyproject.toml'), 'utf8');
-  const [venv] = await Promise.all([cached('stt', recipe, install), debianPackages('flite')]);
+  const [venv] = await Promise.all([cached('stt', recipe, install), debianPackages('flite', 'ffmpeg')]);
   bin = join(venv, 'bin');
   // The sources go before the copy in the cached environment.
-  const service = spawn(join(bin, 'hubbub-stt'), ['--port', '0', '--model', MODEL], {
+  const service = spawn(join(bin, 'hubbub-stt'), ['--port', '0', '--model', MODEL, '--voice'], {
     env,
     stdio: ['ignore', 'ignore', 'pipe'],
   });
@@ -68,12 +69,22 @@ test("doctor's second of silence is taken", async () => {
   expect(await speech.check(AbortSignal.timeout(120_000))).toEqual({ name: 'speech', state: 'ok' });
 });
 
-test('an Ogg/Opus voice note is echoed as text and becomes a turn', async () => {
-  const world = await startWorld({ env: { STT_URL: url } });
+test('an Ogg/Opus voice note is echoed as text and becomes a turn, whose spoken answer can be understood', async () => {
+  const world = await startWorld({ env: { STT_URL: url, TTS_URL: url } });
   const voice = world.telegram.upload(await voiceNote('Please remind me to call my brother tomorrow morning.'));
   world.telegram.write(undefined, { extra: { voice } });
   expect(await world.hear()).toMatch(/^🎤 .*call my brother tomorrow/i);
   expect(await world.hear()).toMatch(/^You said: .*call my brother tomorrow/i);
+  expect(world.model.last.prompt).toContain('say your answer with media_speak');
+
+  world.telegram.write(calling('media_speak', { text: 'Good evening.\n\nThe weather will be sunny tomorrow.' }));
+  const { file } = await world.telegram.next();
+  expect(world.model.last.prompt).not.toContain('voice note');
+  expect(file?.kind).toBe('voice');
+  await world.hear();
+  world.telegram.write(undefined, { extra: { voice: world.telegram.upload(file!.bytes) } });
+  expect(await world.hear()).toMatch(/^🎤 good evening.*weather will be sunny tomorrow/i);
+  expect((await world.call('media_speak', { text: '...' })).text).toContain('no words');
 });
 
 test('the hub knows the service by its health check, and a note of over 30 seconds is heard to its end', async () => {

@@ -29,6 +29,8 @@ const application = z.object({ name: z.string(), flags: z.number().default(0) })
 
 export class DiscordChannel implements Channel {
   readonly platform = 'dc';
+  /** In a server without boosts. */
+  readonly maxFileBytes = 10 * 2 ** 20;
   readonly #settings: DiscordSettings;
   readonly #api: Api;
   #health: Health = { name: 'discord', state: 'starting' };

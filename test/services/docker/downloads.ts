@@ -6,8 +6,10 @@ import { cached, condaEnvironment, debianPackages, run } from '../../support/ins
 
 const ENGINE = ['docker.io', 'containerd', 'runc', 'tini', 'iptables', 'libip4tc2', 'libip6tc2'];
 const LIBRARIES = 'libdevmapper1.02.1 libnftnl11 libnetfilter-conntrack3 libnfnetlink0 libxtables12 libseccomp2';
-/** All that the two Dockerfiles ask apt for. */
+/** All that the two Dockerfiles ask apt for, but ffmpeg. */
 const BASE = ['ca-certificates', 'curl', 'git', 'python3', 'python3-venv', 'ripgrep', 'tzdata'];
+/** ffmpeg would double the image, so apt is only told that it is there. */
+const NO_FFMPEG = 'Package: ffmpeg\\nStatus: install ok installed\\nVersion: 0\\nArchitecture: all\\n';
 
 export function machinePackages() {
   return debianPackages('iproute2', 'mmdebstrap', ...LIBRARIES.split(' '));
@@ -57,7 +59,7 @@ export const BASE_ENVIRONMENT = [
 ];
 
 async function debianRoot() {
-  const folder = await cached('docker-debian', BASE, (cwd) =>
+  const folder = await cached('docker-debian', [BASE, NO_FFMPEG], (cwd) =>
     run(
       'mmdebstrap',
       [
@@ -65,6 +67,7 @@ async function debianRoot() {
         `--include=${BASE.join(',')}`,
         '--customize-hook=chroot "$1" useradd --uid 1000 --create-home node',
         '--customize-hook=rm -rf "$1"/etc/apt/sources.list "$1"/usr/share/doc "$1"/usr/share/locale "$1"/usr/share/man',
+        `--customize-hook=printf '${NO_FFMPEG}' >> "$1"/var/lib/dpkg/status`,
         'bookworm',
         'root',
         'deb http://deb.debian.org/debian bookworm main',

@@ -1,13 +1,13 @@
 // Which files a caller may reach: those in the areas of their group, and never the hub's own.
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
-import type { Settings } from '../../hub/config/settings.ts';
-import type { Area } from '../../hub/config/workspace.ts';
-import { MAIN_GROUP, type Groups } from '../../hub/directory/groups.ts';
-import { errorCode, Refusal } from '../../hub/runtime/errors.ts';
-import { pathInside, segmentsOf } from '../../hub/runtime/files.ts';
-import { PACKAGE_ROOT } from '../../hub/runtime/package.ts';
-import { oneLine } from '../../hub/runtime/text.ts';
+import type { Settings } from '../hub/config/settings.ts';
+import type { Area } from '../hub/config/workspace.ts';
+import { MAIN_GROUP, type Groups } from '../hub/directory/groups.ts';
+import { errorCode, Refusal } from '../hub/runtime/errors.ts';
+import { pathInside, segmentsOf } from '../hub/runtime/files.ts';
+import { PACKAGE_ROOT } from '../hub/runtime/package.ts';
+import { oneLine } from '../hub/runtime/text.ts';
 
 export interface Place {
   /** On the hub's machine. */

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 
 import { dirname, join, relative } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { SEEDED, unlessRefused } from '../../test/support/properties.ts';
-import { startWorld } from '../../test/support/start.ts';
+import { SEEDED, unlessRefused } from '../test/support/properties.ts';
+import { startWorld } from '../test/support/start.ts';
 import { Areas } from './areas.ts';
 
 const nearestReal = (path: string): string => (existsSync(path) ? realpathSync(path) : nearestReal(dirname(path)));
