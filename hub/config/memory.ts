@@ -29,6 +29,7 @@ export interface EmbeddingEndpoint {
 export type EmbeddingSettings = LocalModel | EmbeddingEndpoint;
 
 export interface MemorySettings {
+  learn: boolean;
   reflect: boolean;
   /** Unset when search is by words alone. */
   embedding?: EmbeddingSettings;
@@ -40,6 +41,7 @@ export function readMemory(read: Reader, environment: Environment): MemorySettin
   const apiKey = read.secret('OPENVIKING_API_KEY');
   const scope = read.get('OPENVIKING_SCOPE', oneOf('group', 'global')) ?? 'group';
   return {
+    learn: read.get('MEMORY_LEARN', flag) ?? true,
     reflect: read.get('AGENT_REFLECT', flag) ?? false,
     embedding: readEmbedding(read, environment),
     openViking: address === undefined ? undefined : { url: address, apiKey, scope },

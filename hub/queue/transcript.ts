@@ -12,6 +12,9 @@ import { messageFile, safeName, type MessageFile } from './files.ts';
 /** Tells a model where the rest of a message is, when a prompt has only its start. */
 export const IN_HISTORY = 'messaging_history has the whole message.';
 
+/** All that is left of a message that somebody has had forgotten. */
+export const ERASED = '[erased on request]';
+
 /** How many messages of a conversation that went quiet are carried into the next. */
 const TAIL_MESSAGES = 4;
 /** How far back a group's messages are searched for one that is quoted. */
@@ -149,6 +152,15 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
 
   add(message: NewMessage): number {
     return this.#store.insert('messages', { ...message, at: this.#clock.now() });
+  }
+
+  get(id: number): Message | undefined {
+    return this.#store.get(messageRow, 'SELECT * FROM messages WHERE id = ?', id);
+  }
+
+  erase(messages: Message[]): void {
+    const nothing = { text: ERASED, hubChars: undefined, original: undefined, quote: undefined };
+    this.#store.transaction(() => messages.forEach(({ id }) => this.#store.update('messages', id, nothing)));
   }
 
   /** Gives messages to another task. */

@@ -3,7 +3,7 @@ import { EventEmitter } from 'node:events';
 import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
-import type { Conversation, Message, Transcript } from '../../hub/queue/transcript.ts';
+import { ERASED, type Conversation, type Message, type Transcript } from '../../hub/queue/transcript.ts';
 import { Alarm, HOUR_MS, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
@@ -77,7 +77,7 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
       if (this.#isBusy(conversation)) return clock.now() + idleMs;
       transcript.close(id, groupId, { idle: true });
     }
-    const messages = transcript.whole(id);
+    const messages = transcript.whole(id).filter(({ text }) => text !== ERASED);
     const saved = this.#save(conversation, messages, closedAt === undefined || conversation.idle);
     transcript.markSaved(id);
     if (saved) this.emit('saved', saved);

@@ -4,6 +4,9 @@ import { describeError } from '../../hub/runtime/errors.ts';
 import type { Server } from '../server.ts';
 import { Archive, type ArchiveDeps } from './archive.ts';
 import type { OpenVikingRecall, OpenVikingDeps } from './openviking-recall.ts';
+import { forgettingTools } from './forgetting-tools.ts';
+import { Forgetting } from './forgetting.ts';
+import type { LearningDeps } from './learning.ts';
 import type { LessonDeps } from './lessons.ts';
 import { Notes } from './notes.ts';
 import { pinned, type PinnedDeps } from './pinned.ts';
@@ -12,7 +15,10 @@ import { searchTools } from './search-tools.ts';
 import { SearchIndex } from './search-index.ts';
 import { changingTools, noteResources, readingTools, type ToolDeps } from './tools.ts';
 
-type MemoryDeps = Omit<ToolDeps & ArchiveDeps & LessonDeps & OpenVikingDeps & PinnedDeps, 'notes' | 'index'>;
+type MemoryDeps = Omit<
+  ToolDeps & ArchiveDeps & LessonDeps & LearningDeps & OpenVikingDeps & PinnedDeps,
+  'notes' | 'index'
+>;
 
 export function memoryServer(hub: MemoryDeps): Server {
   const { settings, clock, log } = hub;
@@ -26,23 +32,32 @@ export function memoryServer(hub: MemoryDeps): Server {
   let viking: OpenVikingRecall | undefined;
   let loading: Promise<OpenVikingRecall> | undefined;
 
+  const forgetting = new Forgetting({ ...deps, forgetElsewhere: async (...what) => (await loading)?.forget(...what) });
+
+  function inTurn(failure: string, work: () => Promise<void>): void {
+    reflecting = reflecting
+      .then(work)
+      .catch((error: unknown) => log.warn('llm', `${failure}: ${describeError(error)}`));
+  }
+
   function start(): void {
-    const { reflect, openViking } = settings.memory;
+    const { learn, reflect, openViking } = settings.memory;
     notes.on('changed', (file) => index.changed(file));
     if (existsSync(join(dataDir, 'memory'))) index.changed('');
-    if (reflect) {
-      archive.on('saved', (saved) => {
-        reflecting = reflecting
-          .then(async () => (await import('./lessons.ts')).reflect(deps, saved, closing.signal))
-          .catch((error: unknown) => log.warn('llm', `No lessons were drawn: ${describeError(error)}`));
-      });
-    }
+    archive.on('saved', (saved) => {
+      if (learn)
+        inTurn('Nothing was learnt', async () => (await import('./learning.ts')).learn(deps, saved, closing.signal));
+      if (reflect)
+        inTurn('No lessons were drawn', async () =>
+          (await import('./lessons.ts')).reflect(deps, saved, closing.signal),
+        );
+    });
+    hub.tasks.on('ended', (task) => forgetting.finish(task) || viking?.store(task));
     archive.start();
     if (!openViking) return;
     loading = import('./openviking-recall.ts').then(
       (module) => (viking = new module.OpenVikingRecall(hub, openViking)),
     );
-    hub.tasks.on('ended', (task) => viking?.store(task));
   }
 
   return {
@@ -53,7 +68,7 @@ export function memoryServer(hub: MemoryDeps): Server {
       async (turn, _, request) => (await loading)?.recall(turn, request) ?? {},
     ],
     start,
-    tools: [...changingTools(deps), ...readingTools(deps), ...searchTools(deps)],
+    tools: [...changingTools(deps), ...forgettingTools(notes, forgetting), ...readingTools(deps), ...searchTools(deps)],
     resources: noteResources(deps),
     health() {
       const detail = [index.problem, viking?.problem].filter(Boolean).join(' ');

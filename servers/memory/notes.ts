@@ -29,6 +29,10 @@ const sourceSchema = z.object({
   searchOnly: z.boolean().optional(),
   /** It is a conversation that says which of its messages hold the outside data. */
   marksMessages: z.boolean().optional(),
+  /** The ids of the messages behind earlier writes. */
+  earlier: z.array(z.number()).optional(),
+  /** What the hub has put into it unasked, and from which words, for as long as the note says it. */
+  learnt: z.array(z.object({ fact: z.string(), at: z.string(), said: z.string() })).optional(),
 });
 export type Source = z.infer<typeof sourceSchema>;
 const recordSchema = z.object({ sha256: z.string() });
@@ -96,11 +100,31 @@ export class Notes extends EventEmitter<{ changed: [file: string] }> {
     const path = this.writable(note);
     const old = this.has(note) ? readNoteFile(path) : undefined;
     if (old && !old.equals(Buffer.from(content))) this.#keep(note, old);
-    // The source goes first, so that a crash cannot leave outside data unmarked.
-    const record = JSON.stringify({ ...source, sha256: hash('sha256', content) });
-    writeAtomically(this.#history(note, 'source.json'), `${record}\n`);
-    writeAtomically(path, content);
-    this.emit('changed', relative(this.#root, path));
+    const earlier = this.messagesBehind(note).slice(-KEPT_VERSIONS);
+    const learnt = [...(this.source(note)?.learnt ?? []), ...(source.learnt ?? [])];
+    this.#replace(note, content, { ...source, ...(earlier.length > 0 && { earlier }), learnt });
+  }
+
+  /** The note's text and then those of its earlier versions. A file that is too large to read has none. */
+  texts(note: Place): string[] {
+    if (statSync(this.existing(note)).size > MAX_FILE_MIB * 2 ** 20) return [];
+    return [this.read(note), ...this.versions(note).map((_, at) => this.previous(note, at + 1))];
+  }
+
+  /** The ids of the messages that led to the note and to its earlier versions. */
+  messagesBehind(note: Place): number[] {
+    const { earlier = [], message } = this.source(note) ?? {};
+    return [...new Set(message ? [...earlier, message.id] : earlier)];
+  }
+
+  /** Edits the note and its earlier versions, and keeps nothing of what goes. Its source loses each quote that is `gone`. */
+  scrub(note: Place, edit: (text: string) => string, gone: (quote: string) => boolean): void {
+    for (const [at, version] of this.versions(note).entries())
+      writeAtomically(this.#history(note, `${version}.txt`), edit(this.previous(note, at + 1)));
+    const source = this.source(note);
+    const message = source?.message && gone(source.message.text) ? undefined : source?.message;
+    const learnt = source?.learnt?.map((each) => (gone(each.said) ? { ...each, said: '' } : each));
+    this.#replace(note, edit(this.read(note)), source && { ...source, message, learnt });
   }
 
   /** Its earlier versions go too: who deletes a note wants it forgotten. */
@@ -127,6 +151,16 @@ export class Notes extends EventEmitter<{ changed: [file: string] }> {
   existing(note: Place): string {
     if (!this.has(note)) throw new Refusal(`There is no note ${uriOf(note)}. memory_list shows the notes.`);
     return this.#path(note);
+  }
+
+  #replace(note: Place, content: string, source: Source | undefined): void {
+    const path = this.#path(note);
+    const learnt = source?.learnt?.filter(({ fact }) => content.includes(fact));
+    const record = { ...source, learnt: learnt?.length ? learnt : undefined, sha256: hash('sha256', content) };
+    // The source goes first, so that a crash cannot leave outside data unmarked.
+    if (source) writeAtomically(this.#history(note, 'source.json'), `${JSON.stringify(record)}\n`);
+    writeAtomically(path, content);
+    this.emit('changed', relative(this.#root, path));
   }
 
   #keep(note: Place, content: Buffer): void {

@@ -1,4 +1,5 @@
 // Turns go to OpenViking, and what it has drawn from them comes back before later ones. No turn waits long for it.
+import type { Caller } from '../../hub/access/caller.ts';
 import type { Rights } from '../../hub/access/rights.ts';
 import type { Turn } from '../../hub/sessions/turn.ts';
 import type { Contribution } from '../../hub/turns/context.ts';
@@ -13,6 +14,7 @@ import type { Log } from '../../hub/runtime/log.ts';
 import { oneLine, shorten } from '../../hub/runtime/text.ts';
 import { OpenViking } from './openviking.ts';
 import { mayRecall } from './recall.ts';
+import type { Telltale } from './telltale.ts';
 
 const RECALL_WAIT_MS = 2 * SECOND_MS;
 const REQUEST_MS = 30 * SECOND_MS;
@@ -83,6 +85,26 @@ export class OpenVikingRecall {
       await this.#watched(this.#server.store(this.#spaceOf(caller), `${groupId}-${conversationId}`, messages));
       this.#waiting--;
     });
+  }
+
+  /** Its sessions are the hub's conversations, and cannot be edited: one that holds the thing goes whole. */
+  async forget(caller: Caller, { words, isIn }: Telltale, conversationIds: number[]): Promise<void> {
+    const space = this.#spaceOf(caller);
+    await this.#storing;
+    const holding = (await this.#server.grep(space, words)).filter(({ content }) => isIn(content));
+    const sessions = conversationIds.map((id) => `${caller.groupId}-${id}`);
+    for (const session of sessions) await this.#server.deleteSession(space, session);
+    const withoutLines = (text: string): string =>
+      text
+        .split('\n')
+        .filter((line) => !isIn(line))
+        .join('\n');
+    for (const uri of new Set(holding.map((line) => line.uri))) {
+      const [, session, groupId] = /^viking:\/\/user\/[^/]+\/sessions\/(([^/]+)-\d+)\//.exec(uri) ?? [];
+      if (session && groupId === caller.groupId) await this.#server.deleteSession(space, session);
+      else if (uri.startsWith(`viking://user/${space}/memories/`) && !uri.includes('/.'))
+        await this.#server.edit(space, uri, withoutLines);
+    }
   }
 
   async close(): Promise<void> {

@@ -11,6 +11,7 @@ const envelope = z.object({ result: z.unknown().optional(), error: z.object({ me
 const issued = z.object({ user_key: z.string().optional() });
 const hit = z.object({ uri: z.string().default(''), abstract: z.string().nullish(), score: z.number().default(0) });
 const hits = z.object({ memories: z.array(hit).default([]) });
+const lines = z.object({ matches: z.array(z.object({ uri: z.string(), content: z.string() })) });
 export type Hit = z.infer<typeof hit>;
 
 class Refused extends Error {
@@ -48,6 +49,31 @@ export class OpenViking {
     return memories.filter(({ uri, abstract }) => abstract && !uri.includes('/.'));
   }
 
+  /** The lines of a space's memories and sessions that have one of the words. */
+  async grep(space: string, words: string[]): Promise<z.infer<typeof lines>['matches']> {
+    const request = {
+      uri: `viking://user/${space}`,
+      pattern: words.join('|'),
+      case_insensitive: true,
+      node_limit: null,
+    };
+    const found =
+      words.length > 0 ? await this.#inSpace(space, '/search/grep', request).catch(unlessMissing) : undefined;
+    return found ? lines.parse(found).matches : [];
+  }
+
+  async deleteSession(space: string, session: string): Promise<void> {
+    await this.#inSpace(space, `/sessions/${session}`, undefined, 'DELETE').catch(unlessMissing);
+  }
+
+  /** A memory of which the edit leaves nothing is deleted. */
+  async edit(space: string, uri: string, edit: (text: string) => string): Promise<void> {
+    const query = new URLSearchParams({ uri }).toString();
+    const content = edit(z.string().parse(await this.#inSpace(space, `/content/read?${query}`)));
+    if (content.trim()) await this.#inSpace(space, '/content/write', { uri, content, wait: true });
+    else await this.#inSpace(space, `/fs?${query}&wait=true`, undefined, 'DELETE');
+  }
+
   /** It issues no key, since a new one would end the one that a running hub holds. */
   async check(): Promise<Health> {
     const { url, apiKey } = this.#settings;
@@ -61,7 +87,7 @@ export class OpenViking {
     }
   }
 
-  async #inSpace(space: string, path: string, body?: object): Promise<unknown> {
+  async #inSpace(space: string, path: string, body?: object, method?: string): Promise<unknown> {
     const key = this.#keys.get(space) ?? this.#issueKey(space);
     this.#keys.set(space, key);
     const forget = (error: unknown): never => {
@@ -70,7 +96,7 @@ export class OpenViking {
     };
     // A server without keys goes by these headers.
     const identity = { 'x-openviking-account': ACCOUNT, 'x-openviking-user': space };
-    return this.#request(path, body, await key.catch(forget), identity).catch((error: unknown) => {
+    return this.#request(path, body, await key.catch(forget), identity, method).catch((error: unknown) => {
       if (refusedWith(error, 401)) forget(error);
       throw error;
     });
@@ -96,9 +122,16 @@ export class OpenViking {
     return issued.parse(result).user_key ?? apiKey;
   }
 
-  async #request(path: string, body: object | undefined, key: string | undefined, headers = {}): Promise<unknown> {
+  async #request(
+    path: string,
+    body: object | undefined,
+    key: string | undefined,
+    headers = {},
+    method = body ? 'POST' : 'GET',
+  ): Promise<unknown> {
     const response = await fetch(`${this.#settings.url}/api/v1${path}`, {
-      ...(body && { method: 'POST', body: JSON.stringify(body) }),
+      method,
+      ...(body && { body: JSON.stringify(body) }),
       headers: { 'content-type': 'application/json', ...headers, ...(key && { 'x-api-key': key }) },
       redirect: 'error',
       signal: this.#deadline(),
@@ -108,6 +141,10 @@ export class OpenViking {
     if (!response.ok || !answer) throw new Refused(response.status, answer?.error?.message ?? text);
     return answer.result;
   }
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!refusedWith(error, 404)) throw error;
 }
 
 function refusedWith(error: unknown, status: number): boolean {

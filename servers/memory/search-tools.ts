@@ -1,8 +1,8 @@
-// The tools that find notes. Both answer a page at a time, and say how many there are.
+// The tools that find notes. They answer a page at a time, and say how many there are.
 import { z } from 'zod';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
-import { counted } from '../../hub/runtime/text.ts';
+import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { pageInput } from '../paging.ts';
 import { conversationIn } from './conversation-text.ts';
 import { asSeenBy, foldersOf, reachOf, uriOf } from './scopes.ts';
@@ -11,6 +11,7 @@ import { passOnTaint, type ToolDeps } from './tools.ts';
 
 const FOUND_A_PAGE = 10;
 const LISTED_A_PAGE = 200;
+const LEARNT_A_PAGE = 20;
 const WITHHELD = '(It matches where it holds outside data, which memory_read shows.)';
 
 export function searchTools(deps: ToolDeps): BuiltinTool[] {
@@ -67,6 +68,27 @@ export function searchTools(deps: ToolDeps): BuiltinTool[] {
         };
       },
     }),
+    tool({
+      name: 'learnt',
+      description: 'List what you noted unasked when conversations ended, newest first.',
+      input: z.object({ page: pageInput }),
+      needs: 'member',
+      effect: 'reads',
+      run({ page = 1 }, { caller }) {
+        const all = scopesOf(caller)
+          .flatMap((scope) => notes.list(scope))
+          .filter((note) => !conversationIn(note))
+          .flatMap((note) => (notes.source(note)?.learnt ?? []).map((each) => ({ uri: uriOf(note), ...each })))
+          .toSorted((a, b) => Date.parse(b.at) - Date.parse(a.at));
+        const { line, ...paging } = paged('memory_learnt', page, all.length, LEARNT_A_PAGE);
+        const facts = all.slice((page - 1) * LEARNT_A_PAGE, page * LEARNT_A_PAGE);
+        const lines = facts.map(
+          ({ uri, fact, at, said }) =>
+            `${uri} (${at.slice(0, 10)}): ${fact}${said && ` From: "${oneLine(said, 300)}"`}`,
+        );
+        return { text: [...lines, line].filter(Boolean).join('\n') || 'Nothing yet.', data: { facts, ...paging } };
+      },
+    }),
   ];
 }
 
@@ -83,7 +105,7 @@ function withoutStrayOutsideData(matches: Match[]): Match[] {
   );
 }
 
-export function paged(
+function paged(
   name: string,
   page: number,
   total: number,

@@ -107,31 +107,6 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
         });
       },
     }),
-    tool({
-      name: 'delete',
-      description: 'Delete a note.',
-      input: z.object({ uri }),
-      needs: 'member',
-      effect: 'destructive',
-      assess(input, caller) {
-        const note = noteOf(input.uri, caller);
-        notes.existing(note);
-        const subject = uriOf(note);
-        const effects: Effect[] = [{ kind: 'destroys', destination: `memory://${note.scope}/` }];
-        return {
-          subject,
-          target: subject,
-          summary: `Delete the note ${subject}`,
-          admin: note.scope === 'shared',
-          effects,
-        };
-      },
-      run(input, { caller }) {
-        const note = noteOf(input.uri, caller);
-        notes.delete(note);
-        return { text: `Deleted ${uriOf(note)}.`, data: { uri: uriOf(note) } };
-      },
-    }),
   ];
 }
 

@@ -46,6 +46,11 @@ function segmented(text: string): string {
   });
 }
 
+/** The words of a text that say something. */
+export function tellingWords(text: string): string[] {
+  return wordsOf(text).filter((word) => !FILLERS.has(word));
+}
+
 /** All the words of a text, as a query has them. */
 function wordsOf(text: string): string[] {
   const plain = segmented(text).toLowerCase().replace(MARKED, unmarked);

@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startChild, type Child } from '../../hub/runtime/child.ts';
 import { OpenViking } from '../../servers/memory/openviking.ts';
-import { pythonEnvironment } from '../support/install.ts';
+import { calling } from '../fakes/model.ts';
+import { pythonEnvironment, run } from '../support/install.ts';
 import { FORWARDED } from '../support/memory.ts';
 import { json, serve } from '../support/serve.ts';
 import { startWorld } from '../support/start.ts';
@@ -105,6 +106,20 @@ test("a turn is recalled by meaning, also after a restart, and a personal group'
   await recalled(world, 'supper?', 42, 'lasagne');
   await recalled(world, 'supper?', -100, 'lasagne');
   expect(await told(world, 'which vehicle?', -100)).not.toContain('Saab');
+});
+
+test('what is forgotten leaves its memories and its sessions', async () => {
+  const world = await startWith({ INITIAL_GROUP_FOLDER: 'club' });
+  await world.say('hubbub, We drive a Saab', { chat: -100 });
+  await recalled(world, 'which vehicle?', -100, 'Saab');
+  const holding = () => run('grep', ['-rl', 'Saab', join(folder, 'data')]).catch(() => '');
+  expect(await holding()).toMatch(/group-club/);
+  await world.say('/new', { chat: -100 });
+  await world.say(`hubbub, ${calling('memory_forget', { words: 'saab' })}`, { chat: -100 });
+  expect(await world.say('yes', { chat: -100 })).toContain('✓ memory_forget');
+  expect(world.model.last.everything).not.toContain('OpenViking may still');
+  expect(await told(world, 'which vehicle?', -100)).not.toContain('Saab');
+  await expect.poll(holding).not.toMatch(/group-club/);
 });
 
 test("doctor's check tells the root key from a wrong or a missing one", async () => {

@@ -35,6 +35,7 @@ test('`docker compose up -d` builds and starts a hub whose agents reach only /mc
     AI_API_KEY,
     AGENT_STARTUP_TIMEOUT,
     EMBEDDING_MODEL: 'off',
+    MEMORY_LEARN: 'false',
     DOCKER_SOCKET: engine.socket,
     TELEGRAM_API_ROOT: await onHost(world.telegram.url),
     AI_PROVIDER_URL: await onHost(world.model.url),

@@ -1,0 +1,181 @@
+// Takes something out of all that a later turn could be told: the notes, their earlier versions, the index, the saved
+// conversations with their transcript, and OpenViking.
+import { setImmediate as nextLoop } from 'node:timers/promises';
+import type { Caller } from '../../hub/access/caller.ts';
+import type { Questions } from '../../hub/approvals/questions.ts';
+import type { Task, Tasks } from '../../hub/queue/tasks.ts';
+import type { Message, Transcript } from '../../hub/queue/transcript.ts';
+import { describeError } from '../../hub/runtime/errors.ts';
+import { conversationIn, entriesOf } from './conversation-text.ts';
+import type { Notes } from './notes.ts';
+import { groupPlace, isPinned, type Place } from './scopes.ts';
+import type { SearchIndex } from './search-index.ts';
+import { holding, repeating, type Telltale } from './telltale.ts';
+
+/** A reply this short only confirms what it was told. */
+const CONFIRMATION_CHARS = 500;
+const PAGE_MESSAGES = 200;
+
+export interface ForgettingDeps {
+  notes: Notes;
+  index: SearchIndex;
+  tasks: Tasks;
+  questions: Questions;
+  transcript: Transcript;
+  /** Rejects if OpenViking is set and has not done it. */
+  forgetElsewhere(caller: Caller, telltale: Telltale, conversationIds: number[]): Promise<void>;
+}
+
+/** What is to be forgotten. */
+export interface Subject {
+  telltale: Telltale;
+  /** The notes that go whole. */
+  whole: Place[];
+  /** The notes that lose these lines, and the like in their earlier versions. */
+  parts: { note: Place; lines: string[] }[];
+}
+
+interface Traces {
+  /** Of the transcript. */
+  messages: Message[];
+  /** The texts that each saved conversation loses. */
+  saved: { note: Place; texts: Set<string> }[];
+}
+
+export class Forgetting {
+  readonly #deps: ForgettingDeps;
+  /** By the task that asked. Its own messages are needed until it ends, and its reply may say the thing once more. */
+  readonly #afterTask = new Map<number, Telltale[]>();
+
+  constructor(deps: ForgettingDeps) {
+    this.#deps = deps;
+  }
+
+  /** A note, and what repeats it. A saved conversation goes alone. */
+  noteAsSubject(note: Place): Subject {
+    const { notes } = this.#deps;
+    notes.existing(note);
+    return { telltale: repeating(conversationIn(note) ? [] : notes.texts(note)), whole: [note], parts: [] };
+  }
+
+  /** The lines of these scopes that hold all the words. A note goes whole if its name does, or it has no other line. */
+  async wordsAsSubject(words: string, scopes: Place[]): Promise<Subject> {
+    const { notes } = this.#deps;
+    const subject: Subject = { telltale: holding(words), whole: [], parts: [] };
+    const { isIn } = subject.telltale;
+    for (const note of scopes.flatMap((scope) => notes.list(scope)).filter((each) => !conversationIn(each))) {
+      await nextLoop();
+      const [text = '', ...earlier] = notes.texts(note);
+      const lines = text.split('\n').filter(isIn);
+      const rest = text.split('\n').filter((line) => /^[^#]/.test(line.trim()) && !lines.includes(line));
+      const name = note.path.replace(/^.*\/|\.md$/g, '');
+      if ((lines.length > 0 && rest.length === 0) || (isIn(name) && !isPinned(note))) subject.whole.push(note);
+      else if (lines.length > 0 || [...earlier, notes.source(note)?.message?.text ?? ''].some(isIn))
+        subject.parts.push({ note, lines });
+    }
+    return subject;
+  }
+
+  /** How many messages would go with it. */
+  async messageCount(subject: Subject, caller: Caller): Promise<number> {
+    return (await this.#traces(subject, caller)).messages.length;
+  }
+
+  /** Resolves with what went wrong in OpenViking, if anything did. All else is forgotten regardless. */
+  async forget(subject: Subject, caller: Caller): Promise<{ messages: number; failure?: string }> {
+    const { notes, index, transcript } = this.#deps;
+    const { telltale, whole, parts } = subject;
+    const { messages, saved } = await this.#traces(subject, caller);
+    const withoutLines = (text: string): string =>
+      text
+        .split('\n')
+        .filter((line) => !telltale.isIn(line))
+        .join('\n');
+    // The notes go last, so that after a crash the same call finds all that is left.
+    for (const { note, texts } of saved) {
+      const kept = (text: string): string[] =>
+        entriesOf(text).flatMap((entry) => (texts.has(entry.text) ? [] : entry.written));
+      // Its source quotes the start of the first message, which may be among them.
+      notes.scrub(
+        note,
+        (text) => kept(text).join(''),
+        () => true,
+      );
+    }
+    transcript.erase(messages);
+    for (const { note } of parts) notes.scrub(note, withoutLines, telltale.isIn);
+    for (const note of whole) if (notes.has(note)) notes.delete(note);
+    if (caller.taskId) this.#afterTask.set(caller.taskId, [...(this.#afterTask.get(caller.taskId) ?? []), telltale]);
+    await index.purge();
+    const conversationIds = [...new Set(messages.map(({ conversationId }) => conversationId))];
+    const failure = await this.#deps
+      .forgetElsewhere(caller, telltale, conversationIds)
+      .then(() => undefined, describeError);
+    return { messages: messages.length, failure };
+  }
+
+  /** To be called when any task ends. Says whether it was one that forgot something. */
+  finish({ id }: Task): boolean {
+    const { transcript } = this.#deps;
+    const telltales = this.#afterTask.get(id);
+    if (!telltales) return false;
+    this.#afterTask.delete(id);
+    const said = this.#withItsRequest(id).flatMap((taskId) => transcript.ofTask(taskId));
+    transcript.erase(said.filter(({ text }) => telltales.some(({ isIn }) => isIn(text))));
+    return true;
+  }
+
+  /** An approved call's task goes on from the one that asked. */
+  #withItsRequest(taskId: number): number[] {
+    const { tasks, questions } = this.#deps;
+    const asked = questions.get(tasks.get(taskId)?.questionId ?? 0)?.taskId;
+    return asked === undefined ? [taskId] : [taskId, asked];
+  }
+
+  /** Only the caller's own group is looked at, wherever the notes are. */
+  async #traces({ telltale, whole }: Subject, { groupId, taskId }: Caller): Promise<Traces> {
+    const { notes, tasks, transcript } = this.#deps;
+    const running = new Set([
+      ...tasks.open(groupId).map(({ id }) => id),
+      ...(taskId ? this.#withItsRequest(taskId) : []),
+    ]);
+    const sources = whole.filter((note) => !conversationIn(note)).flatMap((note) => notes.messagesBehind(note));
+    const origins = sources
+      .flatMap((id) => transcript.get(id) ?? [])
+      .filter((message) => message.groupId === groupId)
+      .flatMap((message) => [
+        message,
+        ...transcript
+          .ofTask(message.taskId ?? 0)
+          .filter(
+            ({ role, text, groupId: of }) => role !== 'person' && of === groupId && text.length <= CONFIRMATION_CHARS,
+          ),
+      ]);
+    const found = new Map(origins.map((message) => [message.id, message]));
+    let page = telltale.words.length === 0 ? [] : transcript.history(groupId, { limit: PAGE_MESSAGES });
+    while (page.length > 0) {
+      for (const message of page)
+        if (telltale.isIn(`${message.text}\n${message.quote ?? ''}`)) found.set(message.id, message);
+      await nextLoop();
+      page = transcript.history(groupId, { limit: PAGE_MESSAGES, beforeId: page[0]?.id });
+    }
+    const messages = [...found.values()].filter((message) => !running.has(message.taskId ?? 0));
+    const byConversation = Map.groupBy(messages, ({ conversationId }) => conversationId);
+    const saved: Traces['saved'] = [];
+    for (const note of notes.list(groupPlace(groupId, 'conversations'))) {
+      await nextLoop();
+      const conversation = conversationIn(note);
+      if (!conversation) continue;
+      const erased = (byConversation.get(conversation.id) ?? []).flatMap(({ text, hubChars = 0 }) => [
+        text.slice(0, text.length - hubChars).trim(),
+        text.slice(text.length - hubChars).trim(),
+      ]);
+      const gone = notes
+        .texts(note)
+        .flatMap(entriesOf)
+        .filter(({ text }) => text && (erased.includes(text) || telltale.isIn(text)));
+      if (gone.length > 0) saved.push({ note, texts: new Set(gone.map(({ text }) => text)) });
+    }
+    return { messages, saved };
+  }
+}
