@@ -1,12 +1,15 @@
 // The real default model, fetched from Hugging Face as a new hub fetches it.
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { REWORDED } from '../../bench/recall/reworded.ts';
 import { DEFAULT_EMBEDDING_MODEL } from '../../hub/config/memory.ts';
+import { loadSettings } from '../../hub/config/settings.ts';
 import { MINUTE_MS } from '../../hub/runtime/clock.ts';
 import { checkEmbedding } from '../../servers/memory/embedding/check.ts';
 import { run } from '../support/install.ts';
-import { byHand, embedded, found } from '../support/memory.ts';
+import { byHand, embedded, fileOf, found } from '../support/memory.ts';
+import { serve } from '../support/serve.ts';
 import { startWorld } from '../support/start.ts';
 
 test('reworded questions find their notes, and the model leaves no process behind when it is idle', async () => {
@@ -37,7 +40,23 @@ test('reworded questions find their notes, and the model leaves no process behin
   await expect.poll(running).toBe(false);
   expect(await found(world, 'physician')).toContain('memory://user/notes/gp.md');
 
-  const { settings } = world.hub;
-  const fromFolder = { ...settings, memory: { ...settings.memory, embedding: { model: folder } } };
-  expect((await checkEmbedding(fromFolder, AbortSignal.timeout(MINUTE_MS))).detail).toContain('words and meaning');
+  // Another model, which has only unquantized weights, from a mirror; and then the same from its folder.
+  const mirror = await serve(({ url = '' }, response) => {
+    const file = url.replace('/some/model/resolve/main/', '');
+    const path = join(folder, file.replace('model.onnx', 'model_quantized.onnx'));
+    if (file.includes('quantized') || !existsSync(path)) response.writeHead(404).end();
+    else response.end(readFileSync(path));
+  });
+  onTestFinished(() => mirror.close().then(() => {}));
+  Object.assign(world.env, { EMBEDDING_MODEL: 'some/model', HF_ENDPOINT: mirror.url });
+  rmSync(fileOf(world, 'users/owner/notes'), { recursive: true });
+  byHand(world, 'users/owner/notes/gp.md', REWORDED[0]![1]);
+  await world.restart();
+  await expect.poll(() => found(world, 'physician')).toContain('memory://user/notes/gp.md');
+  const environment = { ...world.env, EMBEDDING_MODEL: './data/cache/models/some/model' };
+  const { detail } = await checkEmbedding(
+    loadSettings({ environment, cwd: world.folder }),
+    AbortSignal.timeout(MINUTE_MS),
+  );
+  expect(detail).toContain('words and meaning');
 });

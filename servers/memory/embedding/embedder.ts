@@ -1,5 +1,6 @@
 // Turns texts into vectors: with a local model in a process that ends when it is idle, or through an endpoint.
 import { join } from 'node:path';
+import { finished } from 'node:stream/promises';
 import { z } from 'zod';
 import type { EmbeddingEndpoint, EmbeddingSettings, LocalModel } from '../../../hub/config/memory.ts';
 import { startChild, type Child } from '../../../hub/runtime/child.ts';
@@ -104,8 +105,9 @@ class LocalEmbedder implements Embedder {
       running.waiting.shift()?.resolve(line);
       if (running.waiting.length === 0 && this.#running === running) this.#idle.set(this.#clock.now() + IDLE_MS);
     });
-    void child.exited.then((how) => {
+    void child.exited.then(async (how) => {
       if (this.#running === running) this.#running = undefined;
+      await finished(child.stderr).catch(() => {});
       for (const { reject } of running.waiting) reject(new Error(complaint || `its process ended with ${how}`));
     });
     return running;
