@@ -5,7 +5,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { pageInput } from '../paging.ts';
 import { conversationIn } from './conversation-text.ts';
-import { asSeenBy, foldersOf, reachOf, uriOf } from './scopes.ts';
+import { asSeenBy, foldersOf, reachOf, scopesOf, uriOf } from './scopes.ts';
 import type { Match } from './search-index.ts';
 import { passOnTaint, type ToolDeps } from './tools.ts';
 
