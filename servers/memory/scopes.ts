@@ -66,11 +66,6 @@ export function foldersOf(uri: string | undefined, caller: Caller): Place[] {
   return /^memory:\/\/rooms\/?$/.test(uri) ? roomScopesOf(caller) : [placeOf(uri, caller)];
 }
 
-/** A note that was found by its folder, under the scope by which the caller reaches it. */
-export function asSeenBy(caller: Caller, note: Place): Place {
-  return { ...note, scope: reachOf(caller).find(({ folder }) => folder === note.folder)?.scope ?? note.scope };
-}
-
 /** The id of the room, if the note is reached from outside it. */
 export function roomOf({ scope }: Place): string | undefined {
   return /^rooms\/(.+)/.exec(scope)?.[1];

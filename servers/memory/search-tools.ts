@@ -5,7 +5,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { pageInput } from '../paging.ts';
 import { conversationIn } from './conversation-text.ts';
-import { asSeenBy, foldersOf, reachOf, scopesOf, uriOf } from './scopes.ts';
+import { foldersOf, reachOf, scopesOf, uriOf } from './scopes.ts';
 import type { Match } from './search-index.ts';
 import { passOnTaint, type ToolDeps } from './tools.ts';
 
@@ -33,7 +33,7 @@ export function searchTools(deps: ToolDeps): BuiltinTool[] {
           if (!conversationIn(note)) passOnTaint(deps, turn, note);
           else if (excerpts.some(({ outside }) => outside)) turn?.taint();
           const [best, ...more] = excerpts.map(({ snippet, score }) => ({ snippet, score }));
-          return { uri: uriOf(asSeenBy(caller, note)), snippet: WITHHELD, score: 0, ...best, more };
+          return { uri: uriOf(note), snippet: WITHHELD, score: 0, ...best, more };
         });
         const waiting = index.waiting(scopes);
         const lines = [
