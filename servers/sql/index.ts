@@ -109,9 +109,9 @@ export function server(deps: SqlDeps): BuiltinServer {
     assess: () => ({}),
     async run(input, { caller, signal }) {
       const database = databases.pick(input.database, caller);
-      const { csv = '', rowCount, columns } = await run({ database, kind: 'csv', sql: input.sql }, signal);
+      const { csv = Buffer.alloc(0), rowCount, columns } = await run({ database, kind: 'csv', sql: input.sql }, signal);
       const name = `${input.name?.replace(/\.(csv|xlsx?)$/i, '') || database.name}.csv`;
-      const sent = handOver(deps, caller, { name, mime: 'text/csv', bytes: Buffer.from(csv) });
+      const sent = handOver(deps, caller, { name, mime: 'text/csv', bytes: csv });
       const text = `${sent.text} It has ${counted(rowCount, 'row')} of ${columns.join(', ')}.`;
       return { ...sent, text, data: { ...sent.data, rowCount } };
     },

@@ -28,7 +28,7 @@ export const resultSchema = z.object({
   rowCount: z.number(),
   more: z.boolean(),
   changed: z.number().optional(),
-  csv: z.string().optional(),
+  csv: z.instanceof(Buffer).optional(),
 });
 export type Result = z.infer<typeof resultSchema>;
 

@@ -36,6 +36,8 @@ function optionsOf(written: string): mysql.ConnectionOptions {
     ssl: modes.every((mode) => /^(disabled?|false|0)$/i.test(mode))
       ? undefined
       : { ca: rootFile ? readFileSync(rootFile) : undefined, rejectUnauthorized: verified, verifyIdentity: verified },
+    // MySQL's usual login needs this where the address asks for no TLS.
+    allowPublicKeyRetrieval: true,
     connectTimeout: CONNECT_MS,
     flags: ['-LOCAL_FILES', '-MULTI_STATEMENTS'],
     rowsAsArray: true,

@@ -82,8 +82,8 @@ test('"last month\'s orders as a spreadsheet" asks nothing, and its cells stay t
   expect(sent?.name).toBe('November_orders.csv');
   expect(sent?.bytes.toString().split('\r\n')).toEqual([
     '\ufeff"id","name","total","day"',
-    `2,"'=SUM(A1)",-5.00,"2026-11-01"`,
-    '9007199254740993,"Zoë ""Z"", 🙂",12345678901234567.10,"2026-11-30"',
+    `2,"'=SUM(A1)","-5.00","2026-11-01"`,
+    '"9007199254740993","Zoë ""Z"", 🙂","12345678901234567.10","2026-11-30"',
     '',
   ]);
   expect(await world.hear()).toMatch(/outside-data[^]*customers: id integer[^]*It has 2 rows/);
@@ -209,7 +209,7 @@ test.for(NAMES)('%s stops at the limit of rows and says so, and a file holds the
   expect(await direct(name, NUMBERS[name](1000))).toMatchObject({ rowCount: 1000, more: false });
   expect(await direct(name, NUMBERS[name](2e9))).toMatchObject({ rowCount: 1000, more: true });
   if (name !== 'lite') await until(async () => !(await servers[name].running()).includes('2000000000'));
-  expect((await direct(name, NUMBERS[name](20_000), {}, 'csv')).csv).toMatch(/\n20000\r\n$/);
+  expect((await direct(name, NUMBERS[name](20_000), {}, 'csv')).csv?.toString()).toMatch(/\n20000\r\n$/);
 });
 
 test('a huge value is refused or left out, and never reaches the hub', async () => {
