@@ -1,6 +1,7 @@
 // Installs what a service test needs, once for each machine.
-import { execFile, type ExecFileOptions } from 'node:child_process';
+import { execFile, spawn, type ExecFileOptions } from 'node:child_process';
 import { hash } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
@@ -17,14 +18,27 @@ export async function run(
   return (await promisify(execFile)(command, args, { maxBuffer: 2 ** 28, ...options })).stdout;
 }
 
+/** Test files run side by side, and may want the same thing. The lock ends with this process at the latest. */
+async function locked(name: string, work: () => Promise<unknown>) {
+  mkdirSync(CACHE, { recursive: true });
+  const holder = spawn('flock', [join(CACHE, `${name}.lock`), '-c', 'echo; cat'], {
+    stdio: ['pipe', 'pipe', 'inherit'],
+  });
+  await Promise.all([once(holder, 'spawn'), once(holder.stdout, 'data')]);
+  await work().finally(() => holder.stdin.end());
+}
+
 /** A cached folder that `fill` has completed. A change of `recipe` gives a new one. */
 export async function cached(name: string, recipe: unknown, fill: (folder: string) => Promise<unknown>) {
   const folder = join(CACHE, `${name}-${hash('sha256', JSON.stringify(recipe)).slice(0, 8)}`);
   if (existsSync(`${folder}.done`)) return folder;
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  await fill(folder);
-  writeFileSync(`${folder}.done`, '');
+  await locked(name, async () => {
+    if (existsSync(`${folder}.done`)) return;
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder, { recursive: true });
+    await fill(folder);
+    writeFileSync(`${folder}.done`, '');
+  });
   return folder;
 }
 
@@ -33,9 +47,11 @@ export async function debianPackages(...names: string[]) {
   const states = await run('dpkg-query', ['-W', '-f=${db:Status-Status}\n', ...names]).catch(() => '');
   if (states.split('\n').filter((state) => state === 'installed').length >= names.length) return;
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-  await run('apt-get', ['update', '-q'], { env });
-  await run('apt-get', ['install', '-qy', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=600', ...names], {
-    env,
+  await locked('apt', async () => {
+    await run('apt-get', ['update', '-q'], { env });
+    await run('apt-get', ['install', '-qy', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=600', ...names], {
+      env,
+    });
   });
 }
 
@@ -61,5 +77,5 @@ export async function condaEnvironment(name: string, packages: string[]) {
       'conda-forge',
       ...packages,
     ]);
-  return join(await cached(name, packages, create), 'env/bin');
+  return join(await cached(name, packages, (folder) => locked('conda', () => create(folder))), 'env/bin');
 }
