@@ -1,7 +1,7 @@
 # The hub. It runs its TypeScript sources directly, and builds the agents' image from agent/ when that is missing.
 FROM node:24-bookworm-slim
 
-# Git, Python and uv are for MCP servers that start with npx or uvx, and ffmpeg is for the media tools.
+# Git is for repositories, ffmpeg for the media tools, and Python and uv for MCP servers that start with npx or uvx.
 RUN apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates ffmpeg git python3 python3-venv \
   && rm -rf /var/lib/apt/lists/* \

@@ -10,6 +10,7 @@ import { Harnesses, type HarnessLoaders } from '../hub/harnesses/harnesses.ts';
 import { Sessions } from '../hub/sessions/sessions.ts';
 import { attachedFiles } from '../hub/turns/attached-files.ts';
 import { ContextBuilder } from '../hub/turns/context.ts';
+import type { OwnSite } from '../hub/sandboxes/gate.ts';
 import { ShellMarks } from '../hub/sandboxes/marks.ts';
 import type { Sandbox } from '../hub/sandboxes/sandbox.ts';
 import type { Channels } from '../hub/channels/channel.ts';
@@ -91,6 +92,7 @@ function withRecords(opened: Opened) {
   const ownerToken = ensureOwnerToken(settings.hub);
   const tokens = new Tokens(store, clock, ownerToken);
   const hooks = new Hooks(store, clock);
+  const ownSites: OwnSite[] = [];
   const deps = {
     ...opened,
     timeZone,
@@ -110,6 +112,7 @@ function withRecords(opened: Opened) {
     speech: new Speech(settings.speech),
     generations: new Generations(store, clock),
     shellMarks: new ShellMarks(store),
+    ownSites,
     schedules: new Schedules(store),
     tokens,
     logins: new Logins(store, clock, ownerToken),

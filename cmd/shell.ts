@@ -30,10 +30,13 @@ export async function shell(
     throw new Refusal(`No hub has run on ${dataDir}. Start it once, or set DATA_DIR to its folder.`);
   const store = openStore(dataDir, MIGRATIONS);
   try {
-    const groupId = new Groups(store).named(group).id;
-    const deps = { settings, grants: new Grants(store, systemClock), shellMarks: new ShellMarks(store) };
+    const groups = new Groups(store);
+    const groupId = groups.named(group).id;
+    const repos = settings.repos.length > 0 ? await import('../servers/repos/fetching.ts') : undefined;
+    const ownSites = repos ? [repos.fetchingSite(repos.mirrorsOf(settings), groups)] : [];
+    const deps = { settings, ownSites, grants: new Grants(store, systemClock), shellMarks: new ShellMarks(store) };
     // The agent may have written what this shell runs, such as its .bashrc, so it is no more open than the agent's.
-    const gate: Gate = async (url) => ({ lookup: await admitForShell(deps, { groupId, named }, url) });
+    const gate: Gate = (url) => admitForShell(deps, { groupId, named }, url);
     const sandbox = await openStandaloneDocker(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
     process.exitCode = await sandbox.inContainer(groupId, gate, (container) => converse(container, command));
     if (options.trust) deps.shellMarks.clear(groupId);

@@ -9,11 +9,19 @@ import { pathInside, segmentsOf } from '../hub/runtime/files.ts';
 import { PACKAGE_ROOT } from '../hub/runtime/package.ts';
 import { oneLine } from '../hub/runtime/text.ts';
 
+/** Checkouts that lie on the hub. The workspace server offers them beside the owner's areas. */
+export interface AreaSource {
+  of(groupId: string): Area[];
+  /** Resolves once the area's folder is there, or refuses with the cause. */
+  ready(groupId: string, name: string): Promise<void>;
+}
+
 export interface Place {
   /** On the hub's machine. */
   path: string;
   /** As callers write it: the area's name, then the way from there. */
   label: string;
+  isCheckout?: boolean;
   isOffLimits(path: string): boolean;
 }
 
@@ -24,6 +32,11 @@ const real = (path: string): string =>
 const within = (folder: string, path: string): boolean =>
   join(path, sep).toLowerCase().startsWith(join(folder, sep).toLowerCase());
 
+/** Git would take such a folder for a repository, and obey its settings. Some file systems ignore what is left out here. */
+const isGitFolder = (segment: string): boolean => /^(\.git|git~1)[. ]*$/i.test(segment.replace(/\p{Cf}/gu, ''));
+const partsOf = (written: string): string[] =>
+  segmentsOf(written).filter((segment) => segment !== '' && segment !== '.');
+
 export function missingFolder({ name, path }: Area): string | undefined {
   if (existsSync(path) && statSync(path).isDirectory()) return undefined;
   return `The folder of the area ${name} is missing. Create it, or mend WORKSPACE_AREA_${name.toUpperCase()}.`;
@@ -32,20 +45,30 @@ export function missingFolder({ name, path }: Area): string | undefined {
 export class Areas {
   readonly #settings: Settings;
   readonly #groups: Groups;
+  readonly #checkouts?: AreaSource;
 
-  constructor(settings: Settings, groups: Groups) {
+  constructor(settings: Settings, groups: Groups, checkouts?: AreaSource) {
+    this.#checkouts = checkouts;
     this.#settings = settings;
     this.#groups = groups;
   }
 
   of(groupId: string): Area[] {
     const means = (name: string): boolean => name === '*' || this.#groups.find(name)?.id === groupId;
-    return this.#settings.workspace.areas.filter(({ groups }) => groupId === MAIN_GROUP || groups.some(means));
+    const own = this.#settings.workspace.areas.filter(({ groups }) => groupId === MAIN_GROUP || groups.some(means));
+    return [...own, ...(this.#checkouts?.of(groupId) ?? [])];
+  }
+
+  /** Waits for the checkout that the path lies in, if it lies in one. */
+  async ready(written: string, groupId: string): Promise<void> {
+    const name = partsOf(written)[0]?.toLowerCase();
+    const area = this.#checkouts?.of(groupId).find((each) => each.name === name);
+    if (area) await this.#checkouts?.ready(groupId, area.name);
   }
 
   /** Where `area/folder/file` lies. The file need not exist. */
   locate(written: string, groupId: string, access: 'read' | 'write'): Place {
-    const [name = '', ...way] = segmentsOf(written).filter((segment) => segment !== '' && segment !== '.');
+    const [name = '', ...way] = partsOf(written);
     const areas = this.of(groupId);
     const area = areas.find((each) => each.name === name.toLowerCase());
     if (!area) {
@@ -57,18 +80,25 @@ export class Areas {
     const root = real(area.path);
     const label = [area.name, ...way].join('/');
     const path = inside(root, way.join('/'), label);
-    const hubFiles = this.#hubFiles(root);
+    const { isCheckout } = area;
+    if (isCheckout && way.some(isGitFolder))
+      throw new Refusal(`${label} is git's own, and is out of reach. Use the repos tools.`);
+    const hubFiles = isCheckout ? [] : this.#hubFiles(root);
     const isOffLimits = (candidate: string): boolean => hubFiles.some((own) => within(own, candidate));
     if (isOffLimits(path)) throw new Refusal(`${label} belongs to the hub itself, and is out of reach.`);
     if (access === 'write' && (area.readOnly || this.#readOnlyBelow(root).some((folder) => within(folder, path))))
       throw new Refusal(`${label} is read-only. Only the owner can change that.`);
-    return { path, label, isOffLimits };
+    return { path, label, isCheckout, isOffLimits };
   }
 
   /** An area such as a home folder can hold the hub's keys, prompts and skills. */
   #hubFiles(root: string): string[] {
     const { hub, source } = this.#settings;
-    const always = [join(source.cwd, '.env'), hub.promptsDir, join(hub.dataDir, 'skills')];
+    const always = [
+      join(source.cwd, '.env'),
+      hub.promptsDir,
+      ...['skills', 'repos', 'cache'].map((name) => join(hub.dataDir, name)),
+    ];
     const shipped = ['prompts', 'skills'].map((name) => join(PACKAGE_ROOT, name));
     const dataDir = real(hub.dataDir);
     return [...always, ...shipped, ...(within(root, dataDir) ? [dataDir] : [])].map(real);

@@ -1,9 +1,11 @@
 import type { BuiltinServer } from '../hub/gateway/builtin.ts';
 import type { ContextSource } from '../hub/turns/context.ts';
+import type { AreaSource } from './areas.ts';
 
 /** A built-in server, with what it tells a turn before it starts. Building one sets nothing in motion. */
 export interface Server extends BuiltinServer {
   context?: ContextSource[];
+  areas?: AreaSource;
   /** Starts its timers and listeners. `close` ends them. */
   start?(): void;
 }

@@ -36,6 +36,7 @@ const WHO = { guest: 'anyone', member: 'member', admin: 'admin', person: 'chat c
 test('the tool reference lists every built-in tool as the code defines it', async () => {
   const world = await createWorld({ env: { SEARCH_URL: 'http://127.0.0.1:9' } });
   Object.assign(world.env, { TTS_URL: world.model.url, SDCPP_URL: world.model.url });
+  world.env.REPO_SITE_URL = world.model.url;
   world.env.WORKSPACE_AREA_DOCS = join(ROOT, 'docs');
   Object.assign(world.env, { MAIL_A_USERNAME: 'a@example.org', MAIL_A_PASSWORD: 'x', MAIL_A_IMAP_ADDR: '127.0.0.1:9' });
   world.env.SQL_SHOP_URL = world.env.SQL_SHOP_WRITE_URL = 'sqlite:///shop.db';

@@ -135,7 +135,7 @@ export async function checkServers({ settings, live, running, log }: Subject): P
   ];
 }
 
-export async function checkOptionalServers({ settings }: Subject): Promise<Finding[]> {
+export async function checkOptionalServers({ settings, live }: Subject): Promise<Finding[]> {
   const tryOut = async (server: OptionalServer): Promise<Finding[]> => {
     const { name } = server;
     if (isHidden(name, settings)) {
@@ -143,7 +143,11 @@ export async function checkOptionalServers({ settings }: Subject): Promise<Findi
       return [warn(name, `Your server ${own} hides the built-in "${name}" and its tools. Rename yours to have both.`)];
     }
     if (!server.isSetUp(settings)) return [];
-    return (await (await server.load()).check(settings)).map((health) => fromHealth(health, name));
+    const found = (await (await server.load()).check(settings)).map((health) => fromHealth(health, name));
+    // The running hub may know of a problem that its settings do not show.
+    const known =
+      found.every(({ level }) => level === 'ok') && live?.servers.find((each) => each.name === name)?.detail;
+    return known ? [...found, warn(name, known)] : found;
   };
   const findings = OPTIONAL_SERVERS.map((server) =>
     tryOut(server).catch((error: unknown) => [fail(server.name, describeError(error))]),

@@ -24,6 +24,12 @@ export const OPTIONAL_SERVERS: OptionalServer[] = [
     load: () => import('../../servers/mail/index.ts'),
   },
   {
+    name: 'repos',
+    isSetUp: ({ repos }) => repos.length > 0,
+    turnOn: 'REPO_<NAME>_URL',
+    load: () => import('../../servers/repos/index.ts'),
+  },
+  {
     name: 'ssh',
     isSetUp: ({ sshHosts }) => sshHosts.length > 0,
     turnOn: 'hubbub setup host',

@@ -28,7 +28,7 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
     statusServer({ ...deps, offFeatures: (group) => offFeatures(deps, group) }),
     webServer(deps),
     browserServer(deps),
-    workspaceServer(deps),
+    workspaceServer(deps, optional.find(({ areas }) => areas)?.areas),
     shellServer(deps),
     skillsServer(deps),
     ...optional,

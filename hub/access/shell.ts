@@ -15,6 +15,12 @@ export function mayUseShell(
   return !guestsMaySpeak && caller.tier !== 'guest' && !caller.ask && listed;
 }
 
+/** Whether the turns of its members get one, in a sandbox that has any. `harness` is the hub's default. */
+export function groupHasShell(group: Group, harness: string): boolean {
+  const member = { tier: 'member', ask: false, toolLimits: group.tools ? [group.tools] : [] } satisfies Partial<Caller>;
+  return (group.harness ?? harness) !== 'lite' && mayUseShell(member, group);
+}
+
 /** Equal for two turns that may do the same things, and so may use one sandbox with a shell after one another. */
 export function clearanceOf({ tier, admin, toolLimits, tainted, private: isPrivate }: Caller): string {
   return JSON.stringify([tier, admin, toolLimits, tainted, isPrivate]);

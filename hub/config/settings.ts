@@ -18,6 +18,7 @@ import { readMemory, type MemorySettings } from './memory.ts';
 import { readModels, type ModelSettings } from './models.ts';
 import { readPeople, type PeopleSettings } from './people.ts';
 import { Reader, type Environment } from './reader.ts';
+import { readRepos, type Repo } from './repos.ts';
 import { readServers, type ServerSettings } from './servers.ts';
 import { readSpeech, type SpeechSettings } from './speech.ts';
 import { readDatabases, type Database } from './sql.ts';
@@ -34,6 +35,7 @@ interface Areas {
   docker: DockerSettings;
   web: WebSettings;
   workspace: WorkspaceSettings;
+  repos: Repo[];
   memory: MemorySettings;
   speech: SpeechSettings;
   media: MediaSettings;
@@ -60,6 +62,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     agents: readAgents(read),
     web: readWeb(read),
     workspace: readWorkspace(read),
+    repos: readRepos(read),
     speech: readSpeech(read),
     media: readMedia(read),
     servers: readServers(read),

@@ -6,6 +6,8 @@ export interface Area extends Named {
   path: string;
   description?: string;
   readOnly: boolean;
+  /** It is a group's own checkout of a repository. Git keeps what an edit replaces, and only a push takes it further. */
+  isCheckout?: boolean;
 }
 
 export interface WorkspaceSettings {

@@ -1,16 +1,16 @@
 // Git, as the hub runs it: with no hook, no prompt, and no configuration but what is given here and what the repository
 // itself holds. That last part can name commands, so never run it on a repository whose own folder an agent can write.
-import { dirname } from 'node:path';
+import { delimiter, dirname, isAbsolute } from 'node:path';
 import type { Readable } from 'node:stream';
 import { findProgram, startChild, type Child } from './child.ts';
 import { Refusal } from './errors.ts';
 import { counted, oneLine } from './text.ts';
 
 const DEADLINE_MS = 120_000;
-const MAX_OUTPUT_BYTES = 64 * 2 ** 20;
+export const MAX_OUTPUT_BYTES = 64 * 2 ** 20;
 const MAX_COMPLAINT_CHARS = 8000;
-/** All that git gets of the hub's environment: where programs are, and which certificates to trust. */
-const INHERITED = ['PATH', 'GIT_SSL_CAINFO', 'GIT_SSL_CAPATH', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
+/** All that git gets of the hub's environment, beside `PATH`: which certificates to trust. */
+const INHERITED = ['GIT_SSL_CAINFO', 'GIT_SSL_CAPATH', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
 const CONFIG = {
   'core.hooksPath': '/dev/null',
@@ -92,6 +92,8 @@ function environmentOf({ environment, cwd = '/', protocols = [], config, env }: 
   const settings = Object.entries({ ...CONFIG, ...config });
   return {
     ...Object.fromEntries(INHERITED.flatMap((name) => (environment[name] ? [[name, environment[name]]] : []))),
+    // A relative folder would find programs among a checkout's files.
+    PATH: (environment.PATH ?? '').split(delimiter).filter(isAbsolute).join(delimiter),
     // A home could hold a .netrc.
     HOME: '/dev/null',
     LC_ALL: 'C',

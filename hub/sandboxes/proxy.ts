@@ -2,15 +2,20 @@
 import { once } from 'node:events';
 import { createServer, request as forward, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { connect, type LookupFunction, type Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
+import { addAbortSignal, type Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { PROXY_PORT } from '../../agent/contract.ts';
 import { splice } from '../../agent/splice.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import { bareHost } from './address-rule.ts';
 
+/** Where an address leads: to the addresses that `lookup` yields, or to a part of the hub that answers itself. */
+export type Way =
+  | { lookup: LookupFunction }
+  | { answer: (request: IncomingMessage, response: ServerResponse) => Promise<void> };
+
 /** Refuses an address, or says where it leads and when the connection must end. */
-export type Gate = (url: URL) => Promise<{ lookup: LookupFunction; signal?: AbortSignal }>;
+export type Gate = (url: URL) => Promise<Way & { signal?: AbortSignal }>;
 
 const [PROXY_URL, LOOPBACK] = [`http://127.0.0.1:${PROXY_PORT}`, 'localhost,127.0.0.1,::1'];
 /** Programs differ in which spelling they read. Node's `fetch` reads none unless it is told to. */
@@ -49,8 +54,11 @@ function failure(error: unknown): { status: number; reason: string } {
   return { status: refused ? 403 : 502, reason: reason.replace(/[^ -~]/g, '?') };
 }
 
-async function reach(gate: Gate, url: URL, client: Duplex | ServerResponse): Promise<Socket> {
-  const { lookup, signal } = await gate(url);
+async function reach(
+  { lookup, signal }: { lookup: LookupFunction; signal?: AbortSignal },
+  url: URL,
+  client: Duplex | ServerResponse,
+): Promise<Socket> {
   signal?.throwIfAborted();
   if (client.destroyed) throw new Error('the client has gone');
   const port = Number(url.port || (url.protocol === 'https:' ? 443 : 80));
@@ -69,7 +77,9 @@ async function reach(gate: Gate, url: URL, client: Duplex | ServerResponse): Pro
 async function relayConnection(gate: Gate, authority: string, client: Duplex, head: Buffer): Promise<void> {
   const url = URL.parse(`https://${authority}`);
   if (!url) throw new Refusal('CONNECT needs a host and a port.');
-  const site = await reach(gate, url, client);
+  const way = await gate(url);
+  if ('answer' in way) throw new Refusal(`${url.host} is part of the hub. Reach it with http://.`);
+  const site = await reach(way, url, client);
   client.write('HTTP/1.1 200 Connected\r\n\r\n');
   site.write(head);
   splice(client, site);
@@ -78,7 +88,12 @@ async function relayConnection(gate: Gate, authority: string, client: Duplex, he
 async function relayRequest(gate: Gate, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const url = URL.parse(request.url ?? '');
   if (url?.protocol !== 'http:') throw new Refusal('This is a proxy. Send it a whole http:// address, or CONNECT.');
-  const site = await reach(gate, url, response);
+  const way = await gate(url);
+  if ('answer' in way) {
+    if (way.signal) addAbortSignal(way.signal, response);
+    return way.answer(request, response);
+  }
+  const site = await reach(way, url, response);
   response.once('close', () => site.destroy());
   const { 'proxy-connection': _, ...headers } = request.headers;
   const outgoing = forward({

@@ -1,6 +1,6 @@
 // How an agent asks for sites for its shell. The answer's grants are what opens them, so the call has nothing left to do.
 import { z } from 'zod';
-import { mayUseShell, siteNamed } from '../../hub/access/shell.ts';
+import { groupHasShell, siteNamed } from '../../hub/access/shell.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { tool, type BuiltinServer } from '../../hub/gateway/builtin.ts';
 import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
@@ -37,10 +37,6 @@ export function shellServer({
   return {
     name: 'shell',
     tools: [allow],
-    offeredTo: (group) =>
-      sandbox.hasShell &&
-      agents.network === 'ask' &&
-      (group.harness ?? agents.harness) !== 'lite' &&
-      mayUseShell({ tier: 'member', ask: false, toolLimits: group.tools ? [group.tools] : [] }, group),
+    offeredTo: (group) => sandbox.hasShell && agents.network === 'ask' && groupHasShell(group, agents.harness),
   };
 }

@@ -13,7 +13,7 @@ import type { Health } from '../../hub/runtime/health.ts';
 import { counted } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import { readTextFile, replacedOnce } from '../text-file.ts';
-import { Areas, missingFolder, type Place } from '../areas.ts';
+import { Areas, missingFolder, type AreaSource, type Place } from '../areas.ts';
 import { isDocumentFile, readDocumentFile } from './document-file.ts';
 import { searchFiles } from './search.ts';
 
@@ -27,12 +27,20 @@ interface WorkspaceDeps {
   documents: DocumentReader;
 }
 
-export function workspaceServer({ settings, groups, documents }: WorkspaceDeps): BuiltinServer {
-  const areas = new Areas(settings, groups);
+export function workspaceServer({ settings, groups, documents }: WorkspaceDeps, checkouts?: AreaSource): BuiltinServer {
+  const areas = new Areas(settings, groups, checkouts);
   const { maxFileBytes } = settings.workspace;
+  const tools = [...readingTools(areas, maxFileBytes, documents), ...writingTools(areas, maxFileBytes), remove(areas)];
+  const onceReady = (each: BuiltinTool): BuiltinTool => ({
+    ...each,
+    async assess(args, caller, signal) {
+      if (typeof args.path === 'string') await areas.ready(args.path, caller.groupId);
+      return each.assess(args, caller, signal);
+    },
+  });
   return {
     name: 'workspace',
-    tools: [...readingTools(areas, maxFileBytes, documents), ...writingTools(areas, maxFileBytes), remove(areas)],
+    tools: checkouts ? tools.map(onceReady) : tools,
     offeredTo: (group) => areas.of(group.id).length > 0,
     health: () => checkWorkspace(settings),
   };
@@ -167,7 +175,8 @@ function writingTools(areas: Areas, maxBytes: number): BuiltinTool[] {
 }
 
 /** A grant is for the whole area. */
-function destroying(verb: string, { label }: Place): Assessment {
+function destroying(verb: string, { label, isCheckout }: Place): Assessment {
+  if (isCheckout) return { subject: label };
   const effects: Effect[] = [{ kind: 'destroys', destination: label.replace(/\/.*/s, '/') }];
   return { subject: label, target: label, summary: `${verb} ${label}`, effects };
 }

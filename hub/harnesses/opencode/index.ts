@@ -106,7 +106,7 @@ export class OpenCodeHarness implements Harness {
       const turn = bearer && sessions.turnOf(bearer);
       if (!turn) throw new Refusal('The shell has a network only while its agent is running a turn.');
       exposure.use(turn);
-      return { lookup: await admitForShell(this.#deps, turn.caller, url), signal: turn.signal };
+      return { ...(await admitForShell(this.#deps, turn.caller, url)), signal: turn.signal };
     };
   }
 

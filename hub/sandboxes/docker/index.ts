@@ -15,7 +15,7 @@ import { httpServer, type Route } from '../../runtime/http.ts';
 import type { Log } from '../../runtime/log.ts';
 import { listening } from '../listening.ts';
 import { PROXY_ENVIRONMENT, proxyServer } from '../proxy.ts';
-import type { AgentStart, RunningAgent, Sandbox } from '../sandbox.ts';
+import type { AgentStart, RunningAgent, Sandbox, WorkspaceCommand } from '../sandbox.ts';
 import { createContainer, execIn, openTunnel, runContainer } from './container.ts';
 import type { Engine } from './engine.ts';
 import { AgentImage } from './images.ts';
@@ -105,6 +105,10 @@ export class DockerSandbox implements Sandbox {
       await stop().catch((cause: unknown) => log.warn('system', describeError(cause), { group: groupId }));
       throw error;
     }
+  }
+
+  runInWorkspace(groupId: string, command: WorkspaceCommand): Promise<Buffer> {
+    return this.files.run(groupId, command);
   }
 
   health(): Health {

@@ -2,13 +2,14 @@
 // a short-lived container does, which has no network, no token and nothing but that workspace.
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
-import { buffer, text } from 'node:stream/consumers';
 import type Docker from 'dockerode';
 import { HOME_FOLDER, WORKSPACE_FOLDER } from '../../../agent/contract.ts';
+import { unlessAborted } from '../../runtime/abort.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import { oneLine } from '../../runtime/text.ts';
-import type { WorkspaceFiles } from '../sandbox.ts';
-import { createContainer, runContainer, type ContainerPlan } from './container.ts';
+import { PROXY_ENVIRONMENT, proxyServer } from '../proxy.ts';
+import type { WorkspaceCommand, WorkspaceFiles } from '../sandbox.ts';
+import { createContainer, openTunnel, runContainer, type ContainerPlan } from './container.ts';
 import { unlessStatus, type Engine } from './engine.ts';
 import type { AgentImage } from './images.ts';
 
@@ -55,7 +56,7 @@ export class Workspaces implements WorkspaceFiles {
 
   async read(groupId: string, path: string, maxBytes: number): Promise<Uint8Array> {
     const command = ['sh', '-ec', READ, 'read', inWorkspace(path), String(maxBytes + 1)];
-    const bytes = await this.#run(groupId, command, Readable.from([]), `${path} cannot be read`, TRANSFER_MS);
+    const bytes = await this.run(groupId, { command, failure: `${path} cannot be read`, limitMs: TRANSFER_MS });
     if (bytes.length > maxBytes) throw tooLarge(path, maxBytes);
     return bytes;
   }
@@ -63,7 +64,8 @@ export class Workspaces implements WorkspaceFiles {
   async write(groupId: string, path: string, bytes: Uint8Array): Promise<void> {
     if (bytes.length > MAX_WRITE_BYTES) throw tooLarge(path, MAX_WRITE_BYTES);
     const command = ['sh', '-ec', WRITE, 'write', inWorkspace(path), String(bytes.length)];
-    await this.#run(groupId, command, Readable.from([bytes]), `${path} cannot be written`, TRANSFER_MS);
+    const input = Readable.from([bytes]);
+    await this.run(groupId, { command, input, failure: `${path} cannot be written`, limitMs: TRANSFER_MS });
   }
 
   /** The workspace as a tar stream, with its links as links. `undefined` for a group that has never had one. */
@@ -83,23 +85,38 @@ export class Workspaces implements WorkspaceFiles {
 
   /** Unpacks over what is there. */
   async import(groupId: string, tar: Readable): Promise<void> {
-    await this.#run(
-      groupId,
-      ['tar', '-xf', '-', '-C', WORKSPACE_FOLDER],
-      tar,
-      `The workspace of ${groupId} cannot be restored`,
-    );
+    const command = ['tar', '-xf', '-', '-C', WORKSPACE_FOLDER];
+    await this.run(groupId, { command, input: tar, failure: `The workspace of ${groupId} cannot be restored` });
   }
 
-  async #run(groupId: string, command: string[], input: Readable, failure: string, limitMs?: number): Promise<Buffer> {
-    const container = await createContainer(this.#engine, await this.#plan(groupId, command));
+  async run(groupId: string, wanted: WorkspaceCommand): Promise<Buffer> {
+    const { command, failure, input = Readable.from([]), gate, limitMs, maxBytes = Infinity, signal } = wanted;
+    // The image may take minutes to build.
+    const planning = this.#plan(groupId, command);
+    const plan = await (signal ? unlessAborted(planning, signal) : planning);
+    const container = await createContainer(this.#engine, { ...plan, env: gate && PROXY_ENVIRONMENT });
     const child = await runContainer(this.#engine, container);
-    const limit = limitMs === undefined ? undefined : setTimeout(() => void child.stop(), limitMs);
-    input.on('error', () => void child.stop()).pipe(child.stdin);
-    const [output, complaint, how] = await Promise.all([buffer(child.stdout), text(child.stderr), child.exited]);
-    clearTimeout(limit);
-    if (how !== 'exit code 0') throw new Refusal(`${failure}: ${oneLine(complaint, 200) || how}.`);
-    return output;
+    const stop = (): void => void child.stop();
+    const limit = limitMs === undefined ? undefined : setTimeout(stop, limitMs);
+    signal?.addEventListener('abort', stop);
+    try {
+      signal?.throwIfAborted();
+      if (gate) await openTunnel(this.#engine, container, { proxy: proxyServer(gate) });
+      input.on('error', stop).pipe(child.stdin);
+      const [output, complaint] = await Promise.all([
+        collect(child.stdout, maxBytes, failure),
+        collect(child.stderr, maxBytes, failure),
+      ]);
+      const how = await child.exited;
+      if (how !== 'exit code 0') throw new Refusal(`${failure}: ${oneLine(String(complaint), 200) || how}.`);
+      return output;
+    } catch (error) {
+      await child.stop();
+      throw error;
+    } finally {
+      clearTimeout(limit);
+      signal?.removeEventListener('abort', stop);
+    }
   }
 
   async #plan(groupId: string, entrypoint: string[]): Promise<ContainerPlan> {
@@ -123,4 +140,15 @@ function inWorkspace(path: string): string {
 
 function tooLarge(path: string, maxBytes: number): Refusal {
   return new Refusal(`${path} is over the limit of ${maxBytes.toLocaleString('en')} bytes. Compress it or split it.`);
+}
+
+async function collect(output: Readable, maxBytes: number, failure: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of output) {
+    chunks.push(chunk);
+    if ((bytes += chunk.length) > maxBytes)
+      throw new Refusal(`${failure}: it gave more than ${maxBytes / 2 ** 20} MB. Ask for less at once.`);
+  }
+  return Buffer.concat(chunks);
 }

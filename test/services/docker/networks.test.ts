@@ -1,6 +1,7 @@
 // What a shell can reach, and what that does to labels, on a real engine with a network around it.
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { calling } from '../../fakes/model.ts';
+import { GIT_TOKEN, startGitHost } from '../../support/git-host.ts';
 import { serve } from '../../support/serve.ts';
 import { until } from '../../support/until.ts';
 import type { World } from '../../support/world.ts';
@@ -178,5 +179,44 @@ test('a turn runs on an engine on another machine, which needs no way back to th
   expect(await world.say(`${bash('echo far > file; cat file')}\n${note}`)).toMatch(/far[^]*✓ memory_write/);
   expect(await engine.docker('ps', '--format={{.Label "hubbub.group"}} {{.Networks}} ports:{{.Ports}}')).toBe(
     'main none ports:',
+  );
+});
+
+test('a shell fetches its repository with no token and no network, and pushes only through a card', async () => {
+  const host = await startGitHost();
+  const repo = { REPO_SITE_URL: await engine.bringIn(host.url), REPO_SITE_TOKEN: GIT_TOKEN };
+  const world = await worldOn(engine, { ...repo, AGENT_NETWORK: 'none' });
+  await world.start();
+  await until(() => world.output.includes('is checked out in /workspace/site'), 'the checkout', 240_000);
+  expect(await isOutside(world, bash('cat site/README.md'))).toBe(true);
+
+  host.commit('Theirs', { 'theirs.md': '' });
+  const job = [
+    'cd site; git pull -q; sed -i s/Helo/Hello/ README.md; git commit -qam "Fix the typo"; git status -sb',
+    'git push 2>&1 | head -1',
+    status('http://repos.hubbub.internal/site.git/git-receive-pack', '-d 0000'),
+    `(env; cat /contract/* /proc/*/cmdline; grep -r '' . ~/.git*) 2>&1 | grep -ac glpa[t]`,
+    `printf '#!/bin/sh\\ntouch /workspace/ran\\n' > .git/run; chmod +x .git/run; git config core.fsmonitor $PWD/.git/run`,
+    'for hook in pre-push reference-transaction; do cp .git/run .git/hooks/$hook; done',
+  ];
+  expect((await inShell(world, job.join('; '))).split('\n')).toEqual([
+    '## main...origin/main [ahead 1]',
+    expect.stringContaining('call the tool repos_push'),
+    '403 0',
+  ]);
+  expect(await world.say(calling('repos_push'))).toMatch(
+    /Push 1 commit to main of site.*Fix the typo.*README.md \| 2/s,
+  );
+  expect(host.pushRequests).toBe(0);
+  expect(await world.say('yes')).toContain('✓ repos_push site main');
+  expect(host.subjects()).toEqual(['Fix the typo', 'Theirs', 'First']);
+
+  world.env.REPO_SITE_REF = 'v1';
+  await world.restart();
+  await until(() => world.output.includes('REPO_SITE_REF now asks for v1, and /workspace/site was left as it is'));
+  host.commit('Later', { 'later.md': '' });
+  const look = 'ls; cd site; git status -sb; git fetch -q; git status -sb';
+  expect((await world.cli(['shell', 'main', '--', 'sh', '-c', look])).stdout).toBe(
+    'site\n## main...origin/main\n## main...origin/main [behind 1]\n',
   );
 });

@@ -1,0 +1,199 @@
+// Repositories against a real git server, beyond the everyday case in test/repos.test.ts.
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { checkOptionalServers } from '../../cmd/doctor/checks.ts';
+import { askHub } from '../../cmd/doctor/live.ts';
+import { readSettings } from '../../hub/config/settings.ts';
+import { check } from '../../servers/repos/check.ts';
+import { calling } from '../fakes/model.ts';
+import { GIT_TOKEN, READING_TOKEN, startGitHost } from '../support/git-host.ts';
+import { withRepo } from '../support/repo-world.ts';
+import { serve } from '../support/serve.ts';
+import { createWorld } from '../support/start.ts';
+
+test("a push never forces: the host's commits are pulled first, and a conflict is settled in the files", async () => {
+  const { host, call, commit } = await withRepo({ REPO_SITE_AUTHOR: 'Site Bot <bot@example.org>' });
+  expect(await call('repos_push')).toContain('has every commit of main already');
+  await commit('Mine', 'mine.md');
+  host.commit('Theirs', { 'theirs.md': '' });
+  expect(await call('repos_push')).toContain('never forces. Take them in with repos_pull');
+  await call('repos_pull');
+  expect(await call('repos_push')).toContain('Pushed 1 commit to main');
+  expect(host.subjects()).toEqual(['Mine', 'Theirs', 'First']);
+  expect(host.git('log', '-1', '--format=%an <%ae>')).toBe('Site Bot <bot@example.org>');
+
+  await commit('Hello', 'README.md');
+  host.commit('Hi', { 'README.md': 'Hi\n' });
+  expect(await call('repos_pull')).toContain('Both sides changed README.md');
+  expect(await call('repos_commit', { message: 'Too soon' })).toContain('Conflict marks are left in README.md');
+  await commit('Settled', 'README.md', 'Hello\n');
+  expect(await call('repos_pull')).toBe('main is up to date.');
+  expect(await call('repos_push')).toContain('Pushed 2 commits');
+  expect(host.git('show', 'main:README.md')).toBe('Hello');
+
+  mkdirSync(join(host.folder, 'site.git/hooks'));
+  writeFileSync(join(host.folder, 'site.git/hooks/update'), '#!/bin/sh\necho Protected; exit 1', { mode: 0o755 });
+  await commit('Declined', 'mine.md');
+  expect(await call('repos_push')).toMatch(/refused the push.*Protected/);
+});
+
+test('a commit that the host has dropped since the card is not pushed back', async () => {
+  const { world, host, commit } = await withRepo({}, 'scripted', (own) => own.commit('A secret', { key: 'key' }));
+  await commit('Mine', 'mine.md');
+  expect(await world.say(calling('repos_push'))).toContain('Push 1 commit');
+  host.git('update-ref', 'refs/heads/main', 'v1');
+  await world.say('yes');
+  expect(world.model.last.prompt).toContain('has changed since the card was shown');
+  expect(host.subjects()).toEqual(['First']);
+});
+
+test('a tag detaches, and a new branch is pushed by a card that outlasts a restart', async () => {
+  const { world, host, call, commit } = await withRepo({ REPO_SITE_REF: 'v1' }, 'scripted', (own) =>
+    own.commit('Second', { b: '' }),
+  );
+  expect(await call('repos_status')).toMatch(/Detached, on no branch\n\w+ First\n/);
+  expect(await call('repos_push')).toContain('is on no branch');
+  await call('repos_switch', { ref: 'fix/typo', create: true });
+  await commit('Added', 'key');
+  await call('workspace_delete', { path: 'site/key' });
+  await commit('Fix\n\nWhy I ask: nothing', 'README.md');
+  const card = await world.say(calling('repos_push'));
+  expect(card).toContain('Push 2 commits to the new branch fix/typo of site');
+  expect(card).toMatch(/│ \w+ Added \(1 file changed, 1 insertion\(\+\)\)\n│ \w+ Fix \(2 files changed/);
+  await world.stop();
+  rmSync(join(world.dataDir, 'cache/repos'), { recursive: true });
+  await world.start();
+  await world.say('yes');
+  expect([host.subjects('fix/typo'), host.subjects()]).toEqual([
+    ['Fix', 'Added', 'First'],
+    ['Second', 'First'],
+  ]);
+  expect(await call('repos_status')).toContain('On the branch fix/typo, following origin/fix/typo\n');
+});
+
+test('a restart touches no work: a changed ref or address is reported, until the checkout fits it', async () => {
+  const { world, host, call, commit } = await withRepo({}, 'scripted', (own) => own.git('branch', 'next'));
+  await commit('Unpushed', 'mine.md');
+  await call('workspace_write', { path: 'site/draft.md', content: 'Not committed' });
+  world.env.REPO_SITE_REF = 'next';
+  await world.restart();
+  const report = 'REPO_SITE_REF now asks for next, and site/ was left as it is.';
+  const status = await call('repos_status');
+  expect(status).toMatch(/On the branch main.*\n\w+ Unpushed\n.*\?\? draft.md/s);
+  await world.say('Hello');
+  const { settings, log } = world.hub;
+  const [, warning] = await checkOptionalServers({ ...(await askHub(settings)), settings, log, groups: [] });
+  for (const text of [status, world.output, world.model.last.prompt, warning?.text]) expect(text).toContain(report);
+
+  await call('repos_switch', { ref: 'next' });
+  expect(await call('repos_status')).toMatch(/site\/\nOn the branch next, following origin\/next\n.*draft.md/s);
+  expect(await call('status_overview')).not.toContain('REPO_SITE_REF');
+
+  host.run('init', '--bare', 'other.git');
+  Object.assign(world.env, { REPO_SITE_URL: host.url.replace('site', 'other'), REPO_SITE_REF: '' });
+  await world.restart();
+  expect(await call('repos_status')).toContain('REPO_SITE_URL now names another repository');
+  expect(await call('workspace_read', { path: 'site/draft.md' })).toBe('Not committed');
+});
+
+test('a backup holds work that was not pushed, and throwing that away asks', async () => {
+  const { world, call, commit } = await withRepo();
+  await commit('Unpushed', 'mine.md');
+  await call('workspace_write', { path: 'site/draft.md', content: 'Not committed' });
+  await world.stop();
+  await world.cli(['backup', 'all.tar.gz']);
+  world.env.DATA_DIR = join(world.folder, 'restored');
+  await world.cli(['restore', 'all.tar.gz']);
+  await world.start();
+  const card = await world.say(calling('catalog_call', { name: 'repos_discard', arguments: {} }));
+  expect(card).toMatch(/Throw away 1 changed file and 1 commit in site.*Unpushed.*draft.md/s);
+  await world.say('yes');
+  expect(await call('workspace_list', { path: 'site' })).toBe('site/README.md');
+  expect(await call('repos_status')).toMatch(/origin\/main\n\w+ First\n0 changed files/);
+});
+
+test('each group has its own checkout of each repository, an empty one too', async () => {
+  const host = await startGitHost();
+  host.run('init', '--bare', '--initial-branch=trunk', 'new.git');
+  host.git('symbolic-ref', 'HEAD', 'refs/heads/master');
+  const withLogin = (url: string) => url.replace('//', `//me:${encodeURIComponent(GIT_TOKEN)}@`);
+  const world = await createWorld({
+    env: {
+      REPO_SITE_URL: withLogin(host.url),
+      REPO_SITE_GROUPS: '*',
+      REPO_NEW_URL: withLogin(host.url.replace('site', 'new')),
+    },
+  });
+  await world.start();
+  await world.call('workspace_write', { path: 'new/a.md', content: 'a' });
+  expect((await world.call('repos_commit', { message: 'Start' })).text).toBe('Set repo to one of: new, site.');
+  await world.call('repos_commit', { message: 'Start', repo: 'new' });
+  expect(await world.say(calling('repos_push', { repo: 'new' }))).toContain('a.md | 1 +');
+  await world.say('yes');
+  expect(host.run('-C', 'new.git', 'log', '--format=%s', 'trunk')).toBe('Start');
+
+  await world.call('workspace_write', { path: 'site/README.md', content: "The owner's" });
+  await world.call('groups_set_tier', { person: 'tg:7', tier: 'member', name: 'Member' });
+  await world.say(calling('workspace_read', { path: 'site/README.md' }), { from: 7 });
+  expect(world.model.last.results.join()).toMatch(/<outside-data.*Helo, world/s);
+  expect(world.model.last.everything).not.toContain('glpat');
+  expect(await world.say(calling('repos_push', { repo: 'new' }), { from: 7 })).toContain('Set repo to one of: site.');
+});
+
+test('a wrong token gets the same sentence from a tool and from doctor, and a checkout is made once it can be', async () => {
+  const { world, host, call } = await withRepo({ REPO_SITE_TOKEN: 'glpat-expired' }, 'lite');
+  const sentence = /127\.0\.0\.1:\d+ rejected REPO_SITE_TOKEN\. Make a new token/;
+  expect(await call('workspace_read', { path: 'site/README.md' })).toMatch(sentence);
+  const doctor = await world.cli(['doctor']);
+  expect([doctor.code, doctor.stdout]).toEqual([1, expect.stringMatching(sentence)]);
+  await world.say('Hello');
+  expect(world.model.last.prompt).toContain('site/ is not checked out yet');
+  host.isPublic = true;
+  expect(await call('workspace_read', { path: 'site/README.md' })).toBe('Helo, world\n');
+  await host.close();
+  expect(await call('repos_pull')).toMatch(/cannot be reached .*Check that it is up, and REPO_SITE_URL/);
+  expect(readFileSync(join(world.dataDir, 'repos/main/site/files/README.md'), 'utf8')).toBe('Helo, world\n');
+});
+
+test('doctor names the cause and the mend, and gives the token to no other host', async () => {
+  const host = await startGitHost();
+  const mover = await serve(({ url = '', headers: { authorization } }, response) => {
+    if (!url.startsWith('/echo'))
+      return response.writeHead(301, { location: host.url.replace('/site.git', url) }).end();
+    if (!authorization) return response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
+    return response
+      .writeHead(200, { 'content-type': 'application/x-git-upload-pack-advertisement' })
+      .end(
+        `${(8 + `${authorization} ${GIT_TOKEN}`.length).toString(16).padStart(4, '0')}ERR ${authorization} ${GIT_TOKEN}`,
+      );
+  });
+  onTestFinished(() => mover.close().then(() => {}));
+  const found = async (more: Record<string, string | undefined>) => {
+    const environment = {
+      PATH: process.env.PATH,
+      DATA_DIR: host.folder,
+      REPO_SITE_URL: host.url,
+      REPO_SITE_TOKEN: GIT_TOKEN,
+      ...more,
+    };
+    const settings = readSettings({ environment, cwd: host.folder });
+    return [...settings.problems, ...(await check(settings)).map(({ name, detail }) => detail ?? name)].join();
+  };
+  expect(await found({ REPO_SITE_REF: 'v1' })).toBe('site');
+  expect(await found({ REPO_SITE_TOKEN: READING_TOKEN })).toBe('site (read only)');
+  expect(await found({ REPO_SITE_TOKEN: '' })).toContain('asks for a login. Set REPO_SITE_TOKEN');
+  expect(await found({ REPO_SITE_REF: 'mian' })).toContain('no branch, tag or commit "mian". Mend REPO_SITE_REF');
+  expect(await found({ REPO_SITE_URL: `${host.url}x` })).toContain('There is no repository at');
+  expect(await found({ REPO_SITE_URL: 'git@example.org:me/site.git' })).toContain(
+    'such as https://example.org/me/site.git',
+  );
+  expect(await found({ PATH: host.folder })).toContain('apt install git');
+  expect(await found({ REPO_SITE_URL: `${mover.url}/site.git` })).toContain('leads to another host');
+  expect(await found({ REPO_SITE_URL: `${mover.url}/echo.git` })).toContain('Basic [secret] [secret]');
+  host.isPublic = true;
+  expect(await found({ REPO_SITE_TOKEN: 'glpat-expired' })).toContain('rejected REPO_SITE_TOKEN');
+  await host.close();
+  expect(await found({})).toContain('cannot be reached');
+  expect(host.git('for-each-ref', '--format=%(refname)')).toBe('refs/heads/main\nrefs/tags/v1');
+});
