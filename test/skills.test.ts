@@ -19,7 +19,9 @@ test('only names and descriptions are in the prompt, and a new skill is read on 
   await world.say('hello');
   expect(world.model.last.everything).toContain('- tea: Brew tea.');
   expect(world.model.last.everything).not.toContain('Steep it');
-  expect(await world.say(calling('skills_read', { name: 'tea' }))).toBe('Results: Steep it.');
+  expect(await world.say(calling('skills_read', { name: 'tea' }))).toMatch(
+    /gives: references\/times.md.*cannot be run.*\n\nSteep it\.$/,
+  );
   expect((await world.call('skills_read', { name: 'tea', file: 'references/times.md' })).text).toBe('Three minutes');
   expect((await world.call('skills_read', { name: 'tea', file: '../../url' })).isError).toBe(true);
 });

@@ -25,6 +25,8 @@ export interface WebSettings {
   /** Nothing but the listed hosts may be reached, public or not. */
   onlyAllowedHosts: boolean;
   timeoutMs: number;
+  /** The registry of skills. */
+  clawHubUrl: string;
   search?: RestSearch | KeylessSearch;
   browser: {
     path?: string;
@@ -67,6 +69,7 @@ export function readWeb(read: Reader): WebSettings {
     allowedHosts: read.get('WEB_ALLOWED_HOSTS', listOf(listedHost)) ?? [],
     onlyAllowedHosts: read.get('WEB_ONLY_ALLOWED_HOSTS', flag) ?? false,
     timeoutMs: read.get('WEB_TIMEOUT', durationMs) ?? 30 * SECOND_MS,
+    clawHubUrl: read.get('CLAWHUB_URL', urlWithoutLogin) ?? 'https://clawhub.ai',
     search: readSearch(read),
     browser: {
       path: read.get('BROWSER_PATH', pathFrom(read.cwd)),

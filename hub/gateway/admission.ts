@@ -55,7 +55,7 @@ export class Admission {
     const hidden = withheld(caller, facts);
     if (hidden) return hidden;
     try {
-      const assessment = await entry.tool.assess(args, caller, signal);
+      const assessment = await entry.tool.assess(args, caller, signal, call);
       const { subject, effects, grantsFor = tool } = assessment;
       const grants = caller.via === 'agent' && effects?.length ? this.#grantsOf(caller, entry, grantsFor) : [];
       const decision = decide(caller, facts, { ...assessment, grants, linksFollowed: turn?.linksFollowed });

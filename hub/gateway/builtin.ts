@@ -7,7 +7,7 @@ import { Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
 import { oneLine } from '../runtime/text.ts';
 import type { Turn } from '../sessions/turn.ts';
-import type { Arguments, Assessment, UpstreamTool } from './upstream.ts';
+import type { Arguments, Assessed, Assessment, UpstreamTool } from './upstream.ts';
 
 export interface ToolContext {
   caller: Caller;
@@ -44,7 +44,7 @@ interface ToolSpec<Input> extends Pick<
   /** `destructive` is a hint to clients. Whether an agent must ask is up to `assess`. */
   effect: 'reads' | 'changes' | 'destructive';
   outside?: boolean;
-  assess?(input: Input, caller: Caller, signal?: AbortSignal): Assessment | Promise<Assessment>;
+  assess?(input: Input, caller: Caller, signal?: AbortSignal, call?: Assessed): Assessment | Promise<Assessment>;
   /** Throws a `Refusal` to answer with an error that says what to do. */
   run(input: Input, context: ToolContext): ToolOutput | Promise<ToolOutput>;
 }
@@ -104,9 +104,9 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     get definition() {
       return (definition ??= define(spec));
     },
-    assess(args, caller, signal) {
+    assess(args, caller, signal, call) {
       const input = parse(args);
-      return spec.assess?.(input, caller, signal) ?? { subject: '' };
+      return spec.assess?.(input, caller, signal, call) ?? { subject: '' };
     },
     run: (args, context) => spec.run(parse(args), context),
   };

@@ -41,6 +41,9 @@ export interface Assessment extends Pick<CallFacts, 'admin' | 'ownerDecides' | '
   subject?: string;
 }
 
+/** For a tool that has to fetch what its card shows: the turn to label and, once the call is approved, that card's plan. */
+export type Assessed = Pick<CallOptions, 'turn' | 'plan'>;
+
 export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'proposable' | 'only' | 'changes' | 'held'> {
   /** Under the server's own name for it. */
   definition: Tool;
@@ -59,7 +62,7 @@ export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'proposable' | '
   /** The destination that a schedule's `allow` means, where that is no site or recipient. */
   destinationNamed?: (written: string, caller: Caller) => string;
   /** Looks at a call before anyone is asked about it. It changes nothing, and throws a `Refusal` for one that cannot succeed. */
-  assess(args: Arguments, caller: Caller, signal?: AbortSignal): Assessment | Promise<Assessment>;
+  assess(args: Arguments, caller: Caller, signal?: AbortSignal, call?: Assessed): Assessment | Promise<Assessment>;
 }
 
 /** The outside client behind a request, which a server may ask for input while it works. */

@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
+import type { Turn } from '../../hub/sessions/turn.ts';
 import type { ContextSource } from '../../hub/turns/context.ts';
 import type { Prompts } from '../../hub/config/prompts.ts';
-import type { Settings } from '../../hub/config/settings.ts';
 import { tool } from '../../hub/gateway/builtin.ts';
-import type { Gateway } from '../../hub/gateway/gateway.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { pathInside } from '../../hub/runtime/files.ts';
 import type { Log } from '../../hub/runtime/log.ts';
@@ -13,19 +12,21 @@ import { oneLine } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import type { Server } from '../server.ts';
 import { readTextFile } from '../text-file.ts';
+import { changingTools, type ChangingDeps } from './changing.ts';
+import { pathsIn } from './folders.ts';
 import {
   libraryHealth,
   MAX_SKILL_BYTES,
   ownSkillsFolder,
   readLibrary,
+  SKILL_FILE,
+  skillsOf,
   type Skill,
   type SkillCache,
 } from './library.ts';
+import { WorkspaceCopies, type CopyDeps } from './workspace-copy.ts';
 
-interface SkillsDeps {
-  settings: Settings;
-
-  gateway: Gateway;
+interface SkillsDeps extends Omit<ChangingDeps, 'library'>, CopyDeps {
   prompts: Prompts;
   log: Log;
 }
@@ -33,32 +34,44 @@ interface SkillsDeps {
 const summary = ({ name, description }: Skill): Pick<Skill, 'name' | 'description'> => ({ name, description });
 const line = ({ name, description }: Skill): string => `- ${name}: ${description}`;
 
-export function skillsServer({ settings, gateway, prompts, log }: SkillsDeps): Server {
+export function skillsServer(deps: SkillsDeps): Server {
+  const { settings, gateway, prompts, log } = deps;
+  const copies = new WorkspaceCopies(deps);
   const { dataDir } = settings.hub;
   const cache: SkillCache = new Map();
   let problems: string[] = [];
 
-  async function current(): Promise<Skill[]> {
+  async function all(): Promise<Skill[]> {
     const library = await readLibrary(dataDir, cache);
     for (const problem of library.problems) if (!problems.includes(problem)) log.warn('system', problem);
     problems = library.problems;
     return library.skills;
   }
 
-  async function usableBy(caller: Caller): Promise<Skill[]> {
-    const tools = new Set(gateway.visible(caller).map(({ name }) => name));
-    return (await current()).filter(({ needs }) => ['skills_read', ...needs].every((name) => tools.has(name)));
+  const current = async ({ groupId }: Caller): Promise<Skill[]> => skillsOf(await all(), groupId);
+
+  /** Where a turn finds the files beside a skill's SKILL.md, if it has any. */
+  async function filesNote(turn: Turn, skill: Skill, skills: Skill[]): Promise<string | undefined> {
+    const files = pathsIn(skill.folder).filter((path) => path !== SKILL_FILE);
+    if (files.length === 0) return undefined;
+    const folder = (await copies.update(turn, skills)).get(skill.name);
+    return folder
+      ? prompts.render('skill-files', { folder })
+      : prompts.render('skill-no-shell', { files: oneLine(files.join(', '), 1000) });
   }
 
   /** The owner hears of a broken skill at the start, not at the first turn. */
   function start(): void {
-    if (existsSync(ownSkillsFolder(dataDir)))
-      current().catch((error: unknown) => log.warn('system', describeError(error)));
+    if (existsSync(ownSkillsFolder(dataDir))) all().catch((error: unknown) => log.warn('system', describeError(error)));
   }
 
-  const context: ContextSource = async ({ caller }) => {
-    const skills = await usableBy(caller);
+  const context: ContextSource = async (turn) => {
+    const had = await current(turn.caller);
+    await copies.update(turn, had);
+    const tools = new Set(gateway.visible(turn.caller).map(({ name }) => name));
+    const skills = had.filter(({ needs }) => ['skills_read', ...needs].every((name) => tools.has(name)));
     if (skills.length === 0) return {};
+    turn.label({ private: skills.some(({ groupId }) => groupId) });
     return { system: prompts.render('skills', { skills: skills.map(line).join('\n') }), skills: skills.map(summary) };
   };
 
@@ -69,8 +82,8 @@ export function skillsServer({ settings, gateway, prompts, log }: SkillsDeps): S
     needs: 'guest',
     only: 'clients',
     effect: 'reads',
-    async run() {
-      const skills = await current();
+    async run(_, { caller }) {
+      const skills = await current(caller);
       return { text: [...skills.map(line), ...problems].join('\n'), data: { skills: skills.map(summary), problems } };
     },
   });
@@ -80,8 +93,8 @@ export function skillsServer({ settings, gateway, prompts, log }: SkillsDeps): S
     input: z.object({ name: z.string().trim(), file: z.string().optional(), page: pageInput }),
     needs: 'guest',
     effect: 'reads',
-    async run({ name, file, page }) {
-      const skills = await current();
+    async run({ name, file, page }, { caller, turn }) {
+      const skills = await current(caller);
       const skill = skills.find((each) => each.name === name.toLowerCase());
       if (!skill)
         throw new Refusal(
@@ -89,8 +102,15 @@ export function skillsServer({ settings, gateway, prompts, log }: SkillsDeps): S
         );
       if (file && /(^|\/)\.[^./]/.test(file)) throw new Refusal("A skill's hidden files cannot be read.");
       const text = file ? readTextFile(pathInside(skill.folder, file), file, MAX_SKILL_BYTES) : skill.body;
-      return pageOf(text, 'skills_read', page);
+      const note = turn && !file ? await filesNote(turn, skill, skills) : undefined;
+      return pageOf(note ? `${note}\n\n${text}` : text, 'skills_read', page);
     },
   });
-  return { name: 'skills', tools: [list, read], context: [context], start, health: () => libraryHealth(problems) };
+  return {
+    name: 'skills',
+    tools: [list, read, ...changingTools({ ...deps, library: all })],
+    context: [context],
+    start,
+    health: () => libraryHealth(problems),
+  };
 }

@@ -9,20 +9,33 @@ import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { readTextFile, stampOf } from '../text-file.ts';
 import { readFrontMatter } from './front-matter.ts';
 
+export const SKILL_FILE = 'SKILL.md';
+const GROUPS_FOLDER = 'group-skills';
 export const MAX_SKILL_BYTES = 2 ** 20;
 /** YAML takes hundreds of times its size to parse. */
 const MAX_HEAD_CHARS = 16_000;
 
-export interface Skill {
+interface SkillText {
   name: string;
   description: string;
+  /** The front matter as it is written, and the rest. */
+  head: string;
   body: string;
-  folder: string;
   /** Tools without which it is not worth listing. */
   needs: string[];
 }
 
+interface SkillPlace {
+  folder: string;
+  /** The one group that has it. */
+  groupId?: string;
+  shipped?: boolean;
+}
+
+export type Skill = SkillText & SkillPlace;
+
 export interface Library {
+  /** Those of every group, and those that another replaces. */
   skills: Skill[];
   /** A line for each skill that was skipped. */
   problems: string[];
@@ -39,30 +52,40 @@ const frontMatter = z.object(
   'Its front matter needs a name and a description.',
 );
 
-export const ownSkillsFolder = (dataDir: string): string => join(dataDir, 'skills');
+export function ownSkillsFolder(dataDir: string, groupId?: string): string {
+  return groupId ? join(dataDir, GROUPS_FOLDER, groupId) : join(dataDir, 'skills');
+}
 
-async function readSkill(folder: string): Promise<Skill> {
-  const text = readTextFile(join(folder, 'SKILL.md'), 'SKILL.md', MAX_SKILL_BYTES).replaceAll('\r\n', '\n');
-  const [, head, body = ''] = /^\ufeff?--- *\n(.*?)\n--- *(?:\n|$)(.*)$/s.exec(text) ?? [];
-  if (head === undefined) throw new Refusal('Start SKILL.md with a name and a description between two lines of ---.');
+/** `undefined` for a text without front matter. */
+export function splitSkill(text: string): Pick<Skill, 'head' | 'body'> | undefined {
+  const [, head, body = ''] = /^\ufeff?--- *\n(.*?)\n--- *(?:\n|$)(.*)$/s.exec(text.replaceAll('\r\n', '\n')) ?? [];
+  return head === undefined ? undefined : { head, body };
+}
+
+export async function parseSkill(text: string): Promise<SkillText> {
+  const parts = splitSkill(text);
+  if (!parts) throw new Refusal('Start SKILL.md with a name and a description between two lines of ---.');
+  const { head, body } = parts;
   if (head.length > MAX_HEAD_CHARS)
     throw new Refusal(`Its front matter is over ${counted(MAX_HEAD_CHARS, 'character')}.`);
   const parsed = frontMatter.safeParse(await readFrontMatter(head));
   if (!parsed.success) throw new Refusal(parsed.error.issues.map(({ message }) => message).join(' '));
   const { name, description, metadata } = parsed.data;
   const needs = metadata?.['hubbub-needs']?.split(/\s+/).filter(Boolean) ?? [];
-  return { name, description: oneLine(description, 1024), body: body.trim(), folder, needs };
+  return { name, description: oneLine(description, 1024), head, body: body.trim(), needs };
 }
 
 /** Each folder's skill, as it was while its SKILL.md had this stamp. */
 export type SkillCache = Map<string, { stamp: string; skill: Skill }>;
 
-async function cachedSkill(folder: string, cache: SkillCache): Promise<Skill> {
-  const stats = statSync(join(folder, 'SKILL.md'), { throwIfNoEntry: false });
+async function cachedSkill(place: SkillPlace, cache: SkillCache): Promise<Skill> {
+  const { folder } = place;
+  const file = join(folder, SKILL_FILE);
+  const stats = statSync(file, { throwIfNoEntry: false });
   const stamp = stats ? stampOf(stats) : '';
   const known = cache.get(folder);
   if (known?.stamp === stamp) return known.skill;
-  const skill = await readSkill(folder);
+  const skill = { ...(await parseSkill(readTextFile(file, SKILL_FILE, MAX_SKILL_BYTES))), ...place };
   cache.set(folder, { stamp, skill });
   return skill;
 }
@@ -75,21 +98,33 @@ function foldersIn(root: string): string[] {
   });
 }
 
-/** An edit holds at once, yet only changed files are parsed. The owner's skill replaces a shipped one of its name. */
+/** An edit holds at once, yet only changed files are parsed. */
 export async function readLibrary(dataDir: string, cache: SkillCache = new Map()): Promise<Library> {
-  const folders = [join(PACKAGE_ROOT, 'skills'), ownSkillsFolder(dataDir)].flatMap(foldersIn);
-  for (const known of cache.keys()) if (!folders.includes(known)) cache.delete(known);
-  const skills = new Map<string, Skill>();
+  const places: SkillPlace[] = [
+    ...foldersIn(join(PACKAGE_ROOT, 'skills')).map((folder) => ({ folder, shipped: true })),
+    ...foldersIn(ownSkillsFolder(dataDir)).map((folder) => ({ folder })),
+    ...foldersIn(join(dataDir, GROUPS_FOLDER)).flatMap((root) =>
+      foldersIn(root).map((folder) => ({ folder, groupId: basename(root) })),
+    ),
+  ];
+  const folders = new Set(places.map(({ folder }) => folder));
+  for (const known of cache.keys()) if (!folders.has(known)) cache.delete(known);
+  const skills: Skill[] = [];
   const problems: string[] = [];
-  for (const folder of folders) {
+  for (const place of places) {
     try {
-      const skill = await cachedSkill(folder, cache);
-      skills.set(skill.name, skill);
+      skills.push(await cachedSkill(place, cache));
     } catch (error) {
-      problems.push(`The skill ${basename(folder)} is skipped: ${oneLine(describeError(error), 200)}`);
+      problems.push(`The skill ${basename(place.folder)} is skipped: ${oneLine(describeError(error), 200)}`);
     }
   }
-  return { skills: [...skills.values()], problems };
+  return { skills, problems };
+}
+
+/** A group's skill replaces the owner's of its name, and that a shipped one. Without a group, those that all have. */
+export function skillsOf(skills: Skill[], groupId: string | undefined): Skill[] {
+  const had = skills.filter((skill) => !skill.groupId || skill.groupId === groupId);
+  return [...new Map(had.map((skill) => [skill.name, skill])).values()];
 }
 
 export function libraryHealth(problems: string[]): Health {

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openStandaloneDocker } from '../../../cmd/wiring/sandbox.ts';
 import { AgentImage } from '../../../hub/sandboxes/docker/images.ts';
 import { Workspaces } from '../../../hub/sandboxes/docker/workspaces.ts';
-import { MODEL_KEY, NEVER, obey } from '../../fakes/model.ts';
+import { calling, MODEL_KEY, NEVER, obey } from '../../fakes/model.ts';
 import { BOT_TOKEN } from '../../fakes/telegram.ts';
 import { run } from '../../support/install.ts';
 import { until } from '../../support/until.ts';
@@ -195,6 +195,24 @@ test("a group's opencode.json adds tools, and nothing that a shell leaves behind
 
   await world.say('Make room');
   expect([(await agents('club')).length, (await agents()).length]).toEqual([0, 1]);
+});
+
+test("a skill's scripts run in the sandbox of the group that has it, and go when the skill does", async () => {
+  const world = await worldOn(engine, { IDENTITY_ANN: 'tg:43' });
+  await world.start();
+  if (!(await engine.docker('images', '-q', IMAGE)).trim()) await untilBuilt(world);
+  const files = [{ path: 'scripts/brew.sh', text: '#!/bin/sh\necho "brewed by $(id -u)"\n' }];
+  await world.say(
+    calling('skills_write', { name: 'tea', description: 'Brew.', text: 'Run it.', files, group: 'main' }),
+  );
+  await world.say('yes');
+  expect(await world.say(calling('skills_read', { name: 'tea' }))).toContain('are in /workspace/.skills/tea,');
+  const brew = '/workspace/.skills/tea/scripts/brew.sh';
+  expect(await inShell(world, brew)).toBe('brewed by 1000');
+  expect(await inShell(world, brew, ANN)).toMatch(/no such file|not found/i);
+  await world.say(calling('skills_delete', { name: 'tea' }));
+  await world.say('yes');
+  expect(await inShell(world, brew)).toMatch(/no such file|not found/i);
 });
 
 test('files pass both ways within their limits, no link leads out, and a workspace can be copied', async () => {
