@@ -278,6 +278,24 @@ describe('a private message', () => {
 });
 
 describe('talking', () => {
+  test('someone who is removed from a room loses its notes', async () => {
+    const bob = await synapse.register('bob');
+    const { world, bot } = await startChat({ env: { IDENTITY_BOB: `mx:${bob.id}` } });
+    const room = await ann.createRoom([bot, bob]);
+    await world.call('groups_register', { chat: `mx:${room}`, name: 'family' });
+    await bob.api('POST', `/rooms/${room}/join`, {});
+    await until(() => bot.isIn(room));
+    await bob.put(room, text('hello all'));
+    const rooms = () => world.hub.directory.members.roomsOf('bob');
+    const isIn = () =>
+      world.hub.channels.get('mx')!.hasMember!(`mx:${room}`, `mx:${bob.id}`, AbortSignal.timeout(10_000));
+    await until(() => rooms().includes('family'));
+    expect(await isIn()).toBe(true);
+    await ann.account.api('POST', `/rooms/${room}/kick`, { user_id: bob.id });
+    await until(() => rooms().length === 0);
+    expect(await isIn()).toBe(false);
+  });
+
   test('in a room the hub answers a mention and a reply, in the thread that they came from', async () => {
     const { world, bot } = await startChat();
     const room = await ann.createRoom([bot, await synapse.register('bob')], { encrypted: true, name: 'family' });

@@ -32,7 +32,7 @@ export function memory({ query }) {
   if (words) void list.refresh();
   const view = page(
     'Memory',
-    "Your own notes, those of main, and the shared ones. Other people's stay theirs.",
+    "Your own notes, those of main and of the rooms, and the shared ones. Other people's stay theirs.",
     h('form', { class: 'row', role: 'search', submit }, input, h('button', 'primary', 'Search')),
     note ? h('div', 'split', note.node, list.node) : list.node,
   );
