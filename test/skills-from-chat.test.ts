@@ -113,7 +113,7 @@ test('what is installed is what the card showed, though its source is gone and t
   await world.settled();
   await world.restart();
   expect(await world.say('yes')).toContain('✓ skills_install tea');
-  expect(readdirSync(join(world.dataDir, 'skills'), { recursive: true }).toSorted()).toEqual([
+  expect(readdirSync(join(world.dataDir, 'skills'), { recursive: true, encoding: 'utf8' }).toSorted()).toEqual([
     'tea',
     'tea/SKILL.md',
     'tea/scripts',

@@ -62,11 +62,12 @@ export class Router {
       );
     }
     const place = this.#place(event);
-    if (place?.group.personId) await checkRoomsOf(this.#deps, place.group.personId, signal);
+    const command = event.kind === 'message' ? commandIn(event) : undefined;
+    // A command such as `/stop` waits for no platform.
+    if (place?.group.personId && !command) await checkRoomsOf(this.#deps, place.group.personId, signal);
     if (event.kind === 'added') return only(() => place ?? onboarding.unknownRoom(event));
     if (event.kind === 'choice') return () => (place ? answerIntake.fromChoice(event, place.caller) : {});
 
-    const command = commandIn(event);
     if (command?.name === 'pair') return only(() => onboarding.pair(event, command.argument));
     const note = command && (await commands.run(command, event, place?.caller, signal));
     if (note) return only(() => messenger.notify(event.chat, note));

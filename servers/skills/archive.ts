@@ -77,8 +77,11 @@ export async function tarEntries(tar: Readable): Promise<Entry[]> {
     const keep = (bytes: Buffer): void => {
       checkSize(++count, 0);
       if (type !== 'directory') entries.push(type === 'file' ? { path, bytes } : { path });
+      next();
     };
-    buffer(stream).then(keep).then(next, next);
+    buffer(stream)
+      .then(keep)
+      .catch((error: Error) => reader.destroy(error));
   });
   await pipeline(tar, bounded, reader);
   return entries;

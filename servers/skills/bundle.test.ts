@@ -69,6 +69,11 @@ test.for<[string, () => Buffer | Promise<Buffer>, RegExp]>([
   ],
   ['a zip bomb', () => claiming(2 ** 30), /unpacks to over 64 MB/],
   ['a zip that lies about a size', () => claiming(10), /refused.*too many bytes/],
+  [
+    'a tar of too many files',
+    () => tarOf(Object.fromEntries(Array.from({ length: 20_001 }, (_, n) => [n, '']))),
+    /20,000 files/,
+  ],
   ['a tar bomb', tarBomb, /unpacks to over 64 MB/],
   ['a tar that was cut short', async () => gzipSync(await tarOf(TEA)).subarray(0, 60), /refused/],
   ['names that differ by case', () => tarOf({ ...TEA, 'run.sh': 'x', 'RUN.sh': 'y' }), /Two files/],
