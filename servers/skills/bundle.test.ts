@@ -43,6 +43,11 @@ function claiming(size: number) {
   zip.writeUInt32LE(size, zip.lastIndexOf('PK\x01\x02') + 24);
   return zip;
 }
+function counting(files: number) {
+  const zip = zipOf(TEA);
+  zip.writeUInt16LE(files, zip.lastIndexOf('PK\x05\x06') + 10);
+  return zip;
+}
 async function tarBomb() {
   const head = (await tarOf({ a: '' })).subarray(0, 512);
   head.write('07777777777', 124);
@@ -69,11 +74,7 @@ test.for<[string, () => Buffer | Promise<Buffer>, RegExp]>([
   ],
   ['a zip bomb', () => claiming(2 ** 30), /unpacks to over 64 MB/],
   ['a zip that lies about a size', () => claiming(10), /refused.*too many bytes/],
-  [
-    'a tar of too many files',
-    () => tarOf(Object.fromEntries(Array.from({ length: 20_001 }, (_, n) => [n, '']))),
-    /20,000 files/,
-  ],
+  ['a zip of too many files', () => counting(20_001), /20,000 files/],
   ['a tar bomb', tarBomb, /unpacks to over 64 MB/],
   ['a tar that was cut short', async () => gzipSync(await tarOf(TEA)).subarray(0, 60), /refused/],
   ['names that differ by case', () => tarOf({ ...TEA, 'run.sh': 'x', 'RUN.sh': 'y' }), /Two files/],
