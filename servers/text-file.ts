@@ -3,13 +3,18 @@ import { readFileSync, statSync, type Stats } from 'node:fs';
 import { Refusal } from '../hub/runtime/errors.ts';
 import { counted } from '../hub/runtime/text.ts';
 
-/** The text of a regular file. Refusals call it `label`, and so keep the hub's own paths to itself. */
-export function readTextFile(path: string, label: string, maxBytes: number): string {
+/** The bytes of a regular file. Refusals call it `label`, and so keep the hub's own paths to itself. */
+export function readSmallFile(path: string, label: string, maxBytes: number): Buffer {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) throw new Refusal(`${label} does not exist.`);
   if (!stats.isFile()) throw new Refusal(`${label} is not a file.`);
   if (stats.size > maxBytes) throw new Refusal(`${label} is over the size limit of ${counted(maxBytes, 'byte')}.`);
-  const bytes = readFileSync(path);
+  return readFileSync(path);
+}
+
+/** Text that can be written back unchanged. */
+export function readTextFile(path: string, label: string, maxBytes: number): string {
+  const bytes = readSmallFile(path, label, maxBytes);
   if (bytes.includes(0) || !isUtf8(bytes)) throw new Refusal(`${label} is not UTF-8 text, so it cannot be read.`);
   return bytes.toString();
 }

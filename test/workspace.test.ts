@@ -29,6 +29,15 @@ test('files are listed, read, searched and edited, and keep their mode', async (
   expect(statSync(at('docs/list.md')).mode & 0o777).toBe(0o660);
 });
 
+test('text as Excel and Windows save it is read and searched, and never written back in another encoding', async () => {
+  const { at, call } = await withAreas();
+  writeFileSync(at('docs/a.csv'), Buffer.from('Käse;2', 'latin1'));
+  writeFileSync(at('docs/b.csv'), Buffer.from('\ufeffKäse;2', 'utf16le'));
+  for (const path of ['docs/a.csv', 'docs/b.csv']) expect(await call('read', { path })).toBe('Käse;2');
+  expect(await call('search', { query: 'käse' })).toBe('docs/a.csv:1:Käse;2\ndocs/b.csv:1:Käse;2');
+  expect(await call('edit', { path: 'docs/a.csv', old_text: '2', new_text: '3' })).toContain('not UTF-8');
+});
+
 test('no path or link leads out, and read-only areas and the size cap hold', async () => {
   const { at, call } = await withAreas();
   symlinkSync(at('.'), at('docs/out'));

@@ -82,6 +82,14 @@ Figures
 | Rent | 900 |  | 950 |`);
 });
 
+test("a chart's numbers are written as their format means them", () => {
+  const chart = Object.keys(unzipSync(sampleDocument('plan.pptx'))).find((path) =>
+    /charts\/chart\d*\.xml$/.test(path),
+  )!;
+  const bytes = edited('plan.pptx', { [chart]: (xml) => xml.replace('>General<', '>mm/dd/yy<') });
+  expect(powerPointText(new OfficePackage(bytes))).toContain('| Rent | 1902-06-18 |  | 1902-08-07 |');
+});
+
 test('a PDF gives its form fields and links too, whatever its name, and says what it leaves out', async () => {
   const [invoice, japanese] = await Promise.all([read('noname', sampleDocument('invoice.pdf')), read('japanese.pdf')]);
   expect(invoice).toBe(`## PDF page 1 of 1
@@ -103,6 +111,7 @@ test.concurrent.for<[string, RegExp, Uint8Array?]>([
   ['from-1904-libreoffice.xls', /old Office format.*Save it as/],
   ['bomb.docx', /unpacks to over 300 MB, as a zip bomb would/, zipBomb()],
   ['half.docx', /damaged or incomplete/, edited('lease.docx', { 'word/document.xml': (xml) => xml.slice(0, -200) })],
+  ['failed-export.xlsx', /is empty/, new Uint8Array()],
   ['huge.pdf', /over 50 MB/, new Uint8Array(51 * 2 ** 20)],
   ['image/png', /^image\/png is neither text nor a document/, Buffer.from('89504e470d0a1a0a0000', 'hex')],
 ])('%s gets a clear sentence', async ([name, sentence, bytes], { expect }) => {

@@ -1,13 +1,8 @@
 // Every sheet as a table with Excel's own row numbers and column letters. Empty rows and columns are left out.
-import { format, getFormatFromId, getFormatInfo } from 'numfmt';
 import { tableRow } from './drawing.ts';
+import { builtInFormat, numberWriter, plain, type NumberWriter } from './numbers.ts';
 import type { OfficePackage } from './office-package.ts';
 import { child, findAll, isOn, type XmlElement } from './xml.ts';
-
-/** Between the two days from which workbooks count. */
-const DAYS_1900_TO_1904 = 1462;
-
-type NumberWriter = (value: number) => string;
 
 interface Workbook {
   strings: string[];
@@ -26,9 +21,9 @@ export function excelText(office: OfficePackage): string {
   const own = new Map(
     child(styles, 'numFmts')?.children.map(({ attributes }) => [attributes.numFmtId, attributes.formatCode]),
   );
-  const epoch = isOn(child(main, 'workbookPr')?.attributes.date1904) ? DAYS_1900_TO_1904 : 0;
+  const from1904 = isOn(child(main, 'workbookPr')?.attributes.date1904);
   const writers = findAll(child(styles, 'cellXfs'), 'xf').map(({ attributes: { numFmtId = '0' } }) =>
-    numberWriter(own.get(numFmtId) ?? builtInFormat(Number(numFmtId)), epoch),
+    numberWriter(own.get(numFmtId) ?? builtInFormat(Number(numFmtId)), from1904),
   );
   const workbook = { strings, writers, uncalculated: isOn(child(main, 'calcPr')?.attributes.fullCalcOnLoad) };
   const sheets = findAll(child(main, 'sheets'), 'sheet').map(({ attributes: { name, rid, state = 'visible' } }) => {
@@ -99,34 +94,6 @@ function stringOf(element: XmlElement): string {
     .map(({ name, text }) => (name === 't' ? text : ''))
     .join('')
     .replace(/_x([\da-f]{4})_/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)));
-}
-
-/** Excel keeps 15 digits. The rest is the noise of binary fractions. */
-const plain: NumberWriter = (value) => String(Number.isInteger(value) ? value : Number(value.toPrecision(15)));
-
-/** The ids without a fixed pattern are dates and times of East Asian editions, or numbers. */
-function builtInFormat(id: number): string {
-  if (id === 32 || id === 33) return 'h:mm';
-  if ((id >= 27 && id <= 36) || (id >= 50 && id <= 58)) return 'yyyy-mm-dd';
-  // These show the currency of whoever opens the file.
-  if ((id >= 5 && id <= 8) || id === 42 || id === 44) return 'General';
-  return getFormatFromId(id) || 'General';
-}
-
-/** A format says what a number means. It is not allowed to round it, nor to write a date that can be read two ways. */
-function numberWriter(pattern: string, epoch: number): NumberWriter {
-  const { type, isDate, isPercent } = getFormatInfo(pattern);
-  const moment = (shape: string, value: number): string => format(shape, value).replace(/(:\d\d):00$/, '$1');
-  if (isDate && /\[(h+|m+|s+)\]/i.test(pattern)) return (value) => moment('[h]:mm:ss', value);
-  if (type === 'time') return (value) => moment('hh:mm:ss', value);
-  if (isDate) return (value) => moment(value % 1 ? 'yyyy-mm-dd hh:mm:ss' : 'yyyy-mm-dd', value + epoch);
-  if (isPercent) return (value) => `${plain(value * 100)}%`;
-  // Postal codes and account numbers, with their leading zeros.
-  if (/^0[0\\ -]+$/.test(pattern)) return (value) => (value % 1 ? plain(value) : format(pattern, value));
-  const unit = /\[\$([^\]-]+)|"([^"]*[\p{L}\p{Sc}][^"]*)"|(?<!\[)(\p{Sc})/u.exec(pattern.split(';')[0] ?? '');
-  // A comma at the end of the digits shows thousands, and the unit is then not the number's own.
-  const name = /[0#],(?![0#])/.test(pattern) ? undefined : unit?.slice(1).find(Boolean)?.trim();
-  return name ? (value) => `${plain(value)} ${name}` : plain;
 }
 
 function columnOf(reference: string): number {

@@ -44,8 +44,13 @@ export function formatOf(bytes: Uint8Array): 'pdf' | 'zip' | 'ole' | undefined {
 }
 
 async function textOf(bytes: Buffer, signal: AbortSignal): Promise<string> {
+  if (bytes.length === 0) throw new Refusal('is empty.');
   const format = formatOf(bytes);
-  if (format === undefined) return plainText(bytes);
+  if (format === undefined) {
+    const text = plainText(bytes);
+    if (text === undefined) throw new Refusal(`is neither text nor a document. ${READABLE}`);
+    return text;
+  }
   if (format === 'ole') throw new Refusal(whyNotOle(bytes));
   return runIsolated({
     module: PARSER,
@@ -58,11 +63,10 @@ async function textOf(bytes: Buffer, signal: AbortSignal): Promise<string> {
   });
 }
 
-function plainText(bytes: Buffer): string {
+/** Text in the encodings that people's programs save, or `undefined` for a binary file. */
+export function plainText(bytes: Uint8Array): string | undefined {
   const text = decodeText(bytes);
-  if (/(?!\s)\p{Cc}/u.test(stripVTControlCharacters(text.slice(0, 8000))))
-    throw new Refusal(`is neither text nor a document. ${READABLE}`);
-  return text;
+  return /(?!\s)\p{Cc}/u.test(stripVTControlCharacters(text.slice(0, 8000))) ? undefined : text;
 }
 
 function whyNotOle(bytes: Buffer): string {

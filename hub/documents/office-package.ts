@@ -38,14 +38,18 @@ export class OfficePackage {
     this.main = this.related('', 'officeDocument')[0] ?? '';
     const start = new TextDecoder().decode(this.#parts.get(keyOf(this.main))?.subarray(0, 16_384));
     const kind = Object.entries(KINDS).find(([namespace]) => start.includes(`/${namespace}/`))?.[1];
-    if (!kind) throw new Refusal(this.#whatElse());
+    if (!kind) throw this.#whyNot();
     this.kind = kind;
   }
 
-  #whatElse(): string {
-    return this.main || this.#parts.has('meta-inf/manifest.xml')
-      ? 'is in a format that cannot be read, such as .odt, .ods or .xlsb. Save it as .docx, .xlsx, .pptx or PDF.'
-      : 'is a zip archive, and no Word, Excel or PowerPoint file. Unpack it, or export it as PDF.';
+  #whyNot(): Error {
+    if (this.main.endsWith('.bin') || this.#parts.has('meta-inf/manifest.xml'))
+      return new Refusal(
+        'is in a format that cannot be read, such as .odt, .ods or .xlsb. Save it as .docx, .xlsx, .pptx or PDF.',
+      );
+    return this.main
+      ? new Error('The main part is of no known kind.')
+      : new Refusal('is a zip archive, and no Word, Excel or PowerPoint file. Unpack it, or export it as PDF.');
   }
 
   /** Without a path, an empty element. */

@@ -12,7 +12,7 @@ import { writeAtomically } from '../../hub/runtime/files.ts';
 import type { Health } from '../../hub/runtime/health.ts';
 import { counted } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
-import { readTextFile, replacedOnce } from '../text-file.ts';
+import { readSmallFile, readTextFile, replacedOnce } from '../text-file.ts';
 import { Areas, missingFolder, type AreaSource, type Place } from '../areas.ts';
 import { isDocumentFile, readDocumentFile } from './document-file.ts';
 import { searchFiles } from './search.ts';
@@ -79,9 +79,8 @@ function readingTools(areas: Areas, maxBytes: number, documents: DocumentReader)
       outside: true,
       async run(input, { caller, signal }) {
         const { path, label } = areas.locate(input.path, caller.groupId, 'read');
-        const text = isDocumentFile(path)
-          ? await documents.text(await readDocumentFile(path, label), label, signal)
-          : readTextFile(path, label, maxBytes);
+        const bytes = isDocumentFile(path) ? await readDocumentFile(path, label) : readSmallFile(path, label, maxBytes);
+        const text = bytes.length > 0 ? await documents.text(bytes, label, signal) : '';
         return pageOf(text, 'workspace_read', input.page);
       },
     }),

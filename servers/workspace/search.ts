@@ -1,8 +1,9 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
+import { plainText } from '../../hub/documents/index.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
-import { readTextFile } from '../text-file.ts';
+import { readSmallFile } from '../text-file.ts';
 import type { Place } from '../areas.ts';
 
 const MAX_MATCHES = 50;
@@ -30,7 +31,7 @@ function matchesIn({ path, label }: Place, wanted: RegExp, maxBytes: number): Ma
   const named = wanted.test(label.slice(label.lastIndexOf('/') + 1)) ? [{ path: label }] : [];
   let lines: string[];
   try {
-    lines = readTextFile(path, label, maxBytes).split('\n');
+    lines = plainText(readSmallFile(path, label, maxBytes))?.split('\n') ?? [];
   } catch {
     return named;
   }
