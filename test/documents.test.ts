@@ -12,6 +12,8 @@ import type { World } from './support/world.ts';
 const CLAUSES = Array.from({ length: 400 }, (_, at) => `Clause ${at} holds for both parties.`);
 const clausesIn = (text: string) => [...new Set(text.match(/Clause \d+ holds for both parties\./g))];
 
+const reading = (file: string) => calling('catalog_call', { name: 'messaging_read_file', arguments: { file } });
+
 async function send(world: World, name: string, bytes: Buffer = sampleDocument(name)) {
   world.telegram.writeFile({ name, mime: 'application/octet-stream', bytes }, 'read it');
   await world.hear();
@@ -22,7 +24,9 @@ test("a long document is cut to a small model's context, and the rest is read in
   const world = await startWorld({ harness: 'lite', env: FAMILY });
   const { prompt } = await send(world, 'My lease.docx', wordFile(CLAUSES));
   const [, file, from] =
-    /content="the first 4096 of \d+ characters" rest="messaging_read_file, file (\w+), from page (\d+)"/.exec(prompt)!;
+    /content="the first 4096 of \d+ characters" rest="catalog_call messaging_read_file with file (\w+) and page (\d+)"/.exec(
+      prompt,
+    )!;
   let text = prompt;
   for (let page = Number(from), pages = page; page <= pages; page++) {
     const { data } = await world.call('messaging_read_file', { file, page });
@@ -30,12 +34,10 @@ test("a long document is cut to a small model's context, and the rest is read in
   }
   expect(clausesIn(text)).toEqual(CLAUSES);
 
-  await world.say(`${calling('messaging_read_file', { file: 'My lease.docx' })}\nSAY done`);
+  await world.say(`${reading('My lease.docx')}\nSAY done`);
   expect(world.model.last.results[0]).toMatch(/<outside-data.*Clause 0 holds.*with page 2 for more/s);
   for (const each of [file, 'My lease.docx'])
-    expect(await world.say(calling('messaging_read_file', { file: each }), { from: 1, chat: 1 })).toContain(
-      'Nobody sent',
-    );
+    expect(await world.say(reading(each), { from: 1, chat: 1 })).toContain('Nobody sent');
 });
 
 test('a PDF arrives as text, and itself only where it has pages to look at and no password', async () => {

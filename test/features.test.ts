@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { OPTIONAL_SERVERS } from '../cmd/wiring/optional-servers.ts';
 import { calling } from './fakes/model.ts';
 import { FAMILY, ROOM } from './support/family.ts';
 import { createWorld } from './support/start.ts';
@@ -12,8 +11,7 @@ test('an agent can find out what its group lacks and what turns it on, and no pr
   await world.say('hello');
   expect(world.model.last.everything).not.toContain('hubbub setup');
   const lacking = await world.say(calling('status_off'));
-  for (const { name, turnOn } of OPTIONAL_SERVERS)
-    expect(world.model.last.results[0]).toContain(`${name} is off: ${turnOn}`);
+  expect(lacking).toMatch(/mail is off: hubbub setup mail.*calendar is off: hubbub setup calendar.*set TTS_URL/s);
   expect(lacking).toMatch(/search is off: hubbub setup search.*browser is off: install.*shell is off: start Docker/s);
   expect(await world.say('/status')).toContain('search (hubbub setup search)');
 

@@ -21,6 +21,8 @@ export function offFeatures(deps: Deps, group: Group): OffFeature[] {
       OPTIONAL_SERVERS.map((each) => [each.name, server(each.name, each.isSetUp(settings), each.turnOn)]),
     ),
     search: settings.web.search ? undefined : 'hubbub setup search',
+    'spoken answers': settings.media.tts ? undefined : 'set TTS_URL',
+    'making images and video': settings.media.sdcppUrl ? undefined : 'set SDCPP_URL',
     web: offline ? NO_NETWORK : undefined,
     browser: offline ? NO_NETWORK : browser(deps, group),
     shell: shell(deps, group),

@@ -7,6 +7,7 @@ import type { Groups } from '../directory/groups.ts';
 import { LOCKED } from '../documents/limits.ts';
 import { PICTURE_PAGE } from '../documents/pictures.ts';
 import type { DocumentReader } from '../documents/reader.ts';
+import { CALL_TOOL } from '../gateway/search.ts';
 import type { Files } from '../queue/files.ts';
 import { fileIdOf, type Message } from '../queue/transcript.ts';
 import { describeError } from '../runtime/errors.ts';
@@ -120,5 +121,5 @@ function wayToRest({ requestBytes }: FileDeps, caller: Caller, id: string, shown
   if (caller.tier === 'guest') return undefined;
   // No page is longer than this, so that one begins before the cut. The last character shown is the ellipsis.
   const page = Math.floor(Math.max(0, shownChars - 1) / filePageChars(requestBytes, caller.groupId)) + 1;
-  return `messaging_read_file, file ${id}, from page ${page}`;
+  return `${CALL_TOOL} messaging_read_file with file ${id} and page ${page}`;
 }

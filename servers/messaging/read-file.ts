@@ -19,11 +19,12 @@ export interface ReadFileDeps {
 export function readFile({ transcript, files, documents, requestBytes }: ReadFileDeps): BuiltinTool {
   return tool({
     name: 'read_file',
-    description: 'Read a file that someone sent, by name.',
+    description: 'Read the text of an attachment that someone sent in this group, by its name.',
     input: z.object({ file: z.string().trim(), page: pageInput }),
     needs: 'member',
     effect: 'reads',
     outside: true,
+    deferred: true,
     async run({ file, page }, { caller: { groupId }, signal }) {
       const found = transcript.findFile(groupId, file);
       if (!found)

@@ -22,7 +22,7 @@ const WHERE = "The owner runs a command on the hub's machine, or puts a setting 
 export function offTool({ directory, speech, offFeatures }: OffDeps): BuiltinTool {
   return tool({
     name: 'off',
-    description: 'Call this if you lack a tool, as for mail, calendar or search. It says how to turn it on.',
+    description: 'Lacking a tool, as for mail or search? This says how to turn it on.',
     input: z.object({}),
     needs: 'member',
     effect: 'reads',
