@@ -13,7 +13,7 @@ import { oneLine } from '../hub/runtime/text.ts';
 export interface AreaSource {
   of(groupId: string): Area[];
   /** Resolves once the area's folder is there, or refuses with the cause. */
-  ready(groupId: string, name: string): Promise<void>;
+  ready(groupId: string, name: string, signal?: AbortSignal): Promise<void>;
 }
 
 export interface Place {
@@ -60,10 +60,10 @@ export class Areas {
   }
 
   /** Waits for the checkout that the path lies in, if it lies in one. */
-  async ready(written: string, groupId: string): Promise<void> {
+  async ready(written: string, groupId: string, signal?: AbortSignal): Promise<void> {
     const name = partsOf(written)[0]?.toLowerCase();
     const area = this.#checkouts?.of(groupId).find((each) => each.name === name);
-    if (area) await this.#checkouts?.ready(groupId, area.name);
+    if (area) await this.#checkouts?.ready(groupId, area.name, signal);
   }
 
   /** Where `area/folder/file` lies. The file need not exist. */

@@ -2,6 +2,8 @@
 import { groupHasShell } from '../../hub/access/shell.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { isAmong, type Group, type Groups } from '../../hub/directory/groups.ts';
+import { unlessAborted } from '../../hub/runtime/abort.ts';
+import { SECOND_MS, waitAtMost, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
@@ -13,11 +15,14 @@ import { HubCheckout } from './hub-checkout.ts';
 import { COMMIT, lines, type Mirror } from './mirror.ts';
 import { WorkspaceCheckout } from './workspace-checkout.ts';
 
+const CALL_WAIT_MS = 45 * SECOND_MS;
+
 export interface CheckoutDeps {
   settings: Settings;
   groups: Groups;
   sandbox: Sandbox;
   shellMarks: ShellMarks;
+  clock: Clock;
   log: Log;
 }
 
@@ -59,7 +64,7 @@ export class Checkouts {
   }
 
   /** The checkout that a call means, once it is there. */
-  async named(groupId: string, name: string | undefined): Promise<Checkout> {
+  async named(groupId: string, name: string | undefined, signal?: AbortSignal): Promise<Checkout> {
     const own = this.of(groupId);
     const checkout =
       name || own.length > 1 ? own.find(({ mirror }) => mirror.repo.name === name?.toLowerCase()) : own[0];
@@ -67,9 +72,18 @@ export class Checkouts {
       const unknown = name ? `There is no repository "${oneLine(name, 60)}". ` : '';
       throw new Refusal(`${unknown}Set repo to one of: ${own.map(({ mirror }) => mirror.repo.name).join(', ')}.`);
     }
-    const state = this.stateOf(checkout)?.kind === 'ready' ? undefined : await this.prepare(checkout);
+    const state = this.stateOf(checkout)?.kind === 'ready' ? undefined : await this.forCall(checkout, signal);
     if (state?.kind === 'failed') throw new Refusal(state.failure);
     return checkout;
+  }
+
+  /** Like `prepare`, for a caller who cannot wait for a long download. */
+  async forCall(checkout: Checkout, signal?: AbortSignal): Promise<State> {
+    const preparing = this.prepare(checkout);
+    const waiting = waitAtMost(this.#deps.clock, CALL_WAIT_MS, preparing);
+    await (signal ? unlessAborted(waiting, signal) : waiting);
+    if (this.#preparing.get(checkout) !== preparing) return preparing;
+    return { kind: 'failed', failure: `${checkout.where} is still being checked out. Try again in a few minutes.` };
   }
 
   /** Unset until the first attempt is over. */

@@ -1,6 +1,6 @@
 // A checkout on the hub, for a group without a shell. Its files are a workspace area. Git's own folder lies beside them,
 // where no tool reaches, so the agent can change what is committed and never what git runs.
-import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
@@ -9,7 +9,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { git } from '../../hub/runtime/git.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { authorOf, type Checkout } from './checkout.ts';
-import { lines, TRANSFER_MS, unlessFailed, type Mirror, type Target } from './mirror.ts';
+import { lines, removeLocks, TRANSFER_MS, unlessFailed, type Mirror, type Target } from './mirror.ts';
 
 export class HubCheckout implements Checkout {
   readonly mirror: Mirror;
@@ -34,9 +34,9 @@ export class HubCheckout implements Checkout {
 
   async find(): ReturnType<Checkout['find']> {
     if (!existsSync(this.#gitDir)) return existsSync(this.folder) ? 'other' : 'nothing';
-    // A backup holds no empty folder, and a crash can leave a lock.
+    // A backup holds no empty folder.
     for (const path of [this.files, join(this.#gitDir, 'refs')]) mkdirSync(path, { recursive: true });
-    if (!this.#opened) rmSync(join(this.#gitDir, 'index.lock'), { force: true });
+    if (!this.#opened) removeLocks(this.#gitDir);
     this.#opened = true;
     return 'repository';
   }

@@ -1,7 +1,7 @@
 import type { Prompts } from '../../hub/config/prompts.ts';
 import type { Gateway } from '../../hub/gateway/gateway.ts';
 import { unlessAborted } from '../../hub/runtime/abort.ts';
-import { SECOND_MS, waitAtMost, type Clock } from '../../hub/runtime/clock.ts';
+import { SECOND_MS, waitAtMost } from '../../hub/runtime/clock.ts';
 import type { OwnSite } from '../../hub/sandboxes/gate.ts';
 import type { ContextSource } from '../../hub/turns/context.ts';
 import type { AreaSource } from '../areas.ts';
@@ -23,7 +23,6 @@ interface ReposDeps extends CheckoutDeps {
   ownSites: OwnSite[];
   gateway: Gateway;
   prompts: Prompts;
-  clock: Clock;
 }
 
 export function server(deps: ReposDeps): Server {
@@ -61,8 +60,8 @@ function areasOf(checkouts: Checkouts): AreaSource {
           const { name, variable, groups, url } = repo;
           return { name, variable, groups, path: files, description: url, readOnly: false, isCheckout: true };
         }),
-    async ready(groupId, name) {
-      await checkouts.named(groupId, name);
+    async ready(groupId, name, signal) {
+      await checkouts.named(groupId, name, signal);
     },
   };
 }

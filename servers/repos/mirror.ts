@@ -1,7 +1,7 @@
 // The hub's own bare copy of a repository. Checkouts fetch from it, and what they push passes through it: only objects
 // come in, so no hook or setting of theirs does. It is a cache, and is made again when it is missing.
 import { hash } from 'node:crypto';
-import { existsSync, mkdirSync, renameSync } from 'node:fs';
+import { existsSync, globSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
@@ -11,7 +11,7 @@ import { unlessAborted } from '../../hub/runtime/abort.ts';
 import { MINUTE_MS } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { git, GitFailure, startGit, type GitOptions } from '../../hub/runtime/git.ts';
-import { remoteGit } from './remote.ts';
+import { ANSWER_MS, remoteGit } from './remote.ts';
 
 export const TRANSFER_MS = 20 * MINUTE_MS;
 export const COMMIT = /^[\da-f]{7,64}$/i;
@@ -25,6 +25,11 @@ export const lines = (output: string | Buffer): string[] => String(output).split
 export const unlessFailed = (error: unknown): undefined | Promise<never> =>
   error instanceof GitFailure ? undefined : Promise.reject(error);
 
+/** Those that a crash has left in git's own folder. */
+export function removeLocks(cwd: string): void {
+  for (const lock of globSync(['*.lock', 'refs/**/*.lock'], { cwd })) rmSync(join(cwd, lock), { force: true });
+}
+
 export function noSuchRef({ url, ref, variable }: Repo): Refusal {
   return new Refusal(`${url} has no branch, tag or commit "${ref}". Mend ${variable}_REF, or take it out.`);
 }
@@ -34,6 +39,7 @@ export class Mirror {
   readonly path: string;
   readonly #settings: Settings;
   readonly #inTurn = pLimit(1);
+  #opened = false;
 
   constructor(settings: Settings, repo: Repo) {
     this.#settings = settings;
@@ -45,7 +51,11 @@ export class Mirror {
   update(signal: AbortSignal): Promise<void> {
     const { url } = this.repo;
     const work = async (): Promise<void> => {
+      // A transfer may take minutes, and a host that is silent must not.
+      await remoteGit(this.#settings, this.repo, ['ls-remote', '--heads', url], { signal, deadlineMs: ANSWER_MS });
       if (!existsSync(this.path)) return this.#create(signal);
+      if (!this.#opened) removeLocks(this.path);
+      this.#opened = true;
       await this.#remote(
         ['fetch', '-q', '--prune', url, '+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*'],
         signal,

@@ -32,7 +32,7 @@ export function pushTool(checkouts: Checkouts): BuiltinTool {
     effect: 'destructive',
     outside: true,
     async assess(input, { groupId }, signal = new AbortController().signal) {
-      const checkout = await checkouts.named(groupId, input.repo);
+      const checkout = await checkouts.named(groupId, input.repo, signal);
       const { mirror } = checkout;
       const { name, url } = mirror.repo;
       await mirror.update(signal);

@@ -1,10 +1,13 @@
 // The only place where git meets a repository's host, and so the only one that handles its token.
 import type { Repo } from '../../hub/config/repos.ts';
 import type { Settings } from '../../hub/config/settings.ts';
+import { SECOND_MS } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { git, GitFailure, type GitOptions } from '../../hub/runtime/git.ts';
 import { shorten } from '../../hub/runtime/text.ts';
 
+/** How long a host may take to list its branches. */
+export const ANSWER_MS = 15 * SECOND_MS;
 /** `printf` is the shell's own, so the token is in no process's arguments. */
 const CREDENTIAL_HELPER = `!f() { printf 'username=%s\\npassword=%s\\n' "$REPO_USERNAME" "$REPO_TOKEN"; }; f`;
 

@@ -8,8 +8,8 @@ import { HubCheckout } from './hub-checkout.ts';
 import { lines } from './mirror.ts';
 
 export function statusTool(checkouts: Checkouts): BuiltinTool {
-  const describe = async (checkout: Checkout): Promise<string> => {
-    const state = await checkouts.prepare(checkout);
+  const describe = async (checkout: Checkout, signal: AbortSignal): Promise<string> => {
+    const state = await checkouts.forCall(checkout, signal);
     if (state.kind === 'failed') return state.failure;
     const { name, url } = checkout.mirror.repo;
     const said = [`${name} (${url}) is in ${checkout.where}`, state.mismatch, ...(await position(checkout))];
@@ -26,9 +26,13 @@ export function statusTool(checkouts: Checkouts): BuiltinTool {
     needs: 'member',
     effect: 'reads',
     outside: true,
-    async run({ repo, page }, { caller: { groupId } }) {
-      const shown = repo ? [await checkouts.named(groupId, repo)] : checkouts.of(groupId);
-      return pageOf((await Promise.all(shown.map(describe))).join('\n\n'), 'repos_status', page);
+    async run({ repo, page }, { caller: { groupId }, signal }) {
+      const shown = repo ? [await checkouts.named(groupId, repo, signal)] : checkouts.of(groupId);
+      return pageOf(
+        (await Promise.all(shown.map((each) => describe(each, signal)))).join('\n\n'),
+        'repos_status',
+        page,
+      );
     },
   });
 }

@@ -12,15 +12,19 @@ import type { Checkouts } from './checkouts.ts';
 import { HubCheckout } from './hub-checkout.ts';
 
 const MAX_CHARS = 4000;
+const refInput = z
+  .string()
+  .max(200)
+  .refine((ref) => /^[^\s\p{Cc}]+$/u.test(ref), 'is a name without spaces');
 
 export function workTools(checkouts: Checkouts): BuiltinTool[] {
-  const open = async ({ repo }: { repo?: string }, groupId: string): Promise<HubCheckout> => {
-    const checkout = await checkouts.named(groupId, repo);
+  const open = async ({ repo }: { repo?: string }, groupId: string, signal?: AbortSignal): Promise<HubCheckout> => {
+    const checkout = await checkouts.named(groupId, repo, signal);
     if (checkout instanceof HubCheckout) return checkout;
     throw new Refusal(`This group has a shell, and its checkout is ${checkout.where}. Use git there.`);
   };
-  const listed = async (input: { repo?: string }, { groupId }: Caller): Promise<Assessment> => ({
-    subject: (await open(input, groupId)).mirror.repo.name,
+  const listed = async (input: { repo?: string }, { groupId }: Caller, signal?: AbortSignal): Promise<Assessment> => ({
+    subject: (await open(input, groupId, signal)).mirror.repo.name,
   });
   const common = { needs: 'member', effect: 'changes', outside: true } as const;
   return [
@@ -29,7 +33,7 @@ export function workTools(checkouts: Checkouts): BuiltinTool[] {
       name: 'commit',
       description: 'Commit all changes.',
       input: z.object({ message: z.string().trim().min(1), repo: repoInput }),
-      assess: (input, caller) => listed(input, caller),
+      assess: (input, caller, signal) => listed(input, caller, signal),
       async run(input, { caller }) {
         const summary = await (await open(input, caller.groupId)).commit(input.message);
         return { text: excerpt(summary, MAX_CHARS) };
@@ -40,7 +44,7 @@ export function workTools(checkouts: Checkouts): BuiltinTool[] {
       name: 'pull',
       description: "Take in the host's new commits.",
       input: z.object({ repo: repoInput }),
-      assess: (input, caller) => listed(input, caller),
+      assess: (input, caller, signal) => listed(input, caller, signal),
       run: async (input, { caller, signal }) => ({ text: await (await open(input, caller.groupId)).pull(signal) }),
     }),
     tool({
@@ -48,8 +52,8 @@ export function workTools(checkouts: Checkouts): BuiltinTool[] {
       name: 'switch',
       deferred: true,
       description: 'Go to a branch, tag or commit, or create a branch.',
-      input: z.object({ ref: z.string().min(1).max(200), create: z.boolean().optional(), repo: repoInput }),
-      assess: (input, caller) => listed(input, caller),
+      input: z.object({ ref: refInput, create: z.boolean().optional(), repo: repoInput }),
+      assess: (input, caller, signal) => listed(input, caller, signal),
       async run(input, { caller, signal }) {
         const checkout = await open(input, caller.groupId);
         const text = await checkout.switchTo(input.ref, input.create ?? false, signal);
@@ -64,8 +68,8 @@ export function workTools(checkouts: Checkouts): BuiltinTool[] {
       description: "Throw away the current branch's changes and unpushed commits.",
       input: z.object({ repo: repoInput }),
       effect: 'destructive',
-      async assess(input, { groupId }) {
-        const checkout = await open(input, groupId);
+      async assess(input, { groupId }, signal) {
+        const checkout = await open(input, groupId, signal);
         const { name } = checkout.mirror.repo;
         const { changes, commits, plan } = await atStake(checkout);
         return {

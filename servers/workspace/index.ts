@@ -34,7 +34,7 @@ export function workspaceServer({ settings, groups, documents }: WorkspaceDeps, 
   const onceReady = (each: BuiltinTool): BuiltinTool => ({
     ...each,
     async assess(args, caller, signal) {
-      if (typeof args.path === 'string') await areas.ready(args.path, caller.groupId);
+      if (typeof args.path === 'string') await areas.ready(args.path, caller.groupId, signal);
       return each.assess(args, caller, signal);
     },
   });

@@ -1,11 +1,16 @@
 // Repositories against a real git server, beyond the everyday case in test/repos.test.ts.
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { checkOptionalServers } from '../../cmd/doctor/checks.ts';
 import { askHub } from '../../cmd/doctor/live.ts';
+import { admitForShell } from '../../hub/sandboxes/gate.ts';
+import { proxyServer } from '../../hub/sandboxes/proxy.ts';
 import { readSettings } from '../../hub/config/settings.ts';
 import { check } from '../../servers/repos/check.ts';
+import { run } from '../support/install.ts';
 import { calling } from '../fakes/model.ts';
 import { GIT_TOKEN, READING_TOKEN, startGitHost } from '../support/git-host.ts';
 import { withRepo } from '../support/repo-world.ts';
@@ -76,6 +81,7 @@ test('a restart touches no work: a changed ref or address is reported, until the
   const { world, host, call, commit } = await withRepo({}, 'scripted', (own) => own.git('branch', 'next'));
   await commit('Unpushed', 'mine.md');
   await call('workspace_write', { path: 'site/draft.md', content: 'Not committed' });
+  writeFileSync(join(world.dataDir, 'repos/main/site/git/index.lock'), '');
   world.env.REPO_SITE_REF = 'next';
   await world.restart();
   const report = 'REPO_SITE_REF now asks for next, and site/ was left as it is.';
@@ -139,6 +145,39 @@ test('each group has its own checkout of each repository, an empty one too', asy
   expect(world.model.last.results.join()).toMatch(/<outside-data.*Helo, world/s);
   expect(world.model.last.everything).not.toContain('glpat');
   expect(await world.say(calling('repos_push', { repo: 'new' }), { from: 7 })).toContain('Set repo to one of: site.');
+});
+
+test("a shell's proxy serves its group's repository, to fetch only, and until its turn ends", async () => {
+  const { world, host } = await withRepo({ AGENT_NETWORK: 'none' }, 'scripted', (own) =>
+    own.commit('Second', { b: '' }),
+  );
+  await world.call('groups_set_tier', { person: 'tg:7', tier: 'member', name: 'Member' });
+  const turn = { groupId: 'main', ended: new AbortController() };
+  await using proxy = proxyServer(async (url) => ({
+    ...(await admitForShell(world.hub, turn, url)),
+    signal: turn.ended.signal,
+  }));
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  const env = {
+    PATH: process.env.PATH,
+    GIT_CONFIG_NOSYSTEM: '1',
+    http_proxy: `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`,
+  };
+  const git = (command: string) => run('git', command.split(' '), { env, cwd: world.folder }).catch(String);
+  const origin = 'http://repos.hubbub.internal/site.git';
+
+  await git(`clone --depth=1 ${origin} copy`);
+  expect(await git('-C copy log --format=%s')).toBe('Second\n');
+  expect(world.hub.shellMarks.has('main')).toBe(true);
+  expect(await git('-C copy push origin HEAD:other')).toContain('call the tool repos_push');
+  expect(host.pushRequests).toBe(0);
+  turn.groupId = 'member';
+  expect(await git(`ls-remote ${origin}`)).toContain('This group has no such repository');
+  turn.groupId = 'main';
+  await host.close();
+  expect(await git('-C copy fetch')).toContain('cannot be reached');
+  turn.ended.abort();
+  expect(await git('-C copy fetch')).toContain('Empty reply');
 });
 
 test('a wrong token gets the same sentence from a tool and from doctor, and a checkout is made once it can be', async () => {
