@@ -22,7 +22,7 @@ const format = z.preprocess(
 export const convertInput = z
   .object({
     source: z.string().trim().max(4000).optional().describe(`${SOURCE}. Default: the file that was last sent to you`),
-    format: format.optional().describe('Default: mp4, mp3 or jpg, as fits the source. ogg is a voice message'),
+    format: format.optional().describe('Default: mp4, mp3 or an image, as fits the source. ogg is a voice message'),
     start: seconds.optional().describe('In seconds; for a thumbnail, its moment'),
     end: seconds.optional(),
     width: z.int().min(16).max(8192).optional(),

@@ -107,7 +107,9 @@ function nameOf({ name }: Source, { start = 0, end }: Wanted, format: Format): s
 function plan(source: Source, tracks: Track[], wanted: Wanted): { format: Format; args: string[]; note?: string } {
   const seen = tracks.find(({ picture }) => picture);
   const heard = tracks.findLast(({ hasSound }) => hasSound);
-  const format = wanted.format ?? (seen?.picture === 'moving' ? 'mp4' : heard ? 'mp3' : 'jpg');
+  // A JPEG would lose a PNG's transparency.
+  const imageFormat = /\.png$/i.test(source.name) ? 'png' : 'jpg';
+  const format = wanted.format ?? (seen?.picture === 'moving' ? 'mp4' : heard ? 'mp3' : imageFormat);
   const output = OUTPUTS[format];
   const { kind } = output;
   if (kind === 'audio' && !heard) throw new Refusal(`${source.name} has no sound.`);

@@ -160,6 +160,12 @@ test.each(['clip.mp4', 'plain.m3u8', 'secret.m3u8', 'ranges.m3u8', 'master.m3u8'
   },
 );
 
+test("a stream's times count on where its clock jumps, as at an advertisement", async () => {
+  playlist('jumps.m3u8', 'plain3.ts', 'plain0.ts', 'plain6.ts');
+  const { bytes } = await convert({ source: `${site.url}/jumps.m3u8`, start: 2, end: 10 });
+  expect(played(bytes).frames).toMatch(/^g{8,12}r{18,23}b{6,12}$/);
+});
+
 test('the thumbnail of a live stream is its latest picture', async () => {
   writeFileSync(
     join(folder, 'live.m3u8'),
