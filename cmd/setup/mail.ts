@@ -20,7 +20,8 @@ export async function askForMail(interview: Interview): Promise<Values> {
     const provider = await findProvider(address, dnsServer);
     const values = await askForAccount(interview, { variable, address, provider, earlier });
     if (typeof values === 'string') interview.say('error', values);
-    else if (await works(interview, variable, values)) return values;
+    else if (await works(interview, variable, values))
+      return { ...values, ...(!earlier && (await askForName(interview, variable, address))) };
   } while (await interview.confirm('Try again?'));
   return {};
 }
@@ -36,6 +37,11 @@ async function askForVariable(interview: Interview, address: string, taken: stri
     return /^[a-z\d]+$/i.test(answer) ? undefined : 'Use the letters a to z, and digits.';
   });
   return `MAIL_${name.toUpperCase()}`;
+}
+
+async function askForName(interview: Interview, variable: string, address: string): Promise<Values> {
+  const name = await interview.ask({ message: 'Your name, as recipients see it', suggestion: address });
+  return name === address ? {} : { [`${variable}_FROM`]: `${name.replace(/[<>]/g, '')} <${address}>` };
 }
 
 async function works(interview: Interview, variable: string, values: Values): Promise<boolean> {

@@ -1,7 +1,6 @@
 // What a person is shown before a mail is sent or saved, and the guarantee that it is this mail.
 import { labelled } from '../../hub/approvals/cards.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
-import { bodyOf } from '../../hub/mail/body.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { formatId } from './ids.ts';
 import { digestOf, type OutgoingMail } from './outgoing.ts';
@@ -10,9 +9,13 @@ import { everyone } from './recipients.ts';
 import { describeFile } from './stored.ts';
 
 /** The card has `shownText` already, as the call's argument, and goes on from there. */
-export function assessmentOf(action: string, { mail, origin, warning }: Prepared, shownText = ''): Assessment {
-  const { from, to, cc, bcc, subject, text, html, files } = mail;
-  const htmlText = html ? bodyOf({ html }) : '';
+export function assessmentOf(
+  action: string,
+  { mail, origin, warning, htmlText = '' }: Prepared,
+  shownText = '',
+): Assessment {
+  const { from, to, cc, bcc, subject, text, files } = mail;
+
   const fields = {
     From: from.address,
     To: to.join(', '),

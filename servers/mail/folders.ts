@@ -66,8 +66,11 @@ export async function openFolderOf(client: ImapFlow, id: MailId, { readOnly = tr
 /** The UIDs in the open folder, lowest first. Mail that waits to be expunged is gone already, for the owner. */
 export async function uidsMatching(client: ImapFlow, criteria: SearchObject): Promise<number[]> {
   const uids = await client.search({ deleted: false, ...criteria }, { uid: true });
-  if (!uids) throw new Error('it refused the search');
-  return uids;
+  if (uids) return uids;
+  const mend = /\P{ASCII}/u.test(JSON.stringify(criteria))
+    ? "; some servers, such as Microsoft's, take only words in ASCII"
+    : '';
+  throw new Error(`it refused the search${mend}`);
 }
 
 /** Moves mails out of the open folder, and resolves with their new places if the server names them. */

@@ -6,8 +6,8 @@ import { counted, oneLine } from '../../hub/runtime/text.ts';
 
 /** Text parts beyond these count as attachments. */
 const MAX_TEXT_PARTS = 10;
-/** A plain part this short may only say "This mail needs HTML". */
-const STUB_BYTES = 200;
+/** A plain part this short, beside HTML this long, may only say "This mail needs HTML". */
+const STUB = { plainBytes: 200, htmlBytes: 2000 };
 
 export interface Part {
   /** Its number, as IMAP has it. */
@@ -35,8 +35,10 @@ function leavesOf(node: MessageStructureObject): MessageStructureObject[] {
   if (node.type !== 'multipart/alternative') return children.flat();
   // One version of the words, and the files of all: an invitation or Apple Mail's attachments hang in an alternative.
   const worded = children.filter((leaves) => leaves.some(isWords));
-  const plain = worded.find(([first]) => first?.type === 'text/plain' && (first.size ?? 0) > STUB_BYTES);
-  const chosen = plain ?? worded.at(-1);
+  const [plain, richest] = [worded.find(([first]) => first?.type === 'text/plain'), worded.at(-1)];
+  const sizeOf = (leaves: MessageStructureObject[] = []): number => leaves.find(isWords)?.size ?? 0;
+  const isStub = sizeOf(plain) < 5 || (sizeOf(plain) < STUB.plainBytes && sizeOf(richest) > STUB.htmlBytes);
+  const chosen = isStub ? richest : plain;
   return children.flatMap((leaves) =>
     leaves === chosen ? leaves : leaves.filter((leaf) => !isWords(leaf) && !/^text\/.+html$/.test(leaf.type)),
   );
@@ -81,7 +83,8 @@ export async function fetchWords(
     );
     for (const { uid, texts } of alike) {
       const fetched = rows.find((row) => row.uid === uid && row.bodyParts)?.bodyParts;
-      const decoded = await Promise.all(texts.map((part) => decode(part, fetched?.get(part.key))));
+      const decoded: string[] = [];
+      for (const part of texts) decoded.push(await decode(part, fetched?.get(part.key)));
       words.set(uid, decoded.filter(Boolean).join('\n\n'));
     }
   }

@@ -17,7 +17,6 @@ import { describePeople, download, findStored, type StoredMail } from './stored.
 
 /** What Gmail and Outlook take. */
 const MAX_FILES_MB = 25;
-const MAX_REFERENCES = 20;
 
 const listInput = z
   .preprocess((given) => (typeof given === 'string' ? [given] : given), z.array(z.string().max(5000)).max(100))
@@ -49,6 +48,8 @@ export interface Prepared {
   origin?: { kind: 'reply' | 'forward' | 'draft'; id: MailId };
   /** What the person who approves it might overlook. */
   warning?: string;
+  /** What its HTML says, which need not be what its text says. */
+  htmlText?: string;
 }
 
 export async function prepare(
@@ -77,9 +78,9 @@ export async function prepare(
       bcc: parseAddresses(input.bcc),
     }),
     subject: oneLine(input.subject || (stored ? subjectAfter(stored, forward ? 'Fwd' : 'Re') : ''), 500),
-    text: stored && whole ? `${text}\n\n${asForward(stored, whole)}` : text,
+    text: stored && whole ? `${text}\n\n${await asForward(stored, whole)}` : text,
     files: [...(whole ? filesOf(whole) : []), ...(await workspaceFiles(sandbox, caller, input.attach))],
-    references: replied ? shortened(replied.chain) : [],
+    references: replied?.chain ?? [],
   };
   if (!mail.text.trim() && mail.files.length === 0) throw new Refusal('The mail is empty. Write its text.');
   if (!mail.subject) throw new Refusal('Give the mail a subject.');
@@ -109,12 +110,12 @@ export async function prepareDraft(
     from: sender?.address ? { name: sender.name, address: sender.address } : account.settings.from,
     ...checked({ to: addressesIn(whole.to), cc: addressesIn(whole.cc), bcc: addressesIn(whole.bcc) }),
     subject: oneLine(whole.subject ?? '', 500),
-    text: bodyOf(whole),
+    text: await bodyOf(whole),
     html: whole.html || undefined,
     files: filesOf(whole, { inHtml: true }),
-    references: shortened(stored.chain.filter((each) => each !== whole.messageId)),
+    references: stored.chain.filter((each) => each !== whole.messageId),
   };
-  return { account, mail, origin: { kind: 'draft', id } };
+  return { account, mail, origin: { kind: 'draft', id }, htmlText: await bodyOf({ html: whole.html }) };
 }
 
 function fetchOriginal(
@@ -141,12 +142,7 @@ function subjectAfter({ envelope }: StoredMail, prefix: 'Re' | 'Fwd'): string {
   return subject.toLowerCase().startsWith(`${prefix.toLowerCase()}:`) ? subject : `${prefix}: ${subject}`;
 }
 
-/** The first mail of a thread and its latest are what mail apps sort by. */
-function shortened(chain: string[]): string[] {
-  return chain.filter((_, index) => index === 0 || chain.length - index < MAX_REFERENCES);
-}
-
-function asForward({ envelope, arrivedMs }: StoredMail, whole: ParsedMail): string {
+async function asForward({ envelope, arrivedMs }: StoredMail, whole: ParsedMail): Promise<string> {
   return [
     '---------- Forwarded message ----------',
     `From: ${describePeople(envelope.from).join(', ')}`,
@@ -154,7 +150,7 @@ function asForward({ envelope, arrivedMs }: StoredMail, whole: ParsedMail): stri
     `Subject: ${oneLine(envelope.subject ?? '', 500)}`,
     `To: ${describePeople(envelope.to).join(', ')}`,
     '',
-    bodyOf(whole),
+    await bodyOf(whole),
   ].join('\n');
 }
 

@@ -1,12 +1,12 @@
 // Reading a mail, its files and its thread. Folders are opened read-only, so nothing is marked as read.
+import { isUtf8 } from 'node:buffer';
 import type { ImapFlow } from 'imapflow';
 import { z } from 'zod';
 import { documentText } from '../../hub/documents/index.ts';
 import { tool, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
-import type { MailFile } from '../../hub/mail/attachment.ts';
 import { bodyOf } from '../../hub/mail/body.ts';
 import { parseMail } from '../../hub/mail/headers.ts';
-import { Refusal } from '../../hub/runtime/errors.ts';
+import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { excerpt, oneLine } from '../../hub/runtime/text.ts';
 import { handOver, type MadeFileDeps } from '../made-file.ts';
 import { pageInput, pageOf } from '../paging.ts';
@@ -14,7 +14,7 @@ import type { Accounts } from './accounts.ts';
 import { mailIdInput, parseId } from './ids.ts';
 import { fetchWords, type Part } from './parts.ts';
 import { dataOf, describeFile, describePeople, download, findStored, headline, type StoredMail } from './stored.ts';
-import { MAX_THREAD_MAILS, threadOf, type Thread } from './thread.ts';
+import { threadOf, type Thread } from './thread.ts';
 
 const MAX_TEXT_MB = 2;
 /** The files whose text comes with their mail. Others, and the rest of these, are read one at a time. */
@@ -102,7 +102,7 @@ async function showWhole(
     const shown = excerpt(whole, WITH_MAIL.chars, `Read attachment ${number} for all of it.`);
     sections.push(`=== Attachment ${number}: ${part.name} ===\n${shown}`);
   }
-  if (thread.cut) sections.push(`[The thread is longer: these are its newest ${MAX_THREAD_MAILS} other mails.]`);
+  if (thread.gap) sections.push(`[${thread.gap}]`);
   for (const other of thread.others) {
     const when = other.mail.arrivedMs > mail.arrivedMs ? 'Later' : 'Earlier';
     const shown = excerpt(other.text, THREAD_MAIL_CHARS, 'Read it by its id for all of it.');
@@ -131,12 +131,13 @@ function headOf(mail: StoredMail, timeZone: string): string {
 }
 
 /** An enclosed mail is read with its own files, but not with a mail that it encloses in turn. */
-async function fileText({ name, mime, content }: MailFile, signal: AbortSignal): Promise<string> {
-  if (mime !== 'message/rfc822' && !/\.eml$/i.test(name)) return documentText(content, name, signal);
+async function fileText(file: Part & { content: Buffer }, signal: AbortSignal): Promise<string> {
+  const { name, mime, content } = file;
+  if (mime !== 'message/rfc822' && !/\.eml$/i.test(name)) return documentText(inUnicode(file), name, signal);
   const mail = await parseMail(content);
   const texts = [
     `From: ${oneLine(mail.from?.text ?? '', 300)}\nSubject: ${oneLine(mail.subject ?? '', 300)}`,
-    bodyOf(mail),
+    await bodyOf(mail),
   ];
   for (const [index, { filename = 'unnamed', content: bytes }] of mail.attachments.entries()) {
     const text = index < WITH_MAIL.files ? await documentText(bytes, filename, signal).catch(whyUnread) : '[Not read.]';
@@ -145,7 +146,16 @@ async function fileText({ name, mime, content }: MailFile, signal: AbortSignal):
   return texts.join('\n\n');
 }
 
+/** A text file's bytes cannot tell which old charset they are in, but its mail may. */
+function inUnicode({ mime, node, content }: Part & { content: Buffer }): Buffer {
+  const charset = node.parameters?.charset ?? '';
+  const declared =
+    /^(koi8-[ru]|windows-125[0-8]|iso-8859-[2-8]|iso-8859-15|shift_jis|euc-(jp|kr)|gb(k|2312|18030)|big5)$/i;
+  const isOld = mime.startsWith('text/') && declared.test(charset) && !isUtf8(content);
+  return isOld ? Buffer.from(new TextDecoder(charset).decode(content)) : content;
+}
+
+/** One bad file must not keep its mail from being read. */
 function whyUnread(error: unknown): string {
-  if (error instanceof Refusal) return `[${error.message}]`;
-  throw error;
+  return `[${describeError(error)}]`;
 }

@@ -2,6 +2,7 @@
 import type { ImapFlow, SearchObject } from 'imapflow';
 import { z } from 'zod';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
+import { SHORT_HTML_CHARS } from '../../hub/mail/body.ts';
 import { DAY_MS, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
@@ -15,7 +16,7 @@ import { arrivalOf, dataOf, fetchStored, headline, identityOf, type MailData, ty
 
 /** The times of arrival are fetched for so many matches at once. */
 const DATED = 500;
-const PREVIEW = { chars: 200, plainBytes: 2000, htmlBytes: 16_000 };
+const PREVIEW = { chars: 200, plainBytes: 2000, htmlBytes: SHORT_HTML_CHARS };
 
 interface SearchDeps {
   accounts: Accounts;
@@ -31,6 +32,12 @@ interface Search {
   beforeMs?: number;
   nowMs: number;
   limit: number;
+}
+
+interface Match {
+  uid: number;
+  /** When it arrived. */
+  ms: number;
 }
 
 interface Found {
@@ -73,7 +80,7 @@ export function search({ accounts, clock, timeZone }: SearchDeps): BuiltinTool {
       if (found.length === 0) throw new Refusal(failures.join('\n'));
       const mails = found
         .flatMap(({ hits }) => hits)
-        .toSorted((a, b) => newestFirst(a.mail, b.mail))
+        .toSorted((a, b) => b.mail.arrivedMs - a.mail.arrivedMs || b.mail.id.uid - a.mail.id.uid)
         .slice(0, limit)
         .map(({ mail, preview }) => ({ ...dataOf(mail, timeZone), preview }));
       const total = found.reduce((sum, each) => sum + each.total, 0);
@@ -100,7 +107,7 @@ function timeOf(written: string, nowMs: number, timeZone: string): number {
   }
 }
 
-const newestFirst = (a: StoredMail, b: StoredMail): number => b.arrivedMs - a.arrivedMs || b.id.uid - a.id.uid;
+const latestFirst = (a: Match, b: Match): number => b.ms - a.ms || b.uid - a.uid;
 
 function foldersToSearch(folders: Folder[], name: string | undefined): Folder[] {
   if (name) return [folderNamed(folders, name)].filter((folder) => folders.includes(folder));
@@ -113,20 +120,26 @@ function foldersToSearch(folders: Folder[], name: string | undefined): Folder[] 
 
 async function searchAccount(client: ImapFlow, { name: account }: Account, wanted: Search): Promise<Found> {
   const folders = foldersToSearch(await listFolders(client), wanted.folder);
-  const mails: StoredMail[] = [];
+  const matches: (Match & { folder: string })[] = [];
   let total = 0;
   for (const { path: folder, role } of folders) {
-    const validity = await examine(client, folder);
-    const { uids, count } = await newestMatches(client, wanted);
-    total = role === 'All' ? count : total + count;
-    const known = new Set(role === 'All' ? mails.map(identityOf) : []);
-    const own = await fetchStored(client, { account, folder, validity }, uids);
-    mails.push(...own.filter((mail) => !known.has(identityOf(mail))));
-  }
-  const newest = mails.toSorted(newestFirst).slice(0, wanted.limit);
-  const hits: Found['hits'] = [];
-  for (const [folder, own] of Map.groupBy(newest, ({ id }) => id.folder)) {
     await examine(client, folder);
+    const { newest, count } = await newestMatches(client, wanted);
+    total = role === 'All' ? count : total + count;
+    matches.push(...newest.map((match) => ({ ...match, folder })));
+  }
+  const overlap = folders.length > 1 && folders.some(({ role }) => role === 'All');
+  const newest = overlap ? matches : matches.toSorted(latestFirst).slice(0, wanted.limit);
+  const hits: Found['hits'] = [];
+  for (const [folder, found] of Map.groupBy(newest, (match) => match.folder)) {
+    const place = { account, folder, validity: await examine(client, folder) };
+    const known = new Set(overlap ? hits.map(({ mail }) => identityOf(mail)) : []);
+    const stored = await fetchStored(
+      client,
+      place,
+      found.map(({ uid }) => uid),
+    );
+    const own = stored.filter((mail) => !known.has(identityOf(mail)));
     const starts = own.map(({ id, texts }) => ({ uid: id.uid, texts: texts.slice(0, 1) }));
     const words = await fetchWords(
       client,
@@ -144,14 +157,14 @@ function previewOf(words: string): string {
 }
 
 /** IMAP compares whole days in a zone of the server's choice. So it is asked for a day more, and the times decide here. */
-async function newestMatches(client: ImapFlow, wanted: Search): Promise<{ uids: number[]; count: number }> {
+async function newestMatches(client: ImapFlow, wanted: Search): Promise<{ newest: Match[]; count: number }> {
   const { criteria, sinceMs, beforeMs, limit } = wanted;
   const matches = await uidsMatching(client, {
     ...criteria,
     ...(sinceMs !== undefined && { since: new Date(sinceMs - DAY_MS) }),
     ...(beforeMs !== undefined && { before: new Date(beforeMs + DAY_MS) }),
   });
-  const dated: { uid: number; ms: number }[] = [];
+  const dated: Match[] = [];
   let count = matches.length;
   for await (const uids of youngestFirst(client, matches, beforeMs ?? wanted.nowMs)) {
     for (const row of await client.fetchAll(uids, { uid: true, internalDate: true }, { uid: true })) {
@@ -161,8 +174,7 @@ async function newestMatches(client: ImapFlow, wanted: Search): Promise<{ uids: 
     }
     if (dated.length >= limit) break;
   }
-  const newest = dated.toSorted((a, b) => b.ms - a.ms || b.uid - a.uid).slice(0, limit);
-  return { uids: newest.map(({ uid }) => uid), count };
+  return { newest: dated.toSorted(latestFirst).slice(0, limit), count };
 }
 
 /** The matches in batches. A UID tells when a mail came into its folder, which after an import says little of its age. */

@@ -11,6 +11,11 @@ import { describeSize, partsOf, type Part, type Parts } from './parts.ts';
 
 /** Above what any large provider takes. */
 const MAX_DOWNLOAD_MB = 50;
+/** The parser gives up on a huge header, and one such mail must not fail a listing. */
+const MAX_HEADER_BYTES = 100_000;
+/** Of a mail's recipients, and of its files. */
+const MAX_SHOWN = 100;
+const MAX_CHAIN = 30;
 const STATES = ['unread', 'flagged', 'answered', 'draft', 'bulk'] as const;
 
 export interface StoredMail extends Parts {
@@ -19,7 +24,7 @@ export interface StoredMail extends Parts {
   sizeBytes: number;
   flags: Set<string>;
   envelope: MessageEnvelopeObject;
-  /** The ids of the mails before it in its thread, oldest first, and then its own. */
+  /** The ids of its thread's first mail, of the latest ones before it, and then its own. */
   chain: string[];
   /** It comes from a list. */
   bulk: boolean;
@@ -45,14 +50,15 @@ export async function fetchStored(client: ImapFlow, place: Omit<MailId, 'uid'>, 
     const { uid, envelope, flags = new Set(), size: sizeBytes = 0 } = row;
     // A row without an envelope only reports that another client has changed flags.
     if (!envelope || flags.has('\\Deleted')) continue;
-    const head = await parseMail(row.headers ?? Buffer.alloc(0));
+    const head = await parseMail(row.headers?.subarray(0, MAX_HEADER_BYTES) ?? Buffer.alloc(0));
+    const chain = [...new Set(['references', 'in-reply-to', 'message-id'].flatMap((name) => idsIn(head, name)))];
     mails.push({
       id: { ...place, uid },
       arrivedMs: arrivalOf(row),
       sizeBytes,
       flags,
       envelope,
-      chain: [...new Set(['references', 'in-reply-to', 'message-id'].flatMap((name) => idsIn(head, name)))],
+      chain: chain.filter((_, index) => index === 0 || chain.length - index <= MAX_CHAIN),
       bulk: head.headerLines.some(({ key }) => key.startsWith('list-')),
       ...partsOf(row.bodyStructure),
     });
@@ -85,10 +91,11 @@ export function identityOf({ id, envelope, arrivedMs, sizeBytes }: StoredMail): 
 
 /** A name is quoted, so that it cannot pass for the address. */
 export function describePeople(people: MessageAddressObject[] = []): string[] {
-  return people.flatMap(({ name, address }) => {
+  const shown = people.slice(0, MAX_SHOWN).flatMap(({ name, address }) => {
     const own = oneLine(address ?? '', 320);
     return name ? `${JSON.stringify(oneLine(name, 100))} <${own}>` : own || [];
   });
+  return people.length > MAX_SHOWN ? [...shown, `and ${people.length - MAX_SHOWN} more`] : shown;
 }
 
 export function describeFile({ name, mime, sizeBytes }: Pick<Part, 'name' | 'mime' | 'sizeBytes'>): string {
@@ -123,7 +130,9 @@ export function dataOf({ id, arrivedMs, flags, envelope, attachments, bulk }: St
     answered: flags.has('\\Answered'),
     draft: flags.has('\\Draft'),
     bulk,
-    attachments: attachments.map(({ name, mime, sizeBytes }) => ({ name, type: mime, bytes: sizeBytes })),
+    attachments: attachments
+      .slice(0, MAX_SHOWN)
+      .map(({ name, mime, sizeBytes }) => ({ name, type: mime, bytes: sizeBytes })),
   };
 }
 

@@ -68,10 +68,14 @@ test('setup saves an account only once it has logged in, and doctor names what b
     await after('Its password', password + ENTER);
     if (password !== PASSWORD) await after('Try again?', 'y');
   }
+  await after('Your name', `Ann O'Lee${ENTER}`);
   await done;
   expect(seen()).toContain('rejected MAIL_HOME_USERNAME or MAIL_HOME_PASSWORD');
   expect(seen()).not.toContain(PASSWORD);
-  expect(parseEnvFile(readFileSync(file, 'utf8')).values).toEqual(mail.account());
+  expect(parseEnvFile(readFileSync(file, 'utf8')).values).toEqual({
+    ...mail.account(),
+    MAIL_HOME_FROM: `Ann O'Lee <${ANN}>`,
+  });
 
   expect(await doctor(world)).toEqual([{ area: 'mail', level: 'ok', text: `home (${ANN})` }]);
   const [broken] = await doctor(world, { MAIL_HOME_SMTP_ADDR: mail.env.EMAIL_IMAP_ADDR });

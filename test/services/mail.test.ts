@@ -2,7 +2,7 @@
 import { linkSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SendMailOptions } from 'nodemailer';
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { DAY_MS, MINUTE_MS } from '../../hub/runtime/clock.ts';
 import { calling, obey } from '../fakes/model.ts';
 import { sampleDocument } from '../support/documents.ts';
@@ -31,7 +31,8 @@ afterEach(async () => {
   mail.sent.length = 0;
   await mail.imap(async (client) => {
     for (const { path } of await client.list()) {
-      if ((await client.mailboxOpen(path)).exists > 0) await client.messageDelete('1:*');
+      if (!['INBOX', SENT, DRAFTS, TRASH, JUNK].includes(path)) await client.mailboxDelete(path);
+      else if ((await client.mailboxOpen(path)).exists > 0) await client.messageDelete('1:*');
     }
   }, ANN);
 });
@@ -175,6 +176,64 @@ test.for([
   expect((await world.call('mail_read', { id })).text).toMatch(/\n\nGrüße aus Köln$/);
 });
 
+test('a later mail is found by its subject where the server finds no reference to the first', async () => {
+  await receive({ subject: 'Boat', messageId: '<a@x>' });
+  await receive({ subject: 'Re: Boat', messageId: '<b@x>', inReplyTo: '<a@x>' }, { folder: SENT });
+  await receive({ subject: 'AW: Boat', inReplyTo: '<b@x>' });
+  await receive({ subject: 'Boat show' });
+  const { data } = await world.call('mail_read', { id: (await found()).at(-1).id });
+  expect(data.thread.map(({ subject }: any) => subject).toSorted()).toEqual(['AW: Boat', 'Re: Boat']);
+});
+
+test('a mail that is made to break its reader spoils neither the listing nor the hub', async () => {
+  const html = `<p>${'<b>Sale</b> '.repeat(3000)}ends today</p>`;
+  await receive({ subject: 'Long', text: 'View this in a browser.', html });
+  await receive({ subject: 'Tangled', text: undefined, html: '<blockquote>'.repeat(190) + 'x<br>'.repeat(400_000) });
+  await mail.store(Buffer.from(`Subject: Wide\r\nReferences:${' <a-long-id@example.com>\r\n'.repeat(50_000)}\r\nHi`));
+  const [wide, tangled, long] = await found();
+  expect(wide).toMatchObject({ subject: 'Wide', preview: 'Hi' });
+  expect((await world.call('mail_read', { id: long.id, page: 2 })).text).toContain('ends today');
+  expect((await world.call('mail_read', { id: tangled.id })).text).toContain('too tangled to be read');
+});
+
+test('where one folder shows all mail, as at Gmail, a mail is listed once, and archiving moves it there', async () => {
+  const address = await mail.imapWith((answer) => answer.replaceAll('\\Junk', '\\All'));
+  const hub = await startWorld({ env: { ...mail.account(), MAIL_HOME_IMAP_ADDR: address } });
+  const [source, at] = [await unsigned({ subject: 'Both', text: 'boat' }), new Date()];
+  for (const folder of ['INBOX', JUNK]) await mail.store(source, { folder, at });
+  await receive({ subject: 'Archived', text: 'boat' }, { folder: JUNK, at: new Date(1e12) });
+  const { data } = await hub.call('mail_search', { query: 'boat' });
+  expect(data).toMatchObject({ total: 2, mails: [{ folder: 'INBOX' }, { subject: 'Archived' }] });
+  expect((await hub.call('mail_read', { id: data.mails[0].id })).data.thread).toEqual([]);
+  expect((await hub.call('mail_move', { ids: data.mails[0].id, folder: 'Archive' })).data.ids).toEqual([
+    expect.stringContaining(JUNK),
+  ]);
+});
+
+test('a file from the workspace is sent only as it was when its card was shown', async () => {
+  fileAtOnce();
+  let content = 'a,b';
+  Object.assign(world.hub.sandbox, { files: { read: async () => Buffer.from(content) } });
+  onTestFinished(() => void Object.assign(world.hub.sandbox, { files: undefined }));
+  const sending = calling('mail_send', { to: BOB, subject: 'Figures', attach: 'out/q1.csv' });
+  expect(await world.say(sending)).toContain('Attachment: q1.csv (text/csv, 3 bytes)');
+  content = 'x,y';
+  expect(await world.say('yes')).toContain('has changed since it was shown');
+  await world.say(sending);
+  await world.say('yes');
+  expect(mail.sent).toMatchObject([{ attachments: [{ filename: 'q1.csv', content: Buffer.from('x,y') }] }]);
+});
+
+test('a send that the server does not confirm is not repeated, and its copy waits for IMAP to be back', async () => {
+  const args = { to: BOB, subject: 'Unconfirmed', text: 'Hi' };
+  mail.onSent = () => mail.stopDovecot().then(() => mail.dropSmtp());
+  expect((await world.call('mail_send', args)).text).toContain('It has probably been sent');
+  expect((await world.call('mail_send', args)).text).toContain('not sent a second time');
+  await mail.startDovecot();
+  await expect.poll(() => (world.clock.advance(2000), inFolder(SENT))).toEqual(['Unconfirmed']);
+  expect(mail.sent).toHaveLength(1);
+});
+
 test('"answer that mail" asks once, shows all of it, and leaves one copy in Sent', async () => {
   await receive({ subject: 'Lunch', messageId: '<2@example.com>', references: '<1@example.com>', cc: [CAROL, ANN] });
   const id = await idOf('Lunch');
@@ -208,6 +267,13 @@ test('a provider that files a sent mail itself, at once or late, is left with on
   expect(await inFolder(SENT)).toEqual(['Quick', 'Slow', 'Slow']);
   world.clock.advance(MINUTE_MS);
   await expect.poll(() => inFolder(SENT)).toEqual(['Quick', 'Slow']);
+
+  // As the settings of Gmail and Microsoft say.
+  const [account] = world.hub.settings.mail.accounts;
+  account!.filesSent = true;
+  await world.call('mail_send', { to: BOB, subject: 'Known', text: 'Hi' });
+  account!.filesSent = false;
+  expect(await inFolder(SENT)).toEqual(['Quick', 'Slow']);
 });
 
 test('a grant for one recipient covers no other, in Cc, in Bcc, behind a name or behind Reply-To', async () => {

@@ -138,6 +138,11 @@ export class MailServers {
     return `127.0.0.1:${(relay.address() as AddressInfo).port}`;
   }
 
+  /** Breaks the SMTP server's connections without a word. */
+  dropSmtp() {
+    for (const connection of this.#smtp.connections) (connection as any)._socket.destroy();
+  }
+
   /** The hub's next mail. */
   async next() {
     await until(() => this.sent.length > this.#read, 'a mail from the hub');

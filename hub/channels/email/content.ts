@@ -31,10 +31,12 @@ export async function readContent(mail: ParsedMail, setting: Setting): Promise<C
       .filter(({ contentType }) => contentType === 'message/rfc822')
       .map((part) => parseMail(part.content)),
   );
-  const body = bodyOf(mail);
+  const body = await bodyOf(mail);
+  const forwards: string[] = [];
+  for (const each of enclosed) forwards.push(await asForward(each));
   const own = withoutSignature(isReply ? withoutQuote(body, senderName) : body, senderName);
   const forwarded = amongOthers || enclosed.length > 0 || FORWARD_SUBJECT.test(subject) || FORWARD_MARK.test(own);
-  const words = forwarded ? [body, ...enclosed.map(asForward)].join('\n\n').trim() : own || body;
+  const words = forwarded ? [body, ...forwards].join('\n\n').trim() : own || body;
   const titled = subject && (forwarded || !(isReply || FOR_CODE.test(words)));
   return {
     text: words ? (titled ? `Subject: ${subject}\n\n${words}` : words) : subject,
@@ -49,9 +51,9 @@ export async function readContent(mail: ParsedMail, setting: Setting): Promise<C
   };
 }
 
-function asForward(mail: ParsedMail): string {
+async function asForward(mail: ParsedMail): Promise<string> {
   const head = `From: ${oneLine(mail.from?.text ?? '', 200)}\nSubject: ${oneLine(mail.subject ?? '', 200)}`;
-  return `---------- Forwarded message ----------\n${head}\n\n${bodyOf(mail)}`;
+  return `---------- Forwarded message ----------\n${head}\n\n${await bodyOf(mail)}`;
 }
 
 function filesOf({ attachments }: ParsedMail, mailsAreRead: boolean): { file: Attachment; embedded: boolean }[] {
