@@ -10,6 +10,10 @@ import { LEAST_SIMILARITY, type Candidate } from './ranking.ts';
 import { indexable, readable, TOKENIZER, unmarkedWords } from './words.ts';
 
 const SNIPPET_CHARS = 500;
+/** Every turn compares its request with the vectors, so it takes only the newest messages'. Words find the others. */
+const UNASKED_MESSAGES = 5000;
+/** A prompt takes a few matches and no count, so it weighs only so many of the best by words. */
+const UNASKED_BY_WORDS = 500;
 /** An index of another layout is built again. */
 const LAYOUT = 2;
 // A piece whose text the model cannot read has an empty vector.
@@ -33,9 +37,11 @@ const OF_FILE = 'IN (SELECT id FROM passages WHERE file = ?)';
 const WITHIN = 'folder IN (SELECT value FROM json_each(?)) AND (recallable OR NOT ?)';
 const BY_WORDS = `SELECT id, file, said, outside, -rank AS words,
     ? AND EXISTS (SELECT 1 FROM pieces WHERE passage = passages.id AND length(vector)) AS embedded
-  FROM words CROSS JOIN passages ON id = words.rowid WHERE words MATCH ? AND ${WITHIN}`;
+  FROM words CROSS JOIN passages ON id = words.rowid WHERE words MATCH ? AND ${WITHIN} ORDER BY said, words DESC LIMIT ?`;
 const BY_MEANING = `SELECT passages.id, file, passages.said, outside, pieces.id AS piece, similarity(vector) AS similarity
-  FROM passages CROSS JOIN pieces ON passage = passages.id WHERE ${WITHIN} AND similarity >= ${LEAST_SIMILARITY}`;
+  FROM passages CROSS JOIN pieces ON passage = passages.id WHERE ${WITHIN}
+    AND (NOT passages.said OR passages.id > ?) AND similarity >= ${LEAST_SIMILARITY}`;
+const TOO_OLD = `SELECT id FROM passages WHERE said AND ${WITHIN} ORDER BY id DESC LIMIT 1 OFFSET ${UNASKED_MESSAGES}`;
 
 const passageRow = z.object({ id: z.number(), file: z.string(), said: boolColumn, outside: boolColumn });
 const wordsRow = passageRow.extend({ words: z.number(), embedded: boolColumn });
@@ -109,10 +115,20 @@ export class IndexTables {
   find(query: string, similarity: Similarity | undefined, folders: string[], unasked: boolean): Found[] {
     const within = [JSON.stringify(folders), unasked];
     const found = new Map<number, Found>();
-    for (const { embedded, ...row } of this.store.all(wordsRow, BY_WORDS, similarity !== undefined, query, ...within))
+    const limit = unasked ? UNASKED_BY_WORDS : -1;
+    for (const { embedded, ...row } of this.store.all(
+      wordsRow,
+      BY_WORDS,
+      similarity !== undefined,
+      query,
+      ...within,
+      limit,
+    ))
       found.set(row.id, { ...row, similarity: embedded ? 0 : undefined });
+    if (!similarity) return [...found.values()];
     this.#similarity = similarity;
-    for (const row of similarity ? this.store.all(meaningRow, BY_MEANING, ...within) : []) {
+    const afterId = (unasked && this.store.number(TOO_OLD, ...within)) || 0;
+    for (const row of this.store.all(meaningRow, BY_MEANING, ...within, afterId)) {
       const known = found.get(row.id);
       if (row.similarity > (known?.similarity ?? 0)) found.set(row.id, { ...row, words: known?.words ?? 0 });
     }
