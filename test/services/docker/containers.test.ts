@@ -202,16 +202,16 @@ test("a skill's scripts run in the sandbox of the group that has it, and go when
   await world.start();
   if (!(await engine.docker('images', '-q', IMAGE)).trim()) await untilBuilt(world);
   const files = [{ path: 'scripts/brew.sh', text: '#!/bin/sh\necho "brewed by $(id -u)"\n' }];
-  await world.say(
-    calling('skills_write', { name: 'tea', description: 'Brew.', text: 'Run it.', files, group: 'main' }),
-  );
-  await world.say('yes');
+  const approve = async (name: string, args: object) => {
+    expect(await world.say(calling('catalog_call', { name, arguments: args }))).toMatch(/^Approval #/);
+    expect(await world.say('yes')).toContain(`✓ ${name}`);
+  };
+  await approve('skills_write', { name: 'tea', description: 'Brew.', text: 'Run it.', files, group: 'main' });
   expect(await world.say(calling('skills_read', { name: 'tea' }))).toContain('are in /workspace/.skills/tea,');
   const brew = '/workspace/.skills/tea/scripts/brew.sh';
   expect(await inShell(world, brew)).toBe('brewed by 1000');
   expect(await inShell(world, brew, ANN)).toMatch(/no such file|not found/i);
-  await world.say(calling('skills_delete', { name: 'tea' }));
-  await world.say('yes');
+  await approve('skills_delete', { name: 'tea' });
   expect(await inShell(world, brew)).toMatch(/no such file|not found/i);
 });
 
