@@ -1,8 +1,8 @@
-// What the mail server costs a hub that does not use it.
+// What the mail and calendar servers cost a hub that does not use them.
 import { expect, test } from 'vitest';
 import { startWorld } from './support/start.ts';
 
-test('a hub without a mail account loads no mail code', async () => {
+test('a hub without accounts loads no code for mail or calendars', async () => {
   const hook = `import { registerHooks } from 'node:module';
     registerHooks({ load: (url, context, next) => (console.error('loads', url), next(url, context)) });`;
   const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(hook)}`;
@@ -10,16 +10,17 @@ test('a hub without a mail account loads no mail code', async () => {
   await world.say('Hello');
   expect(world.output).toMatch(/^loads .*\/servers\/memory\//m);
   expect(world.output.match(/^loads .*\/((servers|hub)\/mail|imapflow|nodemailer|mailparser)\/.*/gm)).toBeNull();
+  expect(world.output.match(/^loads .*\/(servers\/calendar|ical\.js|rrule-temporal|fast-xml-parser)\/.*/gm)).toBeNull();
 });
 
-test("an account adds under 1 kB to a greeting's request", async () => {
+test("mail and calendar together add under 1 kB to a greeting's request", async () => {
   const greeting = async (env = {}) => {
     const world = await startWorld({ env });
     await world.say('Hello');
     return world.model.last.bytes;
   };
   const account = { MAIL_A_USERNAME: 'a@example.org', MAIL_A_PASSWORD: 'x', MAIL_A_IMAP_ADDR: '127.0.0.1:9' };
-  const added = (await greeting(account)) - (await greeting());
+  const added = (await greeting({ ...account, CALENDAR_A_URL: 'http://127.0.0.1:9' })) - (await greeting());
   expect(added).toBeGreaterThan(0);
   expect(added).toBeLessThan(1000);
 });

@@ -137,8 +137,10 @@ export class Account {
     let answer = await this.#propfind(url, names, '0', signal);
     if (answer.status !== 207) {
       const refusal = await this.#requests.failure(answer);
-      if (await this.#isFeed(signal)) return (this.#layout = feed);
-      if ([401, 429, 500, 502, 503, 504].includes(answer.status)) throw refusal;
+      // Some CalDAV servers also give a calendar as one file, and must not stay read-only after one bad moment.
+      const passing = [401, 429, 500, 502, 503, 504].includes(answer.status);
+      if (await this.#isFeed(signal)) return passing ? feed : (this.#layout = feed);
+      if (passing) throw refusal;
       const neither = new Refusal(
         `Its address gives neither CalDAV nor an ICS file (${answer.status}). Check ${variable}_URL.`,
       );

@@ -7,6 +7,11 @@ import { OAuthLogin, type LoginDeps } from '../../hub/runtime/oauth/login.ts';
 import { VERSION } from '../../hub/runtime/package.ts';
 
 const MAX_REDIRECTS = 5;
+/** Outlook answers 500 for a published calendar unless the client's name starts like a browser's. */
+const OUTLOOK = {
+  hosts: /^outlook\.(office365|office|live)\.com$/,
+  agent: 'Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36 ',
+};
 
 export interface Request {
   method: string;
@@ -104,7 +109,8 @@ export class Requests {
       throw new Refusal(
         `It leads to ${url.host} without HTTPS. If that is right, put that address in ${variable}_URL.`,
       );
-    const sent = { 'user-agent': `Hubbub/${VERSION}`, ...headers, ...(authorization && { authorization }) };
+    const agent = `${OUTLOOK.hosts.test(url.hostname) ? OUTLOOK.agent : ''}Hubbub/${VERSION}`;
+    const sent = { 'user-agent': agent, ...headers, ...(authorization && { authorization }) };
     try {
       return await fetch(url, { ...request, headers: sent, redirect: 'manual' });
     } catch (error) {

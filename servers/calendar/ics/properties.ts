@@ -8,7 +8,13 @@ export type Component = ICAL.Component;
 export type Property = ICAL.Property;
 
 export function parseComponent(text: string): Component {
-  return ICAL.Component.fromString(text);
+  const component = ICAL.Component.fromString(text);
+  // Some programs write these without a value, for none.
+  for (const event of [component, ...component.getAllSubcomponents('vevent')])
+    for (const name of ['rrule', 'rdate', 'exdate', 'dtend', 'recurrence-id'])
+      for (const empty of event.getAllProperties(name).filter((each) => !each.getFirstValue()))
+        event.removeProperty(empty);
+  return component;
 }
 
 export function textOf(component: Component, name: string): string | undefined {

@@ -151,6 +151,16 @@ test('a broken event, or one that repeats every second, is named and costs no ot
   ]);
 });
 
+test("programs' slips that have one meaning are read, and a broken event of long ago is not reported", () => {
+  const { starts, doubts } = read([
+    vevent('a', 'DTSTART:20270301|RRULE:FREQ=WEEKLY;COUNT=-1;UNTIL=20270308|RDATE:|EXDATE:'),
+    vevent('b', 'DESCRIPTION:One line|and another|DTSTART:20270302|RRULE:'),
+    vevent('c', 'DTSTART:20150230'),
+    vevent('d', 'DTSTART:20270101|DTEND:20280101'),
+  ]);
+  expect([starts, doubts]).toEqual([['01-01', '03-01', '03-02', '03-08'], []]);
+});
+
 test('of one UID, revisions give the newest, and different events all', () => {
   const on = (uid: string, day: number, more = 'SEQUENCE:0') => vevent(uid, `DTSTART;VALUE=DATE:2027030${day}`, more);
   expect(read([on('a', 2, 'SEQUENCE:2'), on('a', 1), on('b', 3), on('b', 4), on('b', 4)]).starts).toEqual([

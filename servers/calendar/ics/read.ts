@@ -1,6 +1,7 @@
 // The events of ICS files within a range. Each series is read by itself, so a broken or hostile one costs no other.
 import { hash } from 'node:crypto';
 import { decodeText } from '../../../hub/config/env-file.ts';
+import { DAY_MS } from '../../../hub/runtime/clock.ts';
 import { Refusal } from '../../../hub/runtime/errors.ts';
 import { counted, excerpt, oneLine } from '../../../hub/runtime/text.ts';
 import type { CalendarEvent, Doubt } from '../event.ts';
@@ -14,6 +15,9 @@ const MAX_EVENTS = 10_000;
 const NOTES_CHARS = { listed: 300, searched: 20_000 };
 /** After this many rules have used up their steps, the rest get few. */
 const PATIENCE = 5;
+
+/** A line that is none of the format's, as after a line break that was not escaped. */
+const NO_PROPERTY = /\n(?![\w-]+(:|;[\w-]+=))[^\n]*/g;
 
 export interface Viewer {
   timeZone: string;
@@ -54,10 +58,15 @@ export function readEvents(files: { object?: string; text: string }[], search: S
     const { events, definitions } = split(text);
     const find = zones.in(definitions);
     for (const [uid, texts] of bySeries(events)) {
+      if (texts.every((each) => liesOutside(each, search.range))) continue;
       const doubt = (why: string): number =>
         found.doubts.push({ title: oneLine(/^SUMMARY[^:\n]*:(.*)/im.exec(texts[0] ?? '')?.[1] ?? '', 100), why });
       try {
-        const series = new Series(texts.map(parseComponent), zones.home, find);
+        const series = new Series(
+          texts.map((each) => parseComponent(each.replace(NO_PROPERTY, ''))),
+          zones.home,
+          find,
+        );
         const shown = series
           .within(search.range, exhausted < PATIENCE ? MAX_STEPS : MAX_STEPS / 40)
           .filter(({ source }) => textOf(source, 'status')?.toUpperCase() !== 'CANCELLED')
@@ -74,6 +83,14 @@ export function readEvents(files: { object?: string; text: string }[], search: S
     }
   }
   return found;
+}
+
+/** Most of a feed is the past, which need not be parsed, nor reported where it is broken. */
+function liesOutside(event: string, { fromMs, toMs }: Range): boolean {
+  if (/\n(RRULE|RDATE|DURATION|RECURRENCE-ID)/i.test(event)) return false;
+  const days = [...event.matchAll(/\nDT(?:START|END)[^\n]*/gi)].map(([line]) => /:(\d{8})[^:]*$/.exec(line)?.[1]);
+  const [first, last] = [compact(fromMs - 2 * DAY_MS, true), compact(toMs + 2 * DAY_MS, true)];
+  return days.length > 0 && (days.every((day) => day && day < first) || days.every((day) => day && day > last));
 }
 
 function split(text: string): { events: string[]; definitions: Component[] } {

@@ -20,7 +20,9 @@ export function without(rule: string, ...names: string[]): string {
 export function follow(rule: string, startMs: number, [fromMs, toMs]: [number, number], steps = MAX_STEPS): number[] {
   if (toMs < Math.max(fromMs, startMs)) return [];
   try {
-    const rruleString = `DTSTART:${compact(startMs)}Z\nRRULE:${without(rule, 'UNTIL')}`;
+    // Some programs write COUNT=-1 or 0 for a rule that does not count.
+    const unused = Number(partOf(rule, 'COUNT')) > 0 ? ['UNTIL'] : ['UNTIL', 'COUNT'];
+    const rruleString = `DTSTART:${compact(startMs)}Z\nRRULE:${without(rule, ...unused)}`;
     return new RRuleTemporal({ rruleString, maxIterations: steps, maxCandidateEvaluations: steps })
       .between(new Date(fromMs), new Date(toMs), true)
       .map(({ epochMilliseconds }) => epochMilliseconds);

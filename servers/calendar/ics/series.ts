@@ -134,7 +134,6 @@ export class Series {
 
     const starts = new Map([[this.keyOf(first), first]]);
     for (const rule of master.getAllProperties('rrule').map((each) => String(each.getFirstValue()))) {
-      if (!rule.trim()) continue;
       const lastKey = this.lastKey(rule);
       const wallTimes = follow(rule, first.wallMs, [fromMs, Math.min(toMs, lastKey + MARGIN_MS)], steps);
       if (wallTimes.length > (MOST_AN_HOUR * (toMs - fromMs)) / HOUR_MS) throw new TooOften();
