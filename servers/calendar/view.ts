@@ -1,6 +1,6 @@
 // Events as people, models and programs are shown them.
 import { counted } from '../../hub/runtime/text.ts';
-import { isoAtOffset } from '../../hub/runtime/time.ts';
+import { formatDuration, isoAtOffset } from '../../hub/runtime/time.ts';
 import type { Listed } from './calendars.ts';
 import type { CalendarEvent } from './event.ts';
 import { namedZone, wallOf, type Range, type Zone } from './times.ts';
@@ -20,7 +20,9 @@ export class View {
   span({ fromMs, toMs, wholeDay }: Range & { wholeDay?: boolean }): string {
     const [from, to] = [this.#wall(fromMs), this.#wall(wholeDay ? toMs - 1 : toMs)];
     if (wholeDay) return `${from.day === to.day ? from.day : `${from.day} to ${to.day}`}, all day`;
-    return `${from.day} ${from.time}${from.day === to.day ? `–${to.time}` : ` to ${to.day} ${to.time}`}`;
+    if (from.day !== to.day) return `${from.day} ${from.time} to ${to.day} ${to.time}`;
+    const clocksChange = this.#zone(fromMs) !== this.#zone(toMs);
+    return `${from.day} ${from.time}–${to.time}${clocksChange ? ` (${formatDuration(toMs - fromMs)}, as the clocks change)` : ''}`;
   }
 
   /** A whole day's end is the day after its last, as in iCalendar. */

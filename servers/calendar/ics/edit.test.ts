@@ -43,6 +43,8 @@ test('a new series keeps its hour when the clocks change, and carries its zone',
   expect(agenda(created)).toEqual(['03-22 07:00–08:00 Run', '03-29 07:00–08:00 Run']);
   expect(created.text).toMatch(/BEGIN:VTIMEZONE\r\nTZID:Europe\/Berlin.*BEGIN:VEVENT.*UNTIL=20270329T215959Z/s);
   const second = createEvent({ title: 'Late', start: at('10-31T02:30+01:00') }, editor);
+  const across = createEvent({ title: 'Late', start: at('10-31T02:30') }, editor);
+  expect(agenda(across)).toEqual(['10-31 02:30–02:30 (1h, as the clocks change) Late']);
   expect(second.after?.fromMs).toBe(Date.parse('2027-10-31T01:30Z'));
 });
 

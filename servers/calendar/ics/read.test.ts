@@ -174,6 +174,7 @@ test('a feed may be folded within a character, and one that is cut off or a web 
   const file = Buffer.from(`\ufeff${vcalendar(vevent('a', 'SUMMARY:Café'))}`);
   const at = file.indexOf('é') + 1;
   expect(feedText(Buffer.concat([file.subarray(0, at), Buffer.from('\r\n '), file.subarray(at)]))).toContain('Café');
+  expect(feedText(Buffer.from(String(file).replaceAll('\n', '')))).toContain('\nBEGIN:VEVENT\n');
   expect(() => feedText(file.subarray(0, at))).toThrow('cut off');
   expect(() => feedText(Buffer.from('<html>Log in'))).toThrow('no ICS file');
 });

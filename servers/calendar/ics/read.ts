@@ -45,7 +45,7 @@ export function feedText(bytes: Uint8Array): string {
   if (!/BEGIN:VCALENDAR/i.test(text.slice(0, 100)))
     throw new Refusal('Its address gives no ICS file. Copy the address again.');
   if (!/END:VCALENDAR/i.test(text.slice(-1000))) throw new Refusal('Its file is cut off. Try again later.');
-  return text;
+  return text.includes('\n') ? text : text.replaceAll('\r', '\n');
 }
 
 /** `object` is unset for a feed, whose events are named after their UIDs. */
