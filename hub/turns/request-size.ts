@@ -1,13 +1,12 @@
 // How much of what people wrote one turn takes on. The rest waits for the next, so a backlog is read in order.
-import { LOCAL_PROVIDER, type ModelSettings } from '../config/models.ts';
+import { findModel, type ModelSettings } from '../config/models.ts';
 import type { AgentSettings } from '../config/agents.ts';
 import type { Groups } from '../directory/groups.ts';
+import { assumedContextTokens, USUAL_CONTEXT_TOKENS } from '../harnesses/context-size.ts';
 import type { Message } from '../queue/transcript.ts';
 
 /** The tag that names a message's sender. */
 const TAG_BYTES = 80;
-/** What the harnesses take a model's context for when AI_CONTEXT_TOKENS is not set. */
-const CONTEXT_TOKENS = { small: 8192, large: 128_000 };
 
 export type RequestBytes = (groupId: string) => number;
 
@@ -18,11 +17,11 @@ export function requestBytes(
 ): RequestBytes {
   return (groupId) => {
     const group = groups.get(groupId);
-    const local = [group?.model ?? models.model, models.fallback].some((name) =>
-      name?.startsWith(`${LOCAL_PROVIDER}/`),
-    );
-    const small = local && (group?.harness ?? agents.harness) === 'lite';
-    return (models.contextTokens ?? CONTEXT_TOKENS[small ? 'small' : 'large']) / 2;
+    const assumed = [group?.model ?? models.model, models.fallback].flatMap((name) => {
+      const model = findModel(name ?? '', models.providers);
+      return name && 'provider' in model ? assumedContextTokens(group?.harness ?? agents.harness, model) : [];
+    });
+    return (models.contextTokens ?? Math.min(USUAL_CONTEXT_TOKENS, ...assumed)) / 2;
   };
 }
 
