@@ -95,3 +95,25 @@ test('Gemini gets tools without the schema keywords that it refuses', async () =
   expect(parameters.properties.schedule_type.enum).toContain('cron');
   expect(parameters.required).toContain('prompt');
 });
+
+test('a stream that breaks is not taken as whole: not before [DONE], in a tool call or by a reset', async () => {
+  let answer: Answering;
+  const world = await start((...request) => answer(...request));
+  for (const content of ['The train leaves at 1', 'Bring these:', '会议在三点，', 'बैठक कल सुबह दस बजे']) {
+    answer = (response) => streamed(response, { content });
+    expect(await world.say('when?')).toContain('(Cut off');
+  }
+  for (const content of ['At 10.', '三点。', 'Yes 👍']) {
+    answer = (response) => streamed(response, { content });
+    expect(await world.say('when?')).toBe(content);
+  }
+  const event = (delta: object) => `data: ${JSON.stringify({ choices: [{ delta }] })}\n\n`;
+  answer = (response) => response.end(event({ tool_calls: [{ id: 'a', function: { name: 'tasks_list' } }] }));
+  expect(await world.say('when?')).toContain('broke off before the arguments');
+
+  answer = (response) => {
+    answer = (next) => whole(next, { content: 'At noon.' });
+    response.write(event({ content: 'At' }), () => response.destroy());
+  };
+  expect(await world.say('when?')).toMatch(/^At noon\./);
+});

@@ -7,6 +7,8 @@ import { isDraftDue, type Cut } from '../drafts.ts';
 
 /** Reasons for finishing that are not the model's. */
 const BROKEN_OFF = /error|filter|abort|insufficient/;
+/** How a whole answer can end: with a sentence, a bracket, a quotation, markup or an emoji. */
+const ENDED = /(^|[\p{Sentence_Terminal}\p{Pe}\p{Pf}\p{Extended_Pictographic}\p{Emoji_Modifier}…"`*|>]|\ufe0f)\s*$/u;
 
 export interface NativeCall {
   id: string;
@@ -59,7 +61,8 @@ export async function readCompletion(
   let draftedChars = 0;
   for await (const json of payloads(response)) {
     // A few servers give no reason for finishing, and a gateway may add this line to a stream that broke.
-    if (json.trim() === '[DONE]' && !/[\p{L},]\s*$/u.test(completion.text.slice(-10))) finish ||= 'stop';
+    if (json.trim() === '[DONE]' && (completion.calls.length > 0 || ENDED.test(completion.text.slice(-10))))
+      finish ||= 'stop';
     const { data } = chunk.safeParse(asChunk(json));
     if (data?.error)
       throw new Error(`the model's server failed while it answered (${providerWords(JSON.stringify(data))})`);

@@ -55,7 +55,10 @@ function misfiled({ reasoning }: Completion): string {
   return railed.safeParse(parseJson(reasoning)).success ? reasoning.trim() : '';
 }
 
-function nativeCalls({ calls }: Completion): Step {
+function nativeCalls({ calls, cutOff }: Completion): Step {
+  // It would pass for a call that has none.
+  if (cutOff && calls.at(-1)?.args.trim() === '')
+    return { kind: 'violation', problem: 'broke off before the arguments of a tool call' };
   const read: Call[] = [];
   for (const { id, name, args: written, extra } of calls) {
     // Groq's models write `null` for no arguments.
