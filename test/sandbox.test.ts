@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { readGroupTools } from '../agent/group-tools.ts';
+import { forwardedTo } from '../hub/config/docker.ts';
 import { readSettings } from '../hub/config/settings.ts';
 import { OPENCODE_VERSION } from '../hub/runtime/package.ts';
 import { json, serve } from './support/serve.ts';
@@ -103,4 +104,14 @@ test("a group's broken opencode.json is reported and adds nothing", async () => 
   expect(readGroupTools(path)).toEqual({ mcp: {}, problems: [] });
   writeFileSync(path, '{ "mcp": ');
   expect(readGroupTools(path)).toEqual({ mcp: {}, problems: [expect.stringContaining('SyntaxError')] });
+});
+
+test.for([
+  [undefined, ['main']],
+  ['family', ['main', 'family']],
+  ['*', ['main', 'family', 'ann']],
+] as const)('with AGENT_FORWARD_GROUPS=%s, forwarded variables go to %j', ([named, getting]) => {
+  const environment = { AGENT_FORWARD_ENV: 'COLOUR', COLOUR: 'green', AGENT_FORWARD_GROUPS: named };
+  const { docker } = readSettings({ environment, cwd: import.meta.dirname });
+  expect(['main', 'family', 'ann'].filter((id) => forwardedTo(id, docker).COLOUR === 'green')).toEqual(getting);
 });

@@ -46,7 +46,7 @@ export function readDocker(read: Reader, environment: Environment): DockerSettin
     memoryBytes: read.get('AGENT_MEMORY', memoryBytes) ?? 2 * 2 ** 30,
     cpus: read.get('AGENT_CPUS', cpus) ?? 2,
     forwardEnv: readForwarded(read, environment),
-    forwardGroups: read.get('AGENT_FORWARD_GROUPS', listOf(text)) ?? ['main'],
+    forwardGroups: ['main', ...(read.get('AGENT_FORWARD_GROUPS', listOf(text)) ?? [])],
   };
 }
 
