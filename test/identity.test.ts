@@ -80,6 +80,8 @@ test("what a member says and keeps in private is in none of the owner's listings
     calling('tasks_schedule', { prompt: 'quince', schedule_type: 'interval', schedule_value: '1h' }),
     ann,
   );
+  const refused = calling('tasks_schedule', { prompt: 'a', schedule_type: 'once', schedule_value: 'quince day' });
+  expect(await world.say(refused, ann)).toContain('"quince day" is not a date');
   world.clock.advance(61 * MINUTE_MS);
   expect(await world.hear(1)).toContain('quince');
   await world.say(calling('messaging_ask', { question: 'Which quince?' }), ann);
@@ -133,4 +135,6 @@ test('every built-in tool names an argument that it does not know', async () => 
   expect(tools.length).toBeGreaterThan(40);
   for (const { name } of tools)
     expect((await world.call(name, { by: 'laptop' })).text).toContain('no argument "by". It takes');
+  expect(await world.say(calling('catalog_call', { name: 'hooks_list', args: {} }))).toContain('no argument "args"');
+  expect(await world.say(calling('catalog_search', { query: 'hook', by: 'a' }))).toContain('no argument "by"');
 });

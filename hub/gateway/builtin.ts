@@ -79,7 +79,8 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
   const parse = (args: Arguments): Input => {
     // Models often write null for an argument that they mean to leave out.
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
-    refuseUnknown(given, (definition ??= define(spec)));
+    const unknown = unknownArguments(given, Object.keys((definition ??= define(spec)).inputSchema.properties ?? {}));
+    if (unknown) throw new Refusal(unknown);
     const parsed = spec.input.safeParse(given, {
       error: (issue) => (issue.input === undefined ? 'is required' : undefined),
     });
@@ -113,12 +114,11 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
 }
 
 /** An argument that was ignored would give the answer to another question, such as a listing without its filter. */
-function refuseUnknown(given: Arguments, { inputSchema: { properties = {} } }: Tool): void {
-  const unknown = Object.keys(given).filter((name) => !Object.hasOwn(properties, name));
-  if (unknown.length === 0) return;
+export function unknownArguments(given: Arguments, known: string[]): string | undefined {
+  const unknown = Object.keys(given).filter((name) => given[name] !== null && !known.includes(name));
+  if (unknown.length === 0) return undefined;
   const named = oneLine(unknown.map((name) => `"${name}"`).join(' or '), 200);
-  const known = Object.keys(properties).join(', ') || 'none';
-  throw new Refusal(`This tool has no argument ${named}. It takes: ${known}. Call it again.`);
+  return `This tool has no argument ${named}. It takes: ${known.join(', ') || 'none'}. Call it again.`;
 }
 
 const objectSchema = z.object({

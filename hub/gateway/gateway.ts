@@ -6,6 +6,7 @@ import type { Effect } from '../access/flow.ts';
 import { fingerprintOf, type CallEntry } from '../access/journal.ts';
 import { decide } from '../access/policy.ts';
 import type { Asking, StoredCall } from '../approvals/questions.ts';
+import { PRIVATE } from '../directory/groups.ts';
 import { shorten } from '../runtime/text.ts';
 import type { Turn } from '../sessions/turn.ts';
 import { Admission, definitionHash, type AdmissionDeps, type Admitted } from './admission.ts';
@@ -213,7 +214,8 @@ export class Gateway {
       run: turn?.run ?? 0,
     };
     this.#deps.journal.add(record, { state: 'refused', detail: reason });
-    (turn?.log ?? this.#deps.log).info('action', `${record.tool} was refused: ${reason}`, { by: caller.principal });
+    const shown = this.#deps.groups.isPrivate(caller.groupId) ? PRIVATE : reason;
+    (turn?.log ?? this.#deps.log).info('action', `${record.tool} was refused: ${shown}`, { by: caller.principal });
     return errorResult(reason);
   }
 }

@@ -4,6 +4,7 @@ import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { defused } from '../config/prompts.ts';
 import { excerpt, parseJson, shorten } from '../runtime/text.ts';
+import { unknownArguments } from './builtin.ts';
 import type { CatalogTool } from './catalog.ts';
 import { errorResult, type Arguments } from './upstream.ts';
 
@@ -55,6 +56,8 @@ const wrapped = z.object({
 
 /** The call inside a call of `CALL_TOOL`, or what is wrong with it. */
 export function unwrap(args: Arguments): { tool: string; args: Arguments } | string {
+  const unknown = unknownArguments(args, Object.keys(wrapped.shape));
+  if (unknown) return unknown;
   const { data } = wrapped.safeParse({ arguments: {}, ...args });
   return data
     ? { tool: data.name, args: data.arguments }
@@ -71,7 +74,10 @@ function wordsOf(text: string): string[] {
 }
 
 /** A rare word counts for more than a common one, and a word in a name for more than one in a description. */
-export function search(tools: CatalogTool[], { query }: Arguments): CallToolResult {
+export function search(tools: CatalogTool[], args: Arguments): CallToolResult {
+  const unknown = unknownArguments(args, ['query']);
+  if (unknown) return errorResult(unknown);
+  const { query } = args;
   if (typeof query !== 'string' || !query.trim()) return errorResult('Give a "query" of a few keywords.');
   const scored = tools.map(({ name, tool: { definition } }) => ({
     found: {

@@ -69,7 +69,7 @@ export function attachedFiles(deps: FileDeps): AttachedFiles {
     const warn =
       (name: string) =>
       (error: unknown): undefined => {
-        turn.log.warn('input', `The file ${name} is not at hand: ${describeError(error)}`);
+        turn.log.warn('input', 'A file is not at hand', { content: `${name}: ${describeError(error)}` });
       };
     const read = (bytes: Uint8Array, name: string): Promise<Reading> =>
       documents.text(bytes, name, turn.signal).then(
