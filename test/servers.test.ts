@@ -9,7 +9,7 @@ import { checkServer } from '../hub/gateway/third-party/check.ts';
 import { startChild, type Child } from '../hub/runtime/child.ts';
 import { MINUTE_MS } from '../hub/runtime/clock.ts';
 import { FakeMcpServer, plainTool } from './fakes/mcp-server.ts';
-import { NEVER } from './fakes/model.ts';
+import { calling, NEVER } from './fakes/model.ts';
 import { isAlive } from './support/processes.ts';
 import { json } from './support/serve.ts';
 import { healthOf, tokenFor, worldWith } from './support/servers.ts';
@@ -384,6 +384,26 @@ test('_TOOLS excludes a tool by the name that the catalog shows, hash and all', 
 
   writeFileSync(join(world.folder, '.env'), `MCP_SERVER_EXT_TOOLS=*,!${unwanted}\n`);
   expect((await world.call('admin_reload')).data.servers[0].tools).toEqual([kept]);
+});
+
+test.for([{ ALLOW: '*,!earse' }, { ALLOW: '*', TOOLS: '*,!ext_ears*' }])(
+  'an exclusion that matches nothing is named, and the tool that was meant does not run unasked: %o',
+  async (variables) => {
+    const fake = await FakeMcpServer.start('erase');
+    const world = await worldWith(fake, variables);
+    expect((await world.call('admin_servers')).text).toMatch(/MCP_SERVER_EXT_(ALLOW|TOOLS): !\S+ matches no tool/);
+    expect(await world.say(calling('ext_erase'))).toMatch(/^Approval #1/);
+    expect(fake.calls).toEqual([]);
+  },
+);
+
+test('a tool whose schema does not say that it takes an object is offered, unless it takes none', async () => {
+  const schemas: any[] = [{ anyOf: [{ required: ['id'] }] }, {}, { type: ['object', 'null'] }, { type: 'string' }];
+  const fake = await FakeMcpServer.start(...schemas.map((inputSchema, at) => plainTool(`t${at}`, { inputSchema })));
+  const world = await worldWith(fake);
+  const { tools } = await (await world.connect(undefined, '/mcp/ext')).listTools();
+  expect(tools.map(({ name }) => name)).toEqual(['t0', 't1', 't2']);
+  expect(tools[0]?.inputSchema).toEqual({ ...schemas[0], type: 'object' });
 });
 
 test('an image that is slow to come keeps to the deadline, and its late container is stopped', async () => {

@@ -1,9 +1,8 @@
-// A stdio MCP server whose schemas are valid for MCP, and refused by one model provider or another. It echoes arguments.
+// A stdio MCP server whose schemas are as generators write them, and refused by one provider or another. It echoes arguments.
 import { createInterface } from 'node:readline';
 
 const by = (name) => ({ properties: { [name]: { $ref: '#/$defs/word' } }, required: [name] });
 const inputSchema = {
-  type: 'object',
   properties: {
     tags: { type: 'array' },
     pair: { type: 'array', items: [{ type: 'string' }, { type: 'number' }] },
