@@ -5,6 +5,7 @@ import { originCheck } from '../../hub/gateway/origin.ts';
 import type { Webhooks } from '../../hub/inbound/webhooks/index.ts';
 import { modelProxy } from '../../hub/models/proxy.ts';
 import { bearerToken, HttpError, type Route } from '../../hub/runtime/http.ts';
+import { router, type Handler } from '../../hub/runtime/router.ts';
 import type { Deps } from '../build.ts';
 
 export interface Routes {
@@ -44,21 +45,26 @@ export function buildRoutes(deps: Deps): Routes {
   };
 
   let webhooks: Promise<Webhooks> | undefined;
-  const hook: Route = async (request, response, path) => {
+  const hook: Handler = async (request, response, _path, { secret = '' }) => {
     webhooks ??= import('../../hub/inbound/webhooks/index.ts').then((module) => new module.Webhooks(deps));
-    return (await webhooks).serve(request, response, path.split('/')[2] ?? '');
+    return (await webhooks).serve(request, response, secret);
   };
 
+  /** What answers only under the hub's own names, and not to other web pages. */
+  const guarded = router({ '/metrics': metrics, '/': page, '/api/**': page, '/assets/**': page }, open);
+
   return {
-    main(request, response, path) {
-      if (path === '/healthz') return void response.end('ok\n');
-      // Its secret is all the proof that a sender needs, by whatever name it knows the hub.
-      if (path.startsWith('/hooks/')) return hook(request, response, path);
-      checkOrigin(request);
-      if (path === '/metrics') return metrics(request, response, path);
-      if (/^\/($|api\/|assets\/)/.test(path)) return page(request, response, path);
-      return open(request, response, path);
-    },
+    main: router(
+      {
+        '/healthz': (_request, response) => void response.end('ok\n'),
+        // Its secret is all the proof that a sender needs, by whatever name it knows the hub.
+        '/hooks/:secret/**': hook,
+      },
+      (request, response, path) => {
+        checkOrigin(request);
+        return guarded(request, response, path);
+      },
+    ),
     agents,
     async close() {
       (await dashboard)?.close();

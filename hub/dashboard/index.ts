@@ -5,7 +5,8 @@ import type { Rights } from '../access/rights.ts';
 import { OWNER_BEARER } from '../access/tokens.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import { textOf, type CallOptions } from '../gateway/upstream.ts';
-import { HttpError, sendJson } from '../runtime/http.ts';
+import { HttpError, sendJson, type Route } from '../runtime/http.ts';
+import { router } from '../runtime/router.ts';
 import { assets } from './assets.ts';
 import { eventStream, Live, type LiveDeps } from './live.ts';
 import { readJson, Sessions, type SessionDeps } from './sessions.ts';
@@ -37,32 +38,34 @@ export class Dashboard {
   readonly #deps: DashboardDeps;
   readonly #sessions: Sessions;
   readonly #live: Live;
-  readonly #assets = assets();
+  readonly #route: Route;
 
   constructor(deps: DashboardDeps) {
     this.#deps = deps;
     this.#sessions = new Sessions(deps);
     this.#live = new Live(deps);
+    const files = assets();
+    this.#route = router(
+      {
+        'POST /api/login': (request, response) => this.#sessions.signIn(request, response),
+        'POST /api/logout': (request, response) => this.#sessions.signOut(request, response),
+        'POST /api/call': (request, response) => this.#call(request, response),
+        'GET /api/events': (request, response) => {
+          const session = this.#sessions.demand(request);
+          return this.#live.serve(response, () => deps.logins.isOpen(session));
+        },
+        'GET /**': files,
+        'HEAD /**': files,
+      },
+      () => {
+        throw new HttpError(404, 'There is nothing here. The MCP endpoint is /mcp.');
+      },
+    );
   }
 
   async serve(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
     response.setHeaders(HEADERS);
-    switch (`${request.method} ${path}`) {
-      case 'POST /api/login':
-        return this.#sessions.signIn(request, response);
-      case 'POST /api/logout':
-        return this.#sessions.signOut(request, response);
-      case 'POST /api/call':
-        this.#sessions.demand(request);
-        return this.#call(request, response);
-      case 'GET /api/events': {
-        const session = this.#sessions.demand(request);
-        return this.#live.serve(response, () => this.#deps.logins.isOpen(session));
-      }
-      default:
-        if (request.method === 'GET' || request.method === 'HEAD') return this.#assets(request, response, path);
-        throw new HttpError(404, 'There is nothing here. The MCP endpoint is /mcp.');
-    }
+    return this.#route(request, response, path);
   }
 
   close(): void {
@@ -72,6 +75,7 @@ export class Dashboard {
   /** Answers in JSON or, to a page that asks for a stream, with progress first. */
   async #call(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { gateway, rights } = this.#deps;
+    this.#sessions.demand(request);
     const { tool, args } = await readJson(request, toolCall, MAX_CALL_BYTES, '{"tool": …, "args": {…}}');
     const caller = rights.ofBearer(OWNER_BEARER);
     if (!caller) throw new HttpError(403, 'The hub has no owner.');
