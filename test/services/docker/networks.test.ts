@@ -211,12 +211,19 @@ test('a shell fetches its repository with no token and no network, and pushes on
   expect(await world.say('yes')).toContain('✓ repos_push site main');
   expect(host.subjects()).toEqual(['Fix the typo', 'Theirs', 'First']);
 
-  world.env.REPO_SITE_REF = 'v1';
+  Object.assign(world.env, {
+    REPO_SITE_REF: 'v1',
+    REPO_OLD_URL: repo.REPO_SITE_URL,
+    REPO_OLD_TOKEN: GIT_TOKEN,
+    REPO_OLD_REF: 'v1',
+  });
   await world.restart();
-  await until(() => world.output.includes('REPO_SITE_REF now asks for v1, and /workspace/site was left as it is'));
+  expect((await world.cli(['call', 'repos_status'])).stdout).toMatch(
+    /workspace\/old\nDetached, on no branch\n\w+ First\n.*REPO_SITE_REF now asks for v1, and \/workspace\/site was left.*On the branch main/s,
+  );
   host.commit('Later', { 'later.md': '' });
   const look = 'ls; cd site; git status -sb; git fetch -q; git status -sb';
   expect((await world.cli(['shell', 'main', '--', 'sh', '-c', look])).stdout).toBe(
-    'site\n## main...origin/main\n## main...origin/main [behind 1]\n',
+    'old\nsite\n## main...origin/main\n## main...origin/main [behind 1]\n',
   );
 });
