@@ -32,10 +32,16 @@ test.for([
 
     expect(await world.say('remember that my car is green')).toBe(`Noted.\n\n✓ memory_write ${CAR}`);
     await world.restart();
+    expect(world.model.last.tools).not.toContain('hub_groups_list');
+    expect(world.model.last.bytes).toBeLessThan(14_000);
     expect(await world.say('what colour is it?')).toMatch(/^Found .*green/s);
 
     expect(new Set(world.model.requests.map((request) => request.path))).toEqual(new Set([path]));
     expect(world.model.last.entries).toContainEqual({ role: 'assistant', text: 'Noted.' });
     expect((await world.call('status_usage')).data.today_tokens).toBe(4 * 110);
+
+    // The prompt only names a deferred tool, and a model that calls it by that name reaches it all the same.
+    world.model.script = ({ results }) => (results[0] ? { text: results[0] } : { call: 'groups_list' });
+    expect(await world.say('who is here?')).toMatch(/^Groups:/);
   },
 );

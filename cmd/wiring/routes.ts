@@ -18,7 +18,7 @@ export interface Routes {
 
 export function buildRoutes(deps: Deps): Routes {
   const checkOrigin = originCheck(deps.settings.hub);
-  const llm = modelProxy(deps);
+  const llm = modelProxy({ ...deps, isDeferred: (name) => deps.catalog.find(name)?.tool.deferred === true });
   // The MCP SDK is most of the hub's start-up time, so it is loaded by the first request that needs it.
   let endpoint: Promise<Endpoint> | undefined;
 

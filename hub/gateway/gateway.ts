@@ -53,13 +53,16 @@ export class Gateway {
     return this.visible(caller).some((entry) => entry.upstream === upstream);
   }
 
-  /** What the caller is shown, under catalog names. An agent gets a search in place of deferred tools, and of too many third-party ones. */
-  tools(caller: Caller): Tool[] {
+  /**
+   * What the caller is shown, under catalog names. An agent gets a search in place of deferred tools, and of too many
+   * third-party ones. A harness behind the model proxy is told of deferred tools too, so that a model can call one by name.
+   */
+  tools(caller: Caller, { withDeferred = false } = {}): Tool[] {
     const visible = this.visible(caller);
     const named = ({ name, tool }: CatalogTool): Tool => ({ ...definitionFor(tool, caller), name });
     if (caller.via !== 'agent') return visible.map(named);
-    const own = visible.filter((entry) => !isSearched(entry, caller)).map(named);
-    const deferred = visible.filter((entry) => isDeferred(entry, caller));
+    const own = visible.filter((entry) => !(withDeferred ? isThirdParty : isSearched)(entry)).map(named);
+    const deferred = visible.filter(({ tool }) => tool.deferred);
     const others = visible.filter(isThirdParty);
     // A result that has been marked or cut no longer fits the server's schema.
     const listed = others.map((entry) => ({ ...named(entry), outputSchema: undefined }));
@@ -193,10 +196,7 @@ export class Gateway {
   #search(call: ToolCall): CallToolResult {
     const { caller, turn, tool, args } = call;
     this.#deps.journal.add({ caller, tool, args, changes: false, run: turn?.run }, { state: 'ok' });
-    return search(
-      this.visible(caller).filter((entry) => isSearched(entry, caller)),
-      args,
-    );
+    return search(this.visible(caller).filter(isSearched), args);
   }
 
   /** Puts a refusal on record. */
@@ -224,11 +224,6 @@ function isThirdParty({ upstream }: CatalogTool): boolean {
   return upstream.trust !== 'builtin';
 }
 
-/** A member seldom needs the tools that they can only propose. */
-function isDeferred({ tool }: CatalogTool, { admin }: Caller): boolean {
-  return tool.deferred === true || (tool.proposable === true && !admin);
-}
-
-function isSearched(entry: CatalogTool, caller: Caller): boolean {
-  return isThirdParty(entry) || isDeferred(entry, caller);
+function isSearched(entry: CatalogTool): boolean {
+  return isThirdParty(entry) || entry.tool.deferred === true;
 }

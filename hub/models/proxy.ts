@@ -1,5 +1,6 @@
 // `/llm/<provider>/…`: an agent's only way to a model. It holds a token, and never the provider's key.
 import type { IncomingMessage } from 'node:http';
+import { MCP_NAME } from '../../agent/opencode-config.ts';
 import type { Tokens } from '../access/tokens.ts';
 import type { Sessions } from '../sessions/sessions.ts';
 import type { Prompts } from '../config/prompts.ts';
@@ -20,9 +21,11 @@ interface ProxyDeps {
   sessions: Sessions;
   groups: Groups;
   prompts: Prompts;
+  /** Whether the hub's tool of this name is left out of prompts. */
+  isDeferred: (tool: string) => boolean;
 }
 
-export function modelProxy({ models, tokens, sessions, groups, prompts }: ProxyDeps): Route {
+export function modelProxy({ models, tokens, sessions, groups, prompts, isDeferred }: ProxyDeps): Route {
   const bodies = new Bodies(MAX_REQUEST_BYTES);
   return async (request, response, url) => {
     const bearer = tokens.identify(tokenOf(request));
@@ -44,6 +47,10 @@ export function modelProxy({ models, tokens, sessions, groups, prompts }: ProxyD
         `The model proxy does not pass on ${checked.refused}. Send only text, inline files and tools that you run yourself.`,
       );
     }
+    dropTools(
+      checked.request,
+      (name) => name.startsWith(`${MCP_NAME}_`) && isDeferred(name.slice(MCP_NAME.length + 1)),
+    );
     const { model: wanted, stream } = checked.request;
     // The turn's own model comes first, since the group's may have been changed while it runs.
     const allowed = [models.find(turn.model), ...models.of(group)];
@@ -72,6 +79,12 @@ export function modelProxy({ models, tokens, sessions, groups, prompts }: ProxyD
     response.writeHead(200, { 'content-type': type ?? 'application/json' });
     answer.response.on('error', () => response.destroy()).pipe(response);
   };
+}
+
+type Offered = { name: string } | { function: { name: string } };
+
+function dropTools(request: { tools?: Offered[] | null }, unwanted: (name: string) => boolean): void {
+  request.tools &&= request.tools.filter((tool) => !unwanted('function' in tool ? tool.function.name : tool.name));
 }
 
 function tokenOf(request: IncomingMessage): string | undefined {

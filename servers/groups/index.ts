@@ -11,7 +11,11 @@ interface GroupDeps extends RoomDeps, PeopleDeps {
 }
 
 export function groupsServer(deps: GroupDeps): BuiltinServer {
-  return { name: 'groups', tools: [list(deps), ...roomTools(deps), ...peopleTools(deps), withdraw(deps)] };
+  return {
+    name: 'groups',
+    deferred: true,
+    tools: [list(deps), ...roomTools(deps), ...peopleTools(deps), withdraw(deps)],
+  };
 }
 
 function list({ directory, grants }: GroupDeps): BuiltinTool {

@@ -70,6 +70,7 @@ export function searchTools(deps: ToolDeps): BuiltinTool[] {
     }),
     tool({
       name: 'learnt',
+      deferred: true,
       description: 'List what you noted unasked when conversations ended, newest first.',
       input: z.object({ page: pageInput }),
       needs: 'member',

@@ -94,7 +94,7 @@ export class CallerServer extends Server {
     const { only, client } = this.#scope;
     this.setRequestHandler('tools/list', (): { tools: Tool[] } => {
       const caller = rights.ofBearer(client.bearer);
-      if (!caller || !only) return { tools: caller ? gateway.tools(caller) : [] };
+      if (!caller || !only) return { tools: caller ? gateway.tools(caller, { withDeferred: true }) : [] };
       return {
         tools: gateway
           .visible(caller)
