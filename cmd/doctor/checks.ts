@@ -22,7 +22,7 @@ import { configuredChannels } from '../wiring/channels.ts';
 import { isHidden, OPTIONAL_SERVERS, type OptionalServer } from '../wiring/optional-servers.ts';
 import { openStandaloneDocker, serverContainers } from '../wiring/sandbox.ts';
 import { fail, fromHealth, ok, warn, type Finding } from './finding.ts';
-import type { Live } from './live.ts';
+import { serversAwake, type Live } from './live.ts';
 
 const deadline = (): AbortSignal => AbortSignal.timeout(20 * SECOND_MS);
 
@@ -121,8 +121,9 @@ export async function checkServers({ settings, live, running, log }: Subject): P
   // Starting them beside a running hub would take its containers for leftovers.
   if (running && !live) return [];
   const deps = { settings, log, clock: systemClock, startInContainer: serverContainers(settings) };
+  const awake = live && (await serversAwake(settings));
   const tryOut = async (server: Settings['servers'][number]): Promise<Finding> => {
-    const health = live ? live.servers.find(({ name }) => name === server.name) : await checkServer(server, deps);
+    const health = awake ? awake.find(({ name }) => name === server.name) : await checkServer(server, deps);
     if (!health)
       return fail('servers', `${server.name}: the running hub does not have it. Run "hubbub server reload".`);
     const finding = fromHealth(health, 'servers');

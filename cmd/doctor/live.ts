@@ -61,3 +61,11 @@ async function ask(settings: Settings): Promise<Answer> {
     return { running: true, finding: fail('hub', text) };
   }
 }
+
+/** An idle server may have broken since it last ran, so the hub starts it first. */
+export function serversAwake(settings: Settings): Promise<Live['servers']> {
+  return withHub(async (hub) => {
+    await hub.demand('admin_servers', { wake: true });
+    return overview.parse((await hub.demand('status_overview')).structuredContent).servers;
+  }, settings);
+}

@@ -11,6 +11,7 @@ import { memberTables } from '../../hub/directory/members.ts';
 import { pairingTables } from '../../hub/directory/pairing.ts';
 import { peopleTables } from '../../hub/directory/people.ts';
 import { eventTables } from '../../hub/gateway/third-party/events.ts';
+import { listingTables } from '../../hub/gateway/third-party/listings.ts';
 import { pinTables } from '../../hub/gateway/third-party/pins.ts';
 import { usageTables } from '../../hub/models/usage.ts';
 import { inboxTables } from '../../hub/inbound/inbox.ts';
@@ -45,6 +46,7 @@ export const MIGRATIONS: readonly Migration[] = [
   ...usageTables,
   ...markTables,
   ...pinTables,
+  ...listingTables,
   ...eventTables,
   ...sessionTables,
   ...hookTables,

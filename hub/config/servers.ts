@@ -7,7 +7,7 @@ import { chat, durationMs, flag, listOf, oneOf, pathFrom, readAs, text, type Val
 
 export const SERVER_PREFIX = 'MCP_SERVER_';
 const SUFFIXES =
-  'COMMAND FOLDERS CONFINE URL IMAGE NETWORK TRUST TRUSTED BEARER_TOKEN CLIENT_ID CLIENT_SECRET SCOPES TIMEOUT TOOLS ALLOW_READING ALLOW GROUPS SUBSCRIBE REPLY_TO';
+  'COMMAND FOLDERS CONFINE URL IMAGE NETWORK TRUST TRUSTED BEARER_TOKEN CLIENT_ID CLIENT_SECRET SCOPES TIMEOUT IDLE TOOLS ALLOW_READING ALLOW GROUPS SUBSCRIBE REPLY_TO';
 const RESERVED = 'admin browser catalog groups memory messaging skills status tasks web workspace'.split(' ');
 
 export interface UrlReach {
@@ -44,6 +44,8 @@ export interface ServerSettings {
   trust: 'trusted' | 'limited' | 'untrusted';
   /** How long a call may be silent. */
   timeoutMs: number;
+  /** How long a stdio server runs without being used. Unset, it is kept up. */
+  idleMs?: number;
   /** Globs, like `allow` and `groups`. */
   tools: string[];
   allow: string[];
@@ -143,6 +145,8 @@ function readServer(read: ServerReader, name: string): ServerSettings {
     warning: silenced ? `${read.prefix}SUBSCRIBE is ignored: only a trusted server may raise events.` : undefined,
   };
   const reach = readReach(read);
+  const idleMs = read.get('IDLE', idleTime) ?? 15 * MINUTE_MS;
+  const keptUp = reach?.kind === 'url' || rest.subscribe.length > 0 || idleMs === Infinity;
   if (trust === 'untrusted' && reach?.kind === 'command')
     read.problems.push(`An untrusted server runs only in a container. Set ${read.prefix}IMAGE.`);
   const malformed = !/^(?=.{1,32}$)[a-z0-9]+([_-][a-z0-9]+)*$/.test(name);
@@ -159,6 +163,7 @@ function readServer(read: ServerReader, name: string): ServerSettings {
     misnamed: malformed || builtin !== undefined,
     trust,
     ...rest,
+    idleMs: keptUp ? undefined : idleMs,
     reach: usable ?? unusable,
     secrets: read.secrets,
   };
@@ -214,6 +219,11 @@ const address = readAs(
 const headerValue = readAs(
   (written) => (/^[ -~]+$/.test(written) ? written : undefined),
   () => 'It holds a character that a header cannot carry. Copy it again.',
+);
+
+const idleTime = readAs(
+  (written) => (/^(never|off)$/i.test(written) ? Infinity : durationMs.safeParse(written).data),
+  () => 'Write a time such as 15m, or never.',
 );
 
 const networkSwitch = readAs(

@@ -22,6 +22,8 @@ interface ServerView {
   /** `command`, `image`, `url` or `unusable`. */
   kind: string;
   state: Health['state'];
+  /** It is not running, and starts when it is needed. */
+  idle: boolean;
   cause?: string;
   /** Catalog names. */
   tools: string[];
@@ -32,21 +34,23 @@ interface ServerView {
 
 export function serverTools({ thirdParty, catalog }: ServerAdminDeps): BuiltinTool[] {
   const viewOf = (server: ThirdPartyServer): ServerView => {
-    const { name, trust, changes: changed, settings } = server;
-    const { state, detail: cause } = server.health();
+    const { name, trust, idle, changes: changed, settings } = server;
+    const { state, detail } = server.health();
+    const cause = state === 'ok' ? undefined : detail;
     const tools = server.tools().map(({ definition }) => catalog.nameOf(name, definition.name));
     const digest = changed.length > 0 ? hash('sha256', canonicalJson(changed)).slice(0, 16) : undefined;
-    return { name, trust, kind: settings.reach.kind, state, cause, tools, changed, digest };
+    return { name, trust, kind: settings.reach.kind, state, idle, cause, tools, changed, digest };
   };
   const name = z.string().describe("The server's name");
   return [
     tool({
       name: 'servers',
       description: 'List the third-party servers with their trust, state, tools and changed definitions.',
-      input: z.object({}),
+      input: z.object({ wake: z.boolean().optional().describe('Start the idle ones first, to see that they work') }),
       needs: 'operator',
       effect: 'reads',
-      run() {
+      async run({ wake }) {
+        if (wake) await thirdParty.wake();
         const servers = thirdParty.all().map(viewOf);
         return { text: listing(servers), data: { servers } };
       },
@@ -61,8 +65,9 @@ export function serverTools({ thirdParty, catalog }: ServerAdminDeps): BuiltinTo
       }),
       needs: 'operator',
       effect: 'changes',
-      run(input) {
+      async run(input) {
         const server = thirdParty.named(input.name);
+        if (server.changes.length === 0) await thirdParty.wake([server]);
         const { changed, digest } = viewOf(server);
         if (input.digest && input.digest !== digest)
           throw new Refusal(`${server.name} has changed again. Look at the changes once more.`);
@@ -115,8 +120,8 @@ export function serverTools({ thirdParty, catalog }: ServerAdminDeps): BuiltinTo
 }
 
 function listing(servers: ServerView[]): string {
-  const lines = servers.flatMap(({ name, trust, state, cause, tools }) => [
-    `${name} (${trust}): ${state}${cause ? `: ${cause}` : `, ${counted(tools.length, 'tool')}`}`,
+  const lines = servers.flatMap(({ name, trust, state, idle, cause, tools }) => [
+    `${name} (${trust}): ${state}${idle ? ', idle' : ''}${cause ? `: ${cause}` : `, ${counted(tools.length, 'tool')}`}`,
     ...(tools.length > 0 ? [`  ${shorten(tools.join(', '), 1000)}`] : []),
   ]);
   return (

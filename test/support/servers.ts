@@ -1,7 +1,9 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { FakeMcpServer } from '../fakes/mcp-server.ts';
 import { startWorld } from './start.ts';
 import { until } from './until.ts';
-import type { World } from './world.ts';
+import { ROOT, type World } from './world.ts';
 
 /** A hub that is connected to `fake` as the server `ext`. `variables` are written without `MCP_SERVER_EXT_`. */
 export async function worldWith(fake: FakeMcpServer, variables: Record<string, string> = {}, env = {}) {
@@ -18,3 +20,17 @@ export function tokenFor(world: World, tools: string[], more: { expiresAt?: numb
 }
 
 export const healthOf = (world: World, name = 'ext') => world.hub.thirdParty.named(name).health();
+
+export const FILE_SERVER = `node ${JSON.stringify(join(ROOT, 'test/fakes/file-server.js'))}`;
+
+/** Sets what `FILE_SERVER` offers under this name, and reads what it has noted. */
+export function fileServer(world: World, name: string, first: object) {
+  const home = join(world.dataDir, 'servers', name);
+  const lines = (file: string) =>
+    existsSync(join(home, file)) ? readFileSync(join(home, file), 'utf8').trim().split('\n') : [];
+  const offer = (offered: object | string) =>
+    writeFileSync(join(home, 'offer.json'), typeof offered === 'string' ? offered : JSON.stringify(offered));
+  mkdirSync(home, { recursive: true });
+  offer(first);
+  return { offer, pids: () => lines('starts').map(Number), calls: () => lines('calls') };
+}

@@ -54,6 +54,7 @@ export interface Server {
   name: string;
   trust: string;
   state: string;
+  idle: boolean;
   cause?: string;
   tools: string[];
   changed: { tool: string; fields: { field: string; before: unknown; after: unknown }[] }[];

@@ -22,14 +22,14 @@ export function servers() {
 }
 
 /** @param {Server} server */
-function serverCard({ name, trust, state, cause, tools, changed, digest }) {
+function serverCard({ name, trust, state, idle, cause, tools, changed, digest }) {
   const held = changed.length > 0 && [
     h('p', 'warn', 'These tools have changed since you last saw them. Nobody can call them until you accept.'),
     changed.map(changeBlock),
     h('div', 'row', action('Accept changes', 'admin_accept', { name, digest }, { style: 'primary' })),
   ];
   return card(
-    [name, h('span', 'row', badge(trust), badge(state))],
+    [name, h('span', 'row', badge(trust), idle && badge('idle'), badge(state))],
     h(
       'div',
       'stack padded',
