@@ -95,6 +95,10 @@ test("what a member says and keeps in private is in none of the owner's listings
   await world.say('/withdraw all', ann);
   await world.say(calling('memory_delete', { uri: 'memory://user/quince.md' }), ann);
   await world.say(calling('memory_write', { uri: 'memory://user/own.md', content: 'medlar' }));
+  const { script } = world.model;
+  world.model.script = () => ({ status: 400, error: 'Bad input (near "quince")' });
+  expect(await world.say('hello', ann)).toContain('quince');
+  world.model.script = script;
 
   const listings = async () => {
     const { turns } = (await world.call('admin_turns')).data;

@@ -42,6 +42,11 @@ export function providerWords(body: string, maxChars = 200): string {
   return oneLine(errorBody.safeParse(parseJson(own)).data ?? own.replace(/<[^<>]*>/g, ' '), maxChars);
 }
 
+/** A failure's reason for anyone but its own chat. A provider's words can quote the request. */
+export function withoutProviderWords(reason: string): string {
+  return reason.replace(/(?<=\(\d{3}: |(?:could not answer|it answered|the history) \().*(?=\))/s, 'private');
+}
+
 /** Some providers answer a wrong key with 400, and Anthropic speaks of the key when it lacks a workspace. */
 export function isAboutKey({ status, body }: Failure): boolean {
   const wrong = /(invalid|incorrect|missing|no|valid) api.key|api.key (is )?(not valid|invalid|expired|not found)/i;

@@ -9,6 +9,7 @@ import type { Rights } from '../access/rights.ts';
 import type { Outgoing } from '../channels/channel.ts';
 import type { Directory } from '../directory/directory.ts';
 import { OWNER_ID } from '../directory/people.ts';
+import { withoutProviderWords } from '../models/failures.ts';
 import type { Outbox } from '../outbound/outbox.ts';
 import type { Messenger } from '../outbound/messenger.ts';
 import { inChat, type Task, type TaskRef, type Tasks } from '../queue/tasks.ts';
@@ -172,7 +173,8 @@ export class Finisher {
   }
 
   #fail(task: Task, reason: string): void {
-    this.#deps.log.error('system', reason, { task: task.id });
+    const isPrivate = this.#deps.directory.groups.isPrivate(task.groupId);
+    this.#deps.log.error('system', isPrivate ? withoutProviderWords(reason) : reason, { task: task.id });
     const source = sourceOf(task);
     if (task.kind !== 'run') this.#note(task, [source ? `${source} failed. ${reason}` : reason]);
     this.#deps.tasks.end(task, 'failed', reason);

@@ -13,6 +13,7 @@ import { storedResult } from '../gateway/results.ts';
 import { textOf } from '../gateway/upstream.ts';
 import type { Harnesses } from '../harnesses/harnesses.ts';
 import { withoutReasoning } from '../harnesses/reasoning.ts';
+import { withoutProviderWords } from '../models/failures.ts';
 import type { Model, Models } from '../models/models.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
 import { unlessAborted } from '../runtime/abort.ts';
@@ -162,7 +163,7 @@ export class Runner {
     if (over) throw new Refusal(over);
     let { outcome, steps } = await this.#turn(attempt, model);
     if (outcome.kind === 'provider-down' && fallback) {
-      log.warn('llm', `${outcome.reason} Using ${fallback.name}.`, { task: first.task.id });
+      log.warn('llm', `${this.#forOwner(first.task, outcome.reason)} Using ${fallback.name}.`, { task: first.task.id });
       attempt = { ...attempt, task: tasks.begin(attempt.task) };
       model = fallback;
       ({ outcome, steps } = await this.#turn(attempt, model));
@@ -223,9 +224,13 @@ export class Runner {
     deadline.set(undefined);
     signal.removeEventListener('abort', interrupt);
     turn.end();
-    if ('reason' in outcome) this.#lastFailures.set(model.name, outcome.reason);
+    if ('reason' in outcome) this.#lastFailures.set(model.name, this.#forOwner(task, outcome.reason));
     else if (outcome.kind === 'answered' || outcome.kind === 'parked') this.#lastFailures.delete(model.name);
     return { outcome, steps: turn.steps };
+  }
+
+  #forOwner({ groupId }: Task, reason: string): string {
+    return this.#deps.groups.isPrivate(groupId) ? withoutProviderWords(reason) : reason;
   }
 
   /** Puts the context together, and has the group's harness run the turn. */

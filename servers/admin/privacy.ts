@@ -4,6 +4,7 @@ import { OWNER_PRINCIPAL } from '../../hub/access/caller.ts';
 import type { Question } from '../../hub/approvals/questions.ts';
 import type { Step } from '../../hub/dashboard/step.ts';
 import { PRIVATE, type Groups } from '../../hub/directory/groups.ts';
+import { withoutProviderWords } from '../../hub/models/failures.ts';
 import type { Task } from '../../hub/queue/tasks.ts';
 
 /** The owner reads a question that is theirs to decide, wherever it comes from. */
@@ -13,7 +14,8 @@ export function isPrivateQuestion({ groupId, decider }: Question, groups: Groups
 
 /** A failed task's result is the hub's own reason, which the owner needs in order to mend it. */
 export function shownResult({ groupId, state, result }: Task, groups: Groups): string | undefined {
-  return result && state !== 'failed' && groups.isPrivate(groupId) ? PRIVATE : result;
+  if (!result || !groups.isPrivate(groupId)) return result;
+  return state === 'failed' ? withoutProviderWords(result) : PRIVATE;
 }
 
 export function withoutContent(step: Step): Step {
