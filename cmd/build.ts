@@ -45,6 +45,7 @@ import { Gateway } from '../hub/gateway/gateway.ts';
 import { AgentResults } from '../hub/gateway/results.ts';
 import { serverContext } from '../hub/gateway/third-party/context.ts';
 import { ThirdPartyServers } from '../hub/gateway/third-party/index.ts';
+import { Budgets } from '../hub/models/budgets.ts';
 import { Models } from '../hub/models/models.ts';
 import { Usage } from '../hub/models/usage.ts';
 import { Caps } from '../hub/access/caps.ts';
@@ -130,12 +131,14 @@ function withRecords(opened: Opened) {
 }
 
 function withGateway(deps: ReturnType<typeof withRecords>) {
-  const models = new Models({ ...deps, settings: deps.settings.models });
+  const budgets = new Budgets({ ...deps, settings: deps.settings.models });
+  const models = new Models({ ...deps, budgets, settings: deps.settings.models });
   const catalog = new Catalog();
   const agentResults = new AgentResults(deps.prompts);
   const gateway = new Gateway({ ...deps, catalog, agentResults, clientApprovals: new ClientApprovals(deps) });
   return {
     ...deps,
+    budgets,
     models,
     catalog,
     gateway,

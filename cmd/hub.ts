@@ -7,6 +7,7 @@ import { LocalChannel } from '../hub/channels/local/index.ts';
 import type { Settings } from '../hub/config/settings.ts';
 import { COMMANDS } from '../hub/inbound/commands.ts';
 import { InProcessUpstream } from '../hub/gateway/in-process.ts';
+import { checkBudgetsArePriced } from '../hub/models/price-check.ts';
 import { systemClock, type Clock } from '../hub/runtime/clock.ts';
 import { describeError } from '../hub/runtime/errors.ts';
 import { writeAtomically } from '../hub/runtime/files.ts';
@@ -42,6 +43,7 @@ export async function startHub(
   const { dataDir, host } = settings.hub;
   const log = createLog(settings.hub.log, settings.secrets, output);
   for (const warning of settings.warnings) log.warn('system', warning);
+  await checkBudgetsArePriced(settings.models);
 
   const opened = new AsyncDisposableStack();
   try {

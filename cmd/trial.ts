@@ -68,7 +68,14 @@ async function trialSettings(settings: Settings, { model, harness }: Trial, fold
   return {
     ...bare,
     hub: { ...hub, dataDir: folder, host: bare.hub.host, port: 0, token: undefined, publicUrl: undefined },
-    models: { ...models, model, fallback: undefined, dailyTokenBudget: undefined },
+    models: {
+      ...models,
+      model,
+      fallback: undefined,
+      dailyTokenBudget: undefined,
+      dailyBudget: undefined,
+      monthlyBudget: undefined,
+    },
     agents: {
       ...agents,
       harness,

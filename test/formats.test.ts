@@ -47,7 +47,9 @@ test.for(['data folder', 'backup'] as const)('a %s of format 1 opens whole, and 
     'green',
   );
   expect((await world.call('admin_trace', { task: 1 })).text).toMatch(/memory_write[^]*Noted/);
-  expect((await world.call('status_usage')).data.today_tokens).toBeGreaterThan(1000);
+  const { data: used } = await world.call('status_usage');
+  expect(used.today_tokens).toBeGreaterThan(1000);
+  expect(used.cost).toBeNull();
 
   world.clock.advance(2 * HOUR_MS);
   expect(await world.hear()).toMatch(/^Call the garage/);

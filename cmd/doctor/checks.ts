@@ -17,6 +17,7 @@ import { OpenViking } from '../../servers/memory/openviking.ts';
 import { libraryHealth, readLibrary } from '../../servers/skills/library.ts';
 import { checkSearch } from '../../servers/web/search.ts';
 import { checkWorkspace } from '../../servers/workspace/index.ts';
+import { checkBudgetsArePriced } from '../../hub/models/price-check.ts';
 import { tryTurn, type Trial } from '../trial.ts';
 import { configuredChannels } from '../wiring/channels.ts';
 import { isHidden, OPTIONAL_SERVERS, type OptionalServer } from '../wiring/optional-servers.ts';
@@ -61,7 +62,10 @@ export async function checkModels({ settings, groups, live }: Subject): Promise<
     return fail('model', `${name} does not call tools. Choose a model that does, or set AGENT_HARNESS=lite.`);
   };
   // One after another, since each starts an agent and a local server holds one model at a time.
-  const findings: Finding[] = [];
+  const findings = await checkBudgetsArePriced(settings.models).then(
+    (): Finding[] => [],
+    (error: unknown) => [fail('budget', describeError(error))],
+  );
   for (const trial of trials.values()) findings.push(await tryOut(trial));
   if (!model) return [fail('model', 'None is set. Run "hubbub setup", or put MODEL and its key in .env.'), ...findings];
   if (!live || live.model === (groups.find(({ id }) => id === MAIN_GROUP)?.model ?? model)) return findings;

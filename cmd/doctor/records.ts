@@ -6,6 +6,7 @@ import { z } from 'zod';
 import type { Settings } from '../../hub/config/settings.ts';
 import { Directory } from '../../hub/directory/directory.ts';
 import type { Group } from '../../hub/directory/groups.ts';
+import { budgetNotice, isLow, moneyBudgets } from '../../hub/models/budgets.ts';
 import { totalTokens, Usage } from '../../hub/models/usage.ts';
 import { Outbox } from '../../hub/outbound/outbox.ts';
 import { Tasks } from '../../hub/queue/tasks.ts';
@@ -87,6 +88,7 @@ function checkBudgets(store: Store, groups: Group[], { hub, models }: Settings):
   const spent = (budget: number | undefined, groupId?: string): boolean =>
     budget !== undefined && totalTokens(usage.since(usage.today(), groupId)) >= budget;
   return [
+    ...moneyBudgets(models, usage, groups).filter(isLow).map(budgetNotice),
     ...(spent(models.dailyTokenBudget) ? ["Today's tokens are spent. Raise DAILY_TOKEN_BUDGET, or wait a day."] : []),
     ...groups
       .filter(({ id, dailyTokens }) => spent(dailyTokens, id))

@@ -27,6 +27,7 @@ export const hookTables: Migration[] = [
       ) STRICT;
       CREATE INDEX deliveries_by_time ON hook_deliveries (hook_id, at)`,
   },
+  { version: 2, sql: 'ALTER TABLE hooks ADD COLUMN model TEXT' },
 ];
 
 const hookRow = z.object({
@@ -38,6 +39,8 @@ const hookRow = z.object({
   /** Its maker, whose rights it never exceeds. */
   principal: z.string(),
   prompt: z.string(),
+  /** Unset, its runs have the group's model. */
+  model: z.string().optional(),
   tools: jsonColumn(z.array(z.string())),
   /** The labels of the session that wrote its prompt. */
   private: boolColumn,

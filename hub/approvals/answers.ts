@@ -202,6 +202,8 @@ function sequelTo(parked: Task, questionId: number): NewTask {
     tainted,
     private: parked.private,
     originId: parked.originId ?? parked.id,
+    source: parked.source,
+    model: parked.model,
     scheduleId,
     backgroundId,
   };

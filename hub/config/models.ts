@@ -5,7 +5,7 @@ import { MINUTE_MS } from '../runtime/clock.ts';
 import { parseJson } from '../runtime/text.ts';
 import { decodeText } from './env-file.ts';
 import type { Reader } from './reader.ts';
-import { count, durationMs, readAs, text, url } from './values.ts';
+import { count, durationMs, money, readAs, text, url } from './values.ts';
 
 export type Protocol = 'chat' | 'responses' | 'messages';
 
@@ -19,6 +19,14 @@ export interface Provider {
   keySource: string;
   /** For an Anthropic key that is not tied to one workspace. */
   workspaceId?: string;
+  price?: StatedPrice;
+}
+
+/** Dollars for a million tokens, as the owner has stated them. */
+export interface StatedPrice {
+  input: number;
+  output: number;
+  cached?: number;
 }
 
 export interface ModelSettings {
@@ -27,7 +35,12 @@ export interface ModelSettings {
   /** `provider/model`, like `fallback`. */
   model?: string;
   fallback?: string;
+  /** `AI_MODEL` */
+  localModel?: string;
   dailyTokenBudget?: number;
+  /** In dollars, like `monthlyBudget`. */
+  dailyBudget?: number;
+  monthlyBudget?: number;
   contextTokens?: number;
   maxOutputTokens?: number;
   temperature?: number;
@@ -54,6 +67,7 @@ const keyVariable = (provider: string): string => `${provider.toUpperCase()}_API
 const providerName = (written: string): string => written.toLowerCase().replace(/^google$/, 'gemini');
 const apiKey = z.string().regex(/^[ -~]+$/, 'It holds a character that no key has. Copy it again.');
 const workspace = z.string().regex(/^[\w-]+$/, "Copy the workspace's ID from the Console. It starts with wrkspc_.");
+const budget = money.refine((amount) => amount > 0, 'A budget of 0 allows nothing. For no budget, leave it out.');
 const temperature = readAs(
   (written) => (/^\d*\.?\d+$/.test(written) && Number(written) <= 2 ? Number(written) : undefined),
   (written) => `"${written}" does not fit. Write a number from 0 to 2, such as 0.2.`,
@@ -104,6 +118,9 @@ export function readModels(read: Reader, dataDir: string): ModelSettings {
     model: readModel('MODEL') ?? (localModel && `${LOCAL_PROVIDER}/${localModel}`),
     fallback: readModel('MODEL_FALLBACK'),
     dailyTokenBudget: read.get('DAILY_TOKEN_BUDGET', count(1)),
+    dailyBudget: read.get('DAILY_BUDGET', budget),
+    monthlyBudget: read.get('MONTHLY_BUDGET', budget),
+    localModel,
     contextTokens: read.get('AI_CONTEXT_TOKENS', count(1000)),
     maxOutputTokens: read.get('AI_MAX_TOKENS', count(1)),
     temperature: read.get('AI_TEMPERATURE', temperature),
@@ -122,6 +139,14 @@ function readStoredKeys(read: Reader, path: string): StoredKeys {
   return new Map(Object.entries(file.data ?? {}).map(([name, entry]) => [providerName(name), entry]));
 }
 
+function readPrice(read: Reader): StatedPrice | undefined {
+  const names = ['AI_PRICE_INPUT', 'AI_PRICE_OUTPUT', 'AI_PRICE_CACHED'];
+  const [input, output, cached] = names.map((name) => read.get(name, money));
+  const cause = names.find((name) => read.isSet(name));
+  if (cause) read.require(['AI_PROVIDER_URL', 'AI_PRICE_INPUT', 'AI_PRICE_OUTPUT'], cause);
+  return input === undefined || output === undefined ? undefined : { input, output, cached };
+}
+
 function readProviders(read: Reader, stored: StoredKeys): Map<string, Provider> {
   const providers = new Map<string, Provider>();
   const workspaceId = read.get('ANTHROPIC_WORKSPACE_ID', workspace);
@@ -136,9 +161,10 @@ function readProviders(read: Reader, stored: StoredKeys): Map<string, Provider> 
   }
   const address = read.get('AI_PROVIDER_URL', url);
   const key = read.secret('AI_API_KEY', apiKey);
+  const price = readPrice(read);
   if (address) {
     const name = LOCAL_PROVIDER;
-    providers.set(name, { name, protocol: 'chat', baseUrl: apiBase(address), key, keySource: 'AI_API_KEY' });
+    providers.set(name, { name, protocol: 'chat', baseUrl: apiBase(address), key, keySource: 'AI_API_KEY', price });
   }
   return providers;
 }

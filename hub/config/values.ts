@@ -41,6 +41,16 @@ export function count(min: number, max = Number.MAX_SAFE_INTEGER): Value<number>
   );
 }
 
+/** US dollars. A comma marks only thousands, since 1,50 and 1,500 would else be far apart. */
+export const money: Value<number> = readAs(
+  (written) => {
+    const [, amount] =
+      /^(?:US)?\$? ?((?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?|\.\d+) ?(?:\$|USD)?$/i.exec(written) ?? [];
+    return amount === undefined ? undefined : Number(amount.replaceAll(',', ''));
+  },
+  (written) => `"${written}" does not fit. Write US dollars with a point, such as 5 or 2.50.`,
+);
+
 export function oneOf<const T extends string>(...choices: T[]): Value<T> {
   return readAs(
     (written) => choices.find((choice) => choice === written.toLowerCase()),

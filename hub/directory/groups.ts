@@ -24,6 +24,10 @@ export const groupTables: Migration[] = [
     ) STRICT;
     CREATE TABLE initial_rooms (chat TEXT PRIMARY KEY) STRICT`,
   },
+  {
+    version: 2,
+    sql: 'ALTER TABLE groups ADD COLUMN daily_budget REAL; ALTER TABLE groups ADD COLUMN monthly_budget REAL',
+  },
 ];
 
 const groupRow = z.object({
@@ -41,6 +45,9 @@ const groupRow = z.object({
   /** Globs of the tools that its agent may use; unset means all that it is offered. */
   tools: jsonColumn(z.array(z.string())).optional(),
   dailyTokens: z.number().optional(),
+  /** In dollars, like `monthlyBudget`. */
+  dailyBudget: z.number().optional(),
+  monthlyBudget: z.number().optional(),
   browser: boolColumn,
   /** The tier, in this room, of someone whom the hub does not know. */
   newcomerTier: z.enum(['member', 'guest']),

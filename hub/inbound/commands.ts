@@ -15,7 +15,7 @@ export const COMMANDS = [
   { name: 'tasks', description: 'What is scheduled or running in the background' },
   { name: 'grants', description: 'What I may do without asking' },
   { name: 'withdraw', description: 'Make me ask again, with /withdraw 3' },
-  { name: 'usage', description: 'Tokens used' },
+  { name: 'usage', description: 'Cost and tokens' },
   { name: 'model', description: 'Show the model, or change it with /model provider/model' },
   { name: 'chatid', description: "This chat's address and your account" },
   { name: 'pair', description: 'Link this account with /pair CODE' },

@@ -11,30 +11,30 @@ const stream = (...events: object[]) => events.map((event) => `data: ${JSON.stri
 test('counts are read in each protocol, however the stream is cut', () => {
   const expected = { inputTokens: 100, cachedTokens: 60, outputTokens: 7 };
   const chat = { usage: { prompt_tokens: 100, completion_tokens: 7, prompt_tokens_details: { cached_tokens: 60 } } };
-  expect(counts(stream({ usage: null, text: 'é' }, chat))).toEqual(expected);
-  expect(counts(JSON.stringify(chat, undefined, 2), false)).toEqual(expected);
+  expect(counts(stream({ usage: null, text: 'é' }, chat))).toMatchObject(expected);
+  expect(counts(JSON.stringify(chat, undefined, 2), false)).toMatchObject(expected);
   expect(
     counts(
       stream({
         response: { usage: { input_tokens: 100, output_tokens: 7, input_tokens_details: { cached_tokens: 60 } } },
       }),
     ),
-  ).toEqual(expected);
+  ).toMatchObject(expected);
   const start = {
     message: {
       usage: { input_tokens: 30, cache_read_input_tokens: 60, cache_creation_input_tokens: 10, output_tokens: 1 },
     },
   };
-  expect(counts(stream(start, { usage: { output_tokens: 7 } }))).toEqual(expected);
+  expect(counts(stream(start, { usage: { output_tokens: 7 } }))).toMatchObject(expected);
 });
 
 test('reasoning that only the total holds is counted as output', () => {
   const usage = { prompt_tokens: 100, completion_tokens: 7, total_tokens: 907 };
-  expect(counts(stream({ usage }))).toEqual({ inputTokens: 100, cachedTokens: 0, outputTokens: 807 });
+  expect(counts(stream({ usage }))).toMatchObject({ inputTokens: 100, cachedTokens: 0, outputTokens: 807 });
 });
 
 test('a response without counts is estimated, so a budget still binds', () => {
-  expect(counts(stream({ text: '"usage":{"prompt_tokens":0}' }))).toEqual({
+  expect(counts(stream({ text: '"usage":{"prompt_tokens":0}' }))).toMatchObject({
     inputTokens: 100,
     cachedTokens: 0,
     outputTokens: 1,

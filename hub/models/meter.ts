@@ -8,8 +8,24 @@ const BYTES_A_TOKEN = 4;
 const STREAMED_BYTES_A_TOKEN = 100;
 const MAX_PENDING_BYTES = 8 * 2 ** 20;
 
+export interface Metered extends TokenCounts {
+  /** The part of the input that was written to the provider's cache, and the part of that which is kept for an hour. */
+  writtenTokens: number;
+  writtenForHourTokens: number;
+  /** What the provider says that the call has cost. */
+  billed?: number;
+}
+
+export const NO_TOKENS: Metered = {
+  inputTokens: 0,
+  cachedTokens: 0,
+  writtenTokens: 0,
+  writtenForHourTokens: 0,
+  outputTokens: 0,
+};
+
 const amount = z.int().nonnegative().nullish();
-const details = z.object({ cached_tokens: amount }).nullish();
+const details = z.object({ cached_tokens: amount, cache_write_tokens: amount }).nullish();
 const usage = z.object({
   prompt_tokens: amount,
   completion_tokens: amount,
@@ -20,6 +36,9 @@ const usage = z.object({
   input_tokens_details: details,
   cache_read_input_tokens: amount,
   cache_creation_input_tokens: amount,
+  cache_creation: z.object({ ephemeral_1h_input_tokens: amount }).nullish(),
+  cost: z.number().nonnegative().optional().catch(undefined),
+  is_byok: z.unknown().optional(),
 });
 const holder = z.object({ usage: usage.nullish() });
 const event = holder.extend({ message: holder.nullish(), response: holder.nullish() });
@@ -29,7 +48,7 @@ export class Meter {
   #pending: Buffer[] = [];
   #pendingBytes = 0;
   #bytes = 0;
-  #counts?: TokenCounts;
+  #counts?: Metered;
 
   constructor(streamed: boolean) {
     this.#streamed = streamed;
@@ -51,12 +70,12 @@ export class Meter {
   }
 
   /** The provider's counts. Where it gave none they are estimated, so that a budget still binds. */
-  finish(requestBytes: number): TokenCounts {
+  finish(requestBytes: number): Metered {
     const rest = Buffer.concat(this.#pending);
     if (this.#streamed) this.#scan(rest);
     else this.#read(rest.toString());
     const outputTokens = Math.ceil(this.#bytes / (this.#streamed ? STREAMED_BYTES_A_TOKEN : BYTES_A_TOKEN));
-    return this.#counts ?? { inputTokens: Math.ceil(requestBytes / BYTES_A_TOKEN), cachedTokens: 0, outputTokens };
+    return this.#counts ?? { ...NO_TOKENS, inputTokens: Math.ceil(requestBytes / BYTES_A_TOKEN), outputTokens };
   }
 
   /** Only lines that name a count are parsed, which keeps a long stream cheap. */
@@ -75,16 +94,22 @@ export class Meter {
     if (!told) return;
     // Anthropic counts cached input beside the rest; the others count it within.
     const beside = (told.cache_read_input_tokens ?? 0) + (told.cache_creation_input_tokens ?? 0);
-    const cached =
-      told.cache_read_input_tokens ?? (told.prompt_tokens_details ?? told.input_tokens_details)?.cached_tokens;
+    const within = told.prompt_tokens_details ?? told.input_tokens_details;
+    const cached = told.cache_read_input_tokens ?? within?.cached_tokens;
+    const written = told.cache_creation_input_tokens ?? within?.cache_write_tokens;
     const input = told.prompt_tokens ?? (told.input_tokens ?? 0) + beside;
     // Some providers count reasoning only in the total.
     const output = Math.max(told.completion_tokens ?? told.output_tokens ?? 0, (told.total_tokens ?? 0) - input);
     // Counts in a stream are running totals, and an event may leave some out.
+    const before = this.#counts ?? NO_TOKENS;
     this.#counts = {
-      inputTokens: Math.max(this.#counts?.inputTokens ?? 0, input),
-      cachedTokens: Math.max(this.#counts?.cachedTokens ?? 0, cached ?? 0),
-      outputTokens: Math.max(this.#counts?.outputTokens ?? 0, output),
+      inputTokens: Math.max(before.inputTokens, input),
+      cachedTokens: Math.max(before.cachedTokens, cached ?? 0),
+      writtenTokens: Math.max(before.writtenTokens, written ?? 0),
+      writtenForHourTokens: Math.max(before.writtenForHourTokens, told.cache_creation?.ephemeral_1h_input_tokens ?? 0),
+      outputTokens: Math.max(before.outputTokens, output),
+      // With a key of the owner's own behind OpenRouter, the figure is only its fee.
+      billed: told.is_byok ? undefined : (told.cost ?? before.billed),
     };
   }
 }

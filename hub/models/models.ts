@@ -8,13 +8,15 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import { readBody } from '../runtime/body.ts';
 import { HttpError } from '../runtime/http.ts';
 import type { Secrets } from '../runtime/log.ts';
-import { counted, oneLine } from '../runtime/text.ts';
+import { oneLine } from '../runtime/text.ts';
+import { hasMoneyBudget, unpricedNotice, type Budgets } from './budgets.ts';
 import { withShorterAnswer } from './cures.ts';
 import { afterFailure, type Failure } from './failures.ts';
 import { isListed, listModels, showModels } from './listing.ts';
-import { Meter } from './meter.ts';
+import { Meter, NO_TOKENS, type Metered } from './meter.ts';
+import { costOf, priceOf, type Price } from './prices.ts';
 import { requestProvider } from './provider.ts';
-import { totalTokens, type TokenCounts, type Usage } from './usage.ts';
+import type { Usage } from './usage.ts';
 
 export interface Model {
   /** `provider/model` */
@@ -42,6 +44,7 @@ interface ModelDeps {
   settings: ModelSettings;
   groups: Groups;
   usage: Usage;
+  budgets: Budgets;
   secrets: Secrets;
   clock: Clock;
 }
@@ -50,10 +53,10 @@ const NO_MODEL =
   'No model is set yet. Put MODEL=anthropic/claude-sonnet-5-5 and ANTHROPIC_API_KEY=… in .env (or, for a local ' +
   'server such as Ollama, AI_PROVIDER_URL and AI_MODEL), then restart the hub.';
 const MAX_ANSWER_MIB = 32;
-const NO_TOKENS: TokenCounts = { inputTokens: 0, cachedTokens: 0, outputTokens: 0 };
 
 export class Models {
   readonly #deps: ModelDeps;
+  readonly #prices = new Map<string, Promise<Price | undefined>>();
 
   constructor(deps: ModelDeps) {
     this.#deps = deps;
@@ -80,42 +83,50 @@ export class Models {
     );
   }
 
-  /** The group's model, then the fallback if there is one. Refuses when there is none. */
-  of(group: Group): [Model, ...Model[]] {
+  /** The group's model or a task's `own`, then the fallback if there is one. Refuses when there is none. */
+  of(group: Group, own?: string): [Model, ...Model[]] {
     const { model, fallback } = this.#deps.settings;
-    const name = group.model ?? model;
+    const name = own ?? group.model ?? model;
     if (!name) throw new Refusal(NO_MODEL);
     return fallback && fallback !== name ? [this.find(name), this.find(fallback)] : [this.find(name)];
   }
 
-  /** Why the group may spend no more today, or `undefined` if it may. */
-  overBudget(groupId: string): string | undefined {
-    const { settings, groups, usage } = this.#deps;
-    const own = groups.get(groupId)?.dailyTokens;
-    const hub = settings.dailyTokenBudget;
-    if (own === undefined && hub === undefined) return undefined;
-    const today = usage.since(usage.today());
-    if (hub !== undefined && totalTokens(today) >= hub) {
-      return `Today's budget of ${counted(hub, 'token')} is used up. It starts again at midnight, or raise DAILY_TOKEN_BUDGET.`;
-    }
-    if (own !== undefined && totalTokens(today.filter((row) => row.groupId === groupId)) >= own) {
-      return `This group's daily budget of ${counted(own, 'token')} is used up. It starts again at midnight, or the owner can raise it.`;
-    }
+  /** Those of `names` that the hub still has a key for. */
+  usable(names: string[]): Model[] {
+    return names.map((name) => findModel(name, this.#deps.settings.providers)).filter((found) => 'id' in found);
+  }
+
+  price(model: Model): Promise<Price | undefined> {
+    const price = this.#prices.get(model.name) ?? priceOf(model);
+    this.#prices.set(model.name, price);
+    return price;
+  }
+
+  /** Refuses a model whose calls a budget in dollars could not count. */
+  async checkPriced(group: Group, models: Model[]): Promise<void> {
+    const unpriced = await this.#unpriced(group, models);
+    if (unpriced) throw new Refusal(unpriced);
+  }
+
+  async #unpriced(group: Group | undefined, models: Model[]): Promise<string | undefined> {
+    if (!hasMoneyBudget(this.#deps.settings) && !hasMoneyBudget(group ?? {})) return undefined;
+    for (const model of models) if (!(await this.price(model))) return unpricedNotice(model);
     return undefined;
   }
 
   /** Throws once the turn is over. The status is 402 because a harness would try 429 and 5xx again, for minutes. */
   async request(turn: Turn, request: ModelRequest): Promise<ModelAnswer> {
-    const { clock, secrets, settings } = this.#deps;
+    const { clock, secrets, settings, groups, budgets } = this.#deps;
     const hasFallback = settings.fallback !== undefined && settings.fallback !== request.model.name;
     let { body } = request;
-    const over = this.overBudget(turn.caller.groupId);
+    const group = groups.get(turn.caller.groupId);
+    const over = budgets.refusal(group) ?? (await this.#unpriced(group, [request.model]));
     if (over) turn.end({ kind: 'failed', reason: over });
     const signals = request.signal ? [turn.signal, request.signal] : [turn.signal];
     const wanted = (): boolean => !signals.some(({ aborted }) => aborted);
     const allowed = turn.spend('model');
     for (let tries = 1; allowed && wanted(); tries++) {
-      const answer = await this.#attempt(turn, { ...request, body }, signals);
+      const answer = await this.#attempt(turn, group, { ...request, body }, signals);
       if (answer.kind === 'response') return answer;
       if (!wanted()) break;
       const failure = { ...answer, body: secrets.hide(answer.body) };
@@ -133,28 +144,38 @@ export class Models {
     throw new HttpError(402, turn.ending && 'reason' in turn.ending ? turn.ending.reason : 'The turn has ended.');
   }
 
-  async #attempt(turn: Turn, request: ModelRequest, signals: AbortSignal[]): Promise<ModelAnswer> {
-    const { clock, usage } = this.#deps;
+  async #attempt(
+    turn: Turn,
+    group: Group | undefined,
+    request: ModelRequest,
+    signals: AbortSignal[],
+  ): Promise<ModelAnswer> {
+    const { clock, usage, budgets } = this.#deps;
     const { groupId, taskId } = turn.caller;
     const at = clock.now();
-    const record = (status: number, counts: TokenCounts): void => {
+    const record = (status: number, counts: Metered, cost: number | undefined): void => {
+      const { inputTokens, cachedTokens, outputTokens } = counts;
       const durationMs = clock.now() - at;
       try {
-        usage.record({ at, groupId, taskId, model: request.model.name, status, durationMs, ...counts });
+        const call = { at, groupId, taskId, model: request.model.name, status, durationMs };
+        usage.record({ ...call, inputTokens, cachedTokens, outputTokens, cost }, turn.source);
+        budgets.warn(group);
       } catch (error) {
         // The answer is paid for, and is not thrown away. A turn's own limit on calls bounds what goes uncounted.
         turn.log.error('llm', `Usage cannot be recorded: ${describeError(error)}`);
       }
       turn.log.info('llm', request.model.name, {
         status,
-        in: counts.inputTokens,
-        out: counts.outputTokens,
+        in: inputTokens,
+        out: outputTokens,
         ms: durationMs,
       });
     };
     let failure: Failure;
     try {
-      const response = await requestProvider(request.model.provider, { ...request, signals });
+      const { provider } = request.model;
+      const price = await this.price(request.model);
+      const response = await requestProvider(provider, { ...request, signals });
       const { statusCode: status = 0, headers } = response;
       const type = headers['content-type'] ?? '';
       if (status === 200 && !type.includes('text/html')) {
@@ -165,7 +186,10 @@ export class Models {
           const reason = `The model's answer had not ended after ${MAX_ANSWER_MIB} MiB. Ask again, or use another model.`;
           turn.end({ kind: 'failed', reason });
         });
-        response.once('close', () => record(status, meter.finish(Buffer.byteLength(request.body))));
+        response.once('close', () => {
+          const counts = meter.finish(Buffer.byteLength(request.body));
+          record(status, counts, costOf(counts, provider, price));
+        });
         return { kind: 'response', response };
       }
       const body = await readBody(response, 2 ** 20).then(String, (error: unknown) => {
@@ -176,7 +200,7 @@ export class Models {
     } catch (error) {
       failure = { status: 0, body: describeError(error) };
     }
-    record(failure.status, NO_TOKENS);
+    record(failure.status, NO_TOKENS, 0);
     return { kind: 'refusal', ...failure };
   }
 }

@@ -21,6 +21,18 @@ export const usageTables: Migration[] = [
         cached_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, PRIMARY KEY (day, group_id)
       ) STRICT, WITHOUT ROWID`,
   },
+  {
+    version: 2,
+    sql: `ALTER TABLE model_calls ADD COLUMN cost REAL;
+      CREATE TABLE usage_totals (
+        day TEXT NOT NULL, group_id TEXT NOT NULL, model TEXT NOT NULL, source TEXT NOT NULL, calls INTEGER NOT NULL,
+        input_tokens INTEGER NOT NULL, cached_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost REAL NOT NULL,
+        unpriced_calls INTEGER NOT NULL, PRIMARY KEY (day, group_id, model, source)
+      ) STRICT, WITHOUT ROWID;
+      INSERT INTO usage_totals
+        SELECT day, group_id, '', '', calls, input_tokens, cached_tokens, output_tokens, 0, calls FROM usage_days;
+      DROP TABLE usage_days`,
+  },
 ];
 
 /** `cachedTokens` is the part of `inputTokens` that the provider had cached. */
@@ -35,11 +47,24 @@ const modelCallRow = tokenCounts.extend({
   /** The provider's HTTP status; 0 when it could not be reached. */
   status: z.number(),
   durationMs: z.number(),
+  /** In dollars; unset if the price is unknown. */
+  cost: z.number().optional(),
 });
 export type ModelCall = z.infer<typeof modelCallRow>;
 
-const dayRow = tokenCounts.extend({ day: z.string(), groupId: z.string(), calls: z.number() });
+const dayRow = tokenCounts.extend({
+  day: z.string(),
+  groupId: z.string(),
+  calls: z.number(),
+  /** In dollars, without the unpriced calls. */
+  cost: z.number(),
+  unpricedCalls: z.number(),
+});
 export type DayUsage = z.infer<typeof dayRow>;
+
+/** `source` is a turn's. Either is empty where there is none, or none was recorded. */
+const usageRow = dayRow.extend({ model: z.string(), source: z.string() });
+export type UsageRow = z.infer<typeof usageRow>;
 
 export class Usage {
   readonly #store: Store;
@@ -60,19 +85,34 @@ export class Usage {
     return this.#today.day;
   }
 
-  record(call: ModelCall): void {
-    const sql = `INSERT INTO usage_days VALUES (?1, ?2, 1, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET calls = calls + 1,
-      input_tokens = input_tokens + ?3, cached_tokens = cached_tokens + ?4, output_tokens = output_tokens + ?5`;
+  record(call: ModelCall, source = ''): void {
+    const { groupId, model, inputTokens, cachedTokens, outputTokens, cost } = call;
+    const sql = `INSERT INTO usage_totals VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, coalesce(?8, 0), ?8 IS NULL)
+      ON CONFLICT DO UPDATE SET calls = calls + 1, input_tokens = input_tokens + ?5, cached_tokens = cached_tokens + ?6,
+      output_tokens = output_tokens + ?7, cost = cost + coalesce(?8, 0), unpriced_calls = unpriced_calls + (?8 IS NULL)`;
     this.#store.unflushed(() => {
       this.#store.insert('model_calls', call);
-      this.#store.run(sql, this.today(), call.groupId, call.inputTokens, call.cachedTokens, call.outputTokens);
+      this.#store.run(sql, this.today(), groupId, model, source, inputTokens, cachedTokens, outputTokens, cost);
     });
   }
 
   /** Totals from `day` on, oldest first, of one group or of all. */
   since(day: string, groupId?: string): DayUsage[] {
-    const sql = 'SELECT * FROM usage_days WHERE day >= ? AND group_id = coalesce(?, group_id) ORDER BY day, group_id';
+    const sql = `SELECT day, group_id, sum(calls) calls, sum(input_tokens) input_tokens, sum(cached_tokens) cached_tokens,
+      sum(output_tokens) output_tokens, sum(cost) cost, sum(unpriced_calls) unpriced_calls
+      FROM usage_totals WHERE day >= ? AND group_id = coalesce(?, group_id) GROUP BY day, group_id ORDER BY day, group_id`;
     return this.#store.all(dayRow, sql, day, groupId);
+  }
+
+  /** Like `since`, by model and source too. */
+  itemized(day: string, groupId?: string): UsageRow[] {
+    const sql = 'SELECT * FROM usage_totals WHERE day >= ? AND group_id = coalesce(?, group_id) ORDER BY day';
+    return this.#store.all(usageRow, sql, day, groupId);
+  }
+
+  costSince(day: string, groupId?: string): number {
+    const sql = 'SELECT sum(cost) FROM usage_totals WHERE day >= ? AND group_id = coalesce(?, group_id)';
+    return rounded(this.#store.number(sql, day, groupId) ?? 0);
   }
 
   prune(beforeMs: number): Iterable<number> {
@@ -83,6 +123,9 @@ export class Usage {
     return this.#store.all(modelCallRow, 'SELECT * FROM model_calls WHERE task_id = ? ORDER BY id', taskId);
   }
 }
+
+/** Ten times $0.10 must reach a budget of $1. */
+export const rounded = (amount: number): number => Number(amount.toFixed(10));
 
 export function totalTokens(rows: TokenCounts[]): number {
   return rows.reduce((sum, row) => sum + row.inputTokens + row.outputTokens, 0);

@@ -44,6 +44,12 @@ export const taskTables: Migration[] = [
         'conversation-' || conversation_id, 'run-' || id
       ) WHERE state NOT IN ('done', 'stopped')`,
   },
+  {
+    version: 2,
+    sql: `ALTER TABLE tasks ADD COLUMN model TEXT;
+      ALTER TABLE tasks ADD COLUMN source TEXT;
+      CREATE INDEX tasks_with_model ON tasks (group_id, model) WHERE model IS NOT NULL`,
+  },
 ];
 
 /** For pruning a table with a `task_id`: the row has no task, or its task has been pruned. */
@@ -74,6 +80,9 @@ const taskRow = z.object({
   /** What to do, for a task that people's messages do not explain. */
   prompt: z.string().optional(),
   scheduleId: z.number().optional(),
+  /** The schedule or the hook that led to it, as `schedule:3` or `hook:1`, and the model that this names. */
+  source: z.string().optional(),
+  model: z.string().optional(),
   questionId: z.number().optional(),
   /** For a `resume`, the first of the tasks that led to it. */
   originId: z.number().optional(),
@@ -95,7 +104,7 @@ const taskRow = z.object({
 });
 export type Task = z.infer<typeof taskRow>;
 export type NewTask = Pick<Task, 'kind' | 'groupId' | 'conversationId' | 'chat' | 'principal'> &
-  Partial<Pick<Task, 'byEmail' | 'tainted' | 'private' | 'unattended' | 'prompt' | 'dueAt'>> &
+  Partial<Pick<Task, 'byEmail' | 'tainted' | 'private' | 'unattended' | 'prompt' | 'dueAt' | 'source' | 'model'>> &
   Partial<Pick<Task, 'sessionId' | 'scheduleId' | 'questionId' | 'originId' | 'backgroundId'>>;
 
 /** Whether it runs in its conversation's own session. */
@@ -166,6 +175,12 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: num
       scheduleId,
       limit,
     );
+  }
+
+  /** The models that a group's tasks have named. */
+  modelsOf(groupId: string): string[] {
+    const sql = 'SELECT DISTINCT model FROM tasks WHERE group_id = ? AND model IS NOT NULL ORDER BY model';
+    return this.#store.all(z.object({ model: z.string() }), sql, groupId).map(({ model }) => model);
   }
 
   countUnattended(groupId: string, sinceMs: number): number {

@@ -6,6 +6,7 @@ import type { Rights } from '../access/rights.ts';
 import { defused, type Prompts } from '../config/prompts.ts';
 import type { Directory } from '../directory/directory.ts';
 import type { Caps } from '../access/caps.ts';
+import { isUsedUp, type Budgets } from '../models/budgets.ts';
 import type { Messenger } from '../outbound/messenger.ts';
 import type { Schedule, Schedules } from './schedules.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
@@ -37,6 +38,7 @@ interface SchedulerDeps {
   rights: Rights;
   directory: Directory;
   caps: Caps;
+  budgets: Budgets;
   addresses: Addresses;
   messenger: Messenger;
   prompts: Prompts;
@@ -96,19 +98,26 @@ export class Scheduler {
   }
 
   #run(schedule: Schedule): void {
-    const { schedules, tasks, caps, clock } = this.#deps;
-    const { id, groupId } = schedule;
+    const { schedules, tasks, clock } = this.#deps;
+    const { id } = schedule;
     const dueAt = schedule.nextRunAt ?? clock.now();
     const target = runnable(this.#deps, schedule);
     if ('obstacle' in target) return this.#pause(schedule, target.obstacle);
     const [previous] = tasks.ofSchedule(id, 1);
     // A single run has no later chance, so it queues behind one from before its time was changed.
     if (!previous || schedule.type === 'once' || !this.#stillGoing(previous)) {
-      if (!schedule.fixedText && caps.refuseTask(groupId, { unattended: true })) return this.#defer(schedule);
+      if (!schedule.fixedText && this.#mustWait(schedule)) return this.#defer(schedule);
       this.#start({ ...schedule, chat: target.chat }, target.maker, dueAt, previous);
     }
     const nextRunAt = nextRun(schedule, dueAt, clock.now());
     schedules.update(schedule, { nextRunAt, state: nextRunAt === undefined ? 'finished' : 'active' });
+  }
+
+  /** Failing against a budget would pause a recurring schedule for good. A single run fails, so that its maker hears. */
+  #mustWait({ groupId, type }: Schedule): boolean {
+    const { caps, budgets, directory } = this.#deps;
+    if (type !== 'once' && budgets.of(directory.groups.get(groupId)).some(isUsedUp)) return true;
+    return Boolean(caps.refuseTask(groupId, { unattended: true }));
   }
 
   /** Runs never pile up. One that waits for an approval has delivered what it could, and holds up no other. */
@@ -151,7 +160,7 @@ export class Scheduler {
     });
     // The previous result may hold what that run read outside.
     const labels = { tainted: tainted || previous?.tainted, private: schedule.private || (previous?.private ?? false) };
-    tasks.add({ ...run, ...labels, unattended: true, prompt });
+    tasks.add({ ...run, ...labels, unattended: true, prompt, source: `schedule:${id}`, model: schedule.model });
     // They were given, or approved, when the schedule was made.
     this.#deps.addresses.give(groupId, addressesIn(schedule.prompt, { bare: true }), { echo: tainted });
   }

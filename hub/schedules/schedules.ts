@@ -19,6 +19,7 @@ export const scheduleTables: Migration[] = [
   },
   { version: 2, sql: 'ALTER TABLE schedules ADD COLUMN private INTEGER NOT NULL DEFAULT 1' },
   { version: 2, sql: 'ALTER TABLE schedules ADD COLUMN relay TEXT' },
+  { version: 2, sql: 'ALTER TABLE schedules ADD COLUMN model TEXT' },
 ];
 
 export const SCHEDULE_TYPES = ['cron', 'interval', 'once'] as const;
@@ -35,6 +36,8 @@ const scheduleRow = z.object({
   /** That turn had read what is not public. */
   private: boolColumn,
   prompt: z.string(),
+  /** Unset, its runs have the group's model. */
+  model: z.string().optional(),
   /** The prompt is sent as it is, with no model. */
   fixedText: boolColumn,
   /** Set for a reminder from another group, which goes under its maker's name: by a room that they share, or by the owner's yes. */

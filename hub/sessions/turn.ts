@@ -33,6 +33,8 @@ export interface TurnStart {
   run: number;
   /** As `provider/model`. */
   model: string;
+  /** What its cost is booked to: a task's source, or `memory`. */
+  source?: string;
   maxSteps: number;
   /** Changing calls of the task's earlier runs. Each answers one repeat of itself. */
   earlierCalls: Call[];
@@ -56,6 +58,7 @@ export class Turn {
   readonly caller: TurnStart['caller'];
   readonly run: number;
   readonly model: string;
+  readonly source?: string;
   readonly log: Log;
   readonly checklist: Checklist;
   readonly steps: ToolStep[];
@@ -78,6 +81,7 @@ export class Turn {
     this.caller = start.caller;
     this.run = start.run;
     this.model = start.model;
+    this.source = start.source;
     this.log = start.log;
     this.steps = [...(start.steps ?? [])];
     this.noTools = start.noTools;

@@ -14,6 +14,7 @@ import { textOf } from '../gateway/upstream.ts';
 import type { Harnesses } from '../harnesses/harnesses.ts';
 import { withoutReasoning } from '../harnesses/reasoning.ts';
 import { withoutProviderWords } from '../models/failures.ts';
+import type { Budgets } from '../models/budgets.ts';
 import type { Model, Models } from '../models/models.ts';
 import type { Task, Tasks } from '../queue/tasks.ts';
 import { unlessAborted } from '../runtime/abort.ts';
@@ -66,6 +67,7 @@ interface RunnerDeps extends SteeringDeps {
   catalog: Catalog;
   gateway: Gateway;
   models: Models;
+  budgets: Budgets;
   harnesses: Harnesses;
   contextBuilder: ContextBuilder;
   channels: Channels;
@@ -156,10 +158,11 @@ export class Runner {
   }
 
   async #turns(first: Attempt): Promise<Outcome> {
-    const { tasks, groups, models, log } = this.#deps;
+    const { tasks, groups, models, budgets, log } = this.#deps;
     let attempt = first;
-    let [model, fallback] = models.of(groups.named(first.task.groupId));
-    const over = models.overBudget(first.task.groupId);
+    const group = groups.named(first.task.groupId);
+    let [model, fallback] = models.of(group, first.task.model);
+    const over = budgets.refusal(group);
     if (over) throw new Refusal(over);
     let { outcome, steps } = await this.#turn(attempt, model);
     if (outcome.kind === 'provider-down' && fallback) {
@@ -198,6 +201,7 @@ export class Runner {
       caller: this.#caller(attempt),
       run: task.runs,
       model: model.name,
+      source: task.source,
       earlierCalls,
       steps: [...(past?.steps ?? []), ...(approved ? [approved] : [])],
       goesOn: task.scheduleId !== undefined,
@@ -235,7 +239,7 @@ export class Runner {
 
   /** Puts the context together, and has the group's harness run the turn. */
   async #converse(attempt: Attempt, turn: Turn, model: Model, steers: Steering, onReady: () => void): Promise<Outcome> {
-    const { settings, groups, models, harnesses, contextBuilder } = this.#deps;
+    const { settings, groups, tasks, models, harnesses, contextBuilder } = this.#deps;
     const { task, past, activity } = attempt;
     const group = groups.named(task.groupId);
     turn.signal.throwIfAborted();
@@ -246,13 +250,15 @@ export class Runner {
       turn.signal,
     );
     turn.signal.throwIfAborted();
+    // With those of its schedules and hooks, so that one agent serves all of a group's turns.
+    const all = [...models.of(group), ...models.usable(tasks.modelsOf(group.id))];
     let restarted: string | undefined;
     const text = await harness.run({
       ...context,
       turn,
       group,
       model,
-      models: models.of(group),
+      models: [...new Map(all.map((each) => [each.name, each])).values()],
       steers,
       onReady,
       onRestart: (cause) => (restarted = cause),

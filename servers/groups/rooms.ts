@@ -45,6 +45,8 @@ const changes = basics.partial().extend({
     .optional()
     .describe('Globs'),
   daily_tokens: z.int().min(0).optional().describe('0: no budget'),
+  daily_budget: z.number().min(0).optional().describe('USD'),
+  monthly_budget: z.number().min(0).optional(),
   browser: z.boolean().optional(),
   newcomer_tier: z.enum(['guest', 'member']).optional(),
   harness: z.enum([...HARNESSES, 'default']).optional(),
@@ -66,6 +68,8 @@ export function groupData(group: Group): Record<string, unknown> {
     harness,
     tools,
     daily_tokens: group.dailyTokens,
+    daily_budget: group.dailyBudget,
+    monthly_budget: group.monthlyBudget,
     browser,
   };
 }
@@ -119,6 +123,10 @@ function update(deps: RoomDeps): BuiltinTool {
     },
     async run({ group: name, ...input }) {
       const unchecked = await checkModel(input, deps);
+      if (input.model !== undefined || input.daily_budget || input.monthly_budget) {
+        const after = { ...groups.named(name), ...toFields(input, deps) };
+        await deps.models.checkPriced(after, deps.models.of(after));
+      }
       const changed = deps.store.transaction(() => {
         const { id, chat } = groups.named(name);
         const group = groups.update(id, toFields(input, deps));
@@ -176,7 +184,9 @@ function widens(before: Group, after: Group): boolean {
     (after.isAdmin && !before.isAdmin) ||
     (after.browser && !before.browser) ||
     (after.newcomerTier === 'member' && before.newcomerTier === 'guest') ||
-    (after.dailyTokens ?? Infinity) > (before.dailyTokens ?? Infinity)
+    (['dailyTokens', 'dailyBudget', 'monthlyBudget'] as const).some(
+      (budget) => (after[budget] ?? Infinity) > (before[budget] ?? Infinity),
+    )
   );
 }
 
@@ -196,6 +206,8 @@ function toFields(input: Changes, { directory, models }: RoomDeps): GroupChanges
   if (input.harness !== undefined) fields.harness = input.harness === 'default' ? undefined : input.harness;
   if (input.tools !== undefined) fields.tools = input.tools.includes('*') ? undefined : input.tools;
   if (input.daily_tokens !== undefined) fields.dailyTokens = input.daily_tokens || undefined;
+  if (input.daily_budget !== undefined) fields.dailyBudget = input.daily_budget || undefined;
+  if (input.monthly_budget !== undefined) fields.monthlyBudget = input.monthly_budget || undefined;
   if (input.browser !== undefined) fields.browser = input.browser;
   if (input.newcomer_tier !== undefined) fields.newcomerTier = input.newcomer_tier;
   if (input.is_admin !== undefined) fields.isAdmin = input.is_admin;

@@ -12,11 +12,12 @@ import type { Messenger } from '../../hub/outbound/messenger.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import type { Store } from '../../hub/store/store.ts';
 import { destinationOf } from '../destination.ts';
+import { checkOwnModel, modelInput, ownModel, type OwnModelDeps } from '../own-model.ts';
 import { allowInput, openings, permitsFor, permitsSchema, type PermitDeps } from '../permits.ts';
 
 const HOOKS_A_GROUP = 50;
 
-export interface CreateDeps extends PermitDeps {
+export interface CreateDeps extends PermitDeps, OwnModelDeps {
   store: Store;
   hooks: Hooks;
   messenger: Messenger;
@@ -32,6 +33,7 @@ const input = z.object({
   prompt: z.string().trim().min(1).max(10_000).describe('What to do with each delivery, and when to stay silent'),
   to: z.string().optional().describe('Chat or group for the answers. Default: here'),
   allow: allowInput.describe('The only tools that its runs have: "tool", or "tool site-or-recipient". Default: none'),
+  model: modelInput.describe("A cheaper provider/model for its runs. Default: the group's"),
   signature: z.enum(SIGNATURES).optional().describe('Require this signature. standard: Standard Webhooks'),
   signing_key: z
     .string()
@@ -56,6 +58,7 @@ export function createTool(deps: CreateDeps): BuiltinTool {
     secrets: ['signing_key'],
     async assess(given, caller) {
       const { foreign, groupId } = placeOf(deps, given, caller);
+      await checkOwnModel(deps, ownModel(deps, given.model), groupId, caller);
       const { tools, permits } = await permitsFor(deps, caller, given.prompt, given.allow ?? []);
       const effects: Effect[] = [
         { kind: 'lasts', destination: `hook ${given.name}` },
@@ -90,7 +93,7 @@ export function createTool(deps: CreateDeps): BuiltinTool {
         (given.signing_key ?? (signature === 'github' ? newToken() : `whsec_${randomBytes(32).toString('base64')}`));
       const { principal, tainted } = caller;
       return store.transaction(() => {
-        const fields = { name, prompt, tools, signature, signingKey };
+        const fields = { name, prompt, tools, signature, signingKey, model: ownModel(deps, given.model) };
         const { id, secret } = hooks.add({ ...fields, groupId, chat, principal, tainted, private: caller.private });
         for (const permit of permits) grants.add({ ...permit, groupId, hookId: id, grantedBy: principal });
         const { publicUrl } = settings.hub;

@@ -43,21 +43,23 @@ function list(deps: HookDeps): BuiltinTool {
         return { ...hook, prompt: hidden ? PRIVATE : hook.prompt, lastAt: hooks.lastDeliveryAt(hook) };
       });
       if (found.some(({ tainted }) => tainted)) turn?.taint();
-      const lines = found.map(({ name, groupId, prompt, tools, signature, lastAt }) => {
+      const lines = found.map(({ name, groupId, prompt, model, tools, signature, lastAt }) => {
         const facts = [
           `in ${groupId}`,
           `tools: ${tools.join(', ') || 'none'}`,
+          model && `on ${model}`,
           signature && `signed (${signature})`,
           lastAt ? `last used ${localTime(lastAt, timeZone)}` : 'not used lately',
         ];
         return `${name} (${facts.filter(Boolean).join('; ')}): ${prompt}`;
       });
-      const listed = found.map(({ name, groupId, chat, prompt, tools, signature, lastAt }) => {
+      const listed = found.map(({ name, groupId, chat, prompt, model, tools, signature, lastAt }) => {
         return {
           name,
           group: groupId,
           chat,
           prompt,
+          model,
           tools,
           signature,
           last_delivery: lastAt && isoInZone(lastAt, timeZone),

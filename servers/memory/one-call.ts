@@ -38,6 +38,7 @@ export async function askOnce({ models, clock, log }: CallDeps, call: OneCall): 
     caller: { ...caller, taskId: task.id, chat: task.chat },
     run: 0,
     model: model.name,
+    source: 'memory',
     maxSteps: 1,
     earlierCalls: [],
     onLabel: () => {},

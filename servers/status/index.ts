@@ -4,15 +4,15 @@ import type { Caller } from '../../hub/access/caller.ts';
 import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { tool, type BuiltinServer, type ToolOutput } from '../../hub/gateway/builtin.ts';
-import { totalTokens, type Usage } from '../../hub/models/usage.ts';
 import type { Outbox } from '../../hub/outbound/outbox.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
-import { DAY_MS, type Clock } from '../../hub/runtime/clock.ts';
+import type { Clock } from '../../hub/runtime/clock.ts';
 import type { Health } from '../../hub/runtime/health.ts';
 import { VERSION } from '../../hub/runtime/package.ts';
 import { counted } from '../../hub/runtime/text.ts';
-import { formatDuration, localDay } from '../../hub/runtime/time.ts';
+import { formatDuration } from '../../hub/runtime/time.ts';
 import { offTool, type OffDeps } from './off.ts';
+import { usageReport, type UsageDeps } from './usage.ts';
 
 /** Counts of trouble stop here. */
 const MOST_COUNTED = 1000;
@@ -23,12 +23,11 @@ export interface HubHealth {
   servers: Health[];
 }
 
-interface StatusDeps extends OffDeps {
+interface StatusDeps extends OffDeps, UsageDeps {
   settings: Settings;
   tasks: Tasks;
   outbox: Outbox;
   questions: Questions;
-  usage: Usage;
   health: () => HubHealth;
   clock: Clock;
 }
@@ -48,11 +47,11 @@ export function statusServer(deps: StatusDeps): BuiltinServer {
       }),
       tool({
         name: 'usage',
-        description: 'Model tokens used, by day.',
+        description: 'Model cost and tokens.',
         input: z.object({ days: z.int().min(1).max(366).default(7) }),
         needs: 'member',
         effect: 'reads',
-        run: ({ days }, { caller }) => usageReport(deps, caller, days),
+        run: ({ days }, { caller, turn }) => usageReport(deps, { days, all: seesAll(caller), caller, turn }),
       }),
       offTool(deps),
     ],
@@ -108,30 +107,4 @@ function overview(
 
 function healthLine({ name, state, detail }: Health): string {
   return `${name}: ${state}${detail ? ` - ${detail}` : ''}`;
-}
-
-function usageReport({ settings, directory, usage, clock }: StatusDeps, caller: Caller, days: number): ToolOutput {
-  const rows = usage.since(
-    localDay(clock.now() - (days - 1) * DAY_MS, settings.hub.timeZone),
-    seesAll(caller) ? undefined : caller.groupId,
-  );
-  const today = totalTokens(rows.filter(({ day }) => day === usage.today()));
-  const budget = seesAll(caller) ? settings.models.dailyTokenBudget : directory.groups.get(caller.groupId)?.dailyTokens;
-  const lines = [
-    `Today: ${counted(today, 'token')}${budget ? ` of ${budget.toLocaleString('en')}` : ''}`,
-    ...rows.map(
-      (row) => `${row.day} ${row.groupId}: ${counted(totalTokens([row]), 'token')} in ${counted(row.calls, 'call')}`,
-    ),
-  ];
-  const byDay = rows.map(({ day, groupId, calls, inputTokens, cachedTokens, outputTokens }) => {
-    return {
-      day,
-      group: groupId,
-      calls,
-      input_tokens: inputTokens,
-      cached_tokens: cachedTokens,
-      output_tokens: outputTokens,
-    };
-  });
-  return { text: lines.join('\n'), data: { today_tokens: today, budget, days: byDay }, verbatim: true };
 }

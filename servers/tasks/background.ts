@@ -72,7 +72,7 @@ function start(deps: BackgroundDeps): BuiltinTool {
       return { subject: oneLine(prompt, 60) };
     },
     run({ prompt }, { caller }) {
-      const { groupId, conversationId, chat, principal, byEmail } = parentOf(caller);
+      const { groupId, conversationId, chat, principal, byEmail, source, model } = parentOf(caller);
       const most = settings.agents.maxBackgroundTasks;
       if (unfinished(deps, groupId).length >= most) {
         throw new Refusal(
@@ -87,6 +87,8 @@ function start(deps: BackgroundDeps): BuiltinTool {
         chat,
         principal,
         byEmail,
+        source,
+        model,
         tainted: caller.tainted,
         private: caller.private,
       };

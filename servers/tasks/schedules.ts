@@ -17,6 +17,7 @@ import { oneLine } from '../../hub/runtime/text.ts';
 import { localTime } from '../../hub/runtime/time.ts';
 import { destinationOf, needsAdmin, relayTo, type Destination } from '../destination.ts';
 import { backgroundListing, type BackgroundDeps } from './background.ts';
+import { checkOwnModel, modelInput, ownModel, type OwnModelDeps } from '../own-model.ts';
 import { allowInput, assessPermits, setPermits, type PermitDeps } from '../permits.ts';
 import { confirmation, listing } from './view.ts';
 
@@ -24,7 +25,7 @@ const ONLY_REMINDERS =
   'Another group can only be sent a reminder. Set fixed_text, and write the prompt as they are to read it.';
 const LISTED = { schedules: 500, runs: 3 };
 
-export interface ScheduleDeps extends BackgroundDeps, PermitDeps {
+export interface ScheduleDeps extends BackgroundDeps, PermitDeps, OwnModelDeps {
   schedules: Schedules;
   rights: Rights;
   tasks: Tasks;
@@ -42,6 +43,7 @@ const fields = z.object({
   timezone: z.string().optional(),
   context_mode: z.enum(['group', 'isolated']).optional(),
   fixed_text: z.boolean().optional(),
+  model: modelInput,
   allow: allowInput,
 });
 
@@ -85,6 +87,7 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
       const destination = destinationOf(input.to, caller, directory, { relays: true });
       const { groupId } = destination;
       const fixedText = isFixed(input, destination);
+      if (!fixedText) await checkOwnModel(deps, ownModel(deps, input.model), groupId, caller);
       const timing = plan(input, clock.now());
       const when = timing.type === 'once' ? localTime(timing.nextRunAt, timing.timeZone) : describeTiming(timing);
       // A fixed text is sent as it is, and no model acts on it.
@@ -105,9 +108,11 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
       const full = caps.refuseSchedule(groupId, schedules.count(groupId));
       if (full) throw new Refusal(`${full} Cancel one first.`);
       const { principal, byEmail, tainted } = caller;
+      const fixedText = isFixed(input, destination);
       const what = {
         prompt: input.prompt,
-        fixedText: isFixed(input, destination),
+        fixedText,
+        model: fixedText ? undefined : ownModel(deps, input.model),
         context: input.context_mode ?? 'group',
       };
       const nowMs = clock.now();
@@ -207,6 +212,7 @@ function changing<Input extends { id: number; allow?: string[] }>(
       const found = own(schedules, input.id, caller, spec);
       const changed = { ...found, ...change(found, input, caller, clock.now()) };
       if (found.relay && !changed.fixedText) throw new Refusal(ONLY_REMINDERS);
+      if (changed.model !== found.model) await checkOwnModel(deps, changed.model, found.groupId, caller);
       const foreign = found.groupId !== caller.groupId;
       // Whoever has set a reminder for others can always stop it.
       const stopsOwn = found.relay && !spec.revives && found.principal === caller.principal;
@@ -262,6 +268,7 @@ function update(deps: ScheduleDeps): BuiltinTool {
       prompt: input.prompt ?? found.prompt,
       fixedText: input.fixed_text ?? found.fixedText,
       context: input.context_mode ?? found.context,
+      model: input.model === undefined ? found.model : ownModel(deps, input.model),
       // A change made with fewer rights leaves the schedule with those.
       byEmail: found.byEmail || caller.byEmail,
       tainted: found.tainted || caller.tainted,

@@ -17,10 +17,13 @@ function scheduleData(schedule: Schedule): Record<string, unknown> {
     schedule_value: schedule.value,
     timezone: schedule.timeZone,
     context_mode: schedule.context,
+    model: schedule.model,
     group: schedule.groupId,
     to: schedule.relay ? schedule.groupId : schedule.chat,
   };
 }
+
+const onModel = ({ model }: Schedule): string => (model ? `, on ${model}` : '');
 
 /** Confirms a change, with the next run in words and local time. */
 export function confirmation(schedule: Schedule, nowMs: number): ToolOutput {
@@ -31,7 +34,7 @@ export function confirmation(schedule: Schedule, nowMs: number): ToolOutput {
       : ` Next run: ${localTime(nextRunAt, timeZone)}, in ${formatDuration(nextRunAt - nowMs)}.`;
   const signed = schedule.relay ? " Its text is sent as it is, under its maker's name." : '';
   return {
-    text: `Schedule ${id} (${describeTiming(schedule)}) is ${state}.${next}${signed}`,
+    text: `Schedule ${id} (${describeTiming(schedule)}${onModel(schedule)}) is ${state}.${next}${signed}`,
     data: scheduleData(schedule),
   };
 }
@@ -40,7 +43,7 @@ export function listing(entries: { schedule: Schedule; runs: Task[] }[], ownGrou
   const lines = entries.flatMap(({ schedule, runs: [last] }) => {
     const { id, state, nextRunAt, timeZone, groupId, prompt } = schedule;
     const when = nextRunAt === undefined ? state : `next ${localTime(nextRunAt, timeZone)}`;
-    const line = `${id}. ${oneLine(prompt, 120)} - ${describeTiming(schedule)}, ${when}${groupId === ownGroupId ? '' : `, in ${groupId}`}`;
+    const line = `${id}. ${oneLine(prompt, 120)} - ${describeTiming(schedule)}${onModel(schedule)}, ${when}${groupId === ownGroupId ? '' : `, in ${groupId}`}`;
     return last
       ? [line, `   last run ${localTime(last.dueAt, timeZone)}, ${last.state}: ${oneLine(last.result ?? '', 120)}`]
       : [line];

@@ -113,6 +113,8 @@ export class Webhooks {
         conversationId: transcript.isolatedConversation(groupId),
         chat: target.chat,
         principal: hookPrincipal(hook),
+        source: hookPrincipal(hook),
+        model: hook.model,
         unattended: true,
         tainted: true,
         private: hook.private,
