@@ -73,11 +73,9 @@ test('an unknown price is never 0, and a budget that cannot be priced is refused
 test('a budget warns once at 80%, stops at 100% across a restart, and starts again with its period', async () => {
   const env = { ...PRICED, DAILY_BUDGET: '0.50', MONTHLY_BUDGET: '0.70' };
   const world = await startWorld({ env, startAt: '2027-03-30T20:00Z' });
-  const hello = async (notice?: RegExp) => {
-    if (notice) expect(await world.say('SAY hi')).toMatch(notice);
-    expect(await (notice ? world.hear() : world.say('SAY hi'))).toBe('hi');
-  };
-  for (const _ of [1, 2, 3]) await hello();
+  const hello = async (notice: RegExp) =>
+    expect([await world.say('SAY hi'), await world.hear()]).toEqual([expect.stringMatching(notice), 'hi']);
+  for (const _ of [1, 2, 3]) expect(await world.say('SAY hi')).toBe('hi');
   await hello(/daily budget \(\$0\.50\) is past 80%: \$0\.40 is spent/);
   await hello(/daily budget \(\$0\.50\) is used up/);
   await world.restart();
@@ -108,7 +106,8 @@ test("a group's own budget stops that group alone, and both it and the owner are
 test('a schedule and a hook run on their own model, and a member can name only one that costs less', async () => {
   const world = await startOn('lite', `anthropic/${SONNET}`, { ...FAMILY, AI_PRICE_INPUT: '0', AI_PRICE_OUTPUT: '0' });
   world.model.listed.push(HAIKU!, OPUS!, 'claude-unheard-of');
-  const ask = (tool: string, args: object) => world.say(calling(tool, args), { from: 1 });
+  const ask = (tool: string, args: object) =>
+    world.say(calling(tool, args), { from: 1 }).then(() => world.model.last.results[0]);
   for (const model of [`anthropic/${OPUS}`, 'anthropic/claude-unheard-of', 'local/other-model'])
     expect(await ask('tasks_schedule', { ...hourly, model })).toContain('only the owner can choose it');
   expect(await ask('hooks_create', { name: 'a', prompt: 'b', model: `anthropic/${OPUS}` })).toContain('only the owner');

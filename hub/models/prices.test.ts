@@ -38,7 +38,7 @@ test('the table knows every hosted provider', async () => {
   const ids = ['claude-haiku-4-5', 'gpt-4o', 'openai/gpt-4o', 'gemini-2.5-pro', 'openai/gpt-oss-120b'];
   ids.push('mistral-large-latest', 'deepseek-chat', 'grok-4');
   for (const name of HOSTED_PROVIDERS.keys())
-    expect(await cost(name, ids.shift()!, { prompt_tokens: 1000 }), name).toBeGreaterThan(0);
+    expect(await cost(name, ids.shift()!, { prompt_tokens: 1000 })).toBeGreaterThan(0);
 });
 
 test('amounts are read as people write them, and a small one is not shown as nothing', () => {
