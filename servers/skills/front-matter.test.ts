@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { readFrontMatter } from './front-matter.ts';
+import { parseSkill } from './library.ts';
 
 test.for([
   ['Brew tea. Use when: a guest comes'],
@@ -18,4 +19,12 @@ test.for([
   const head = `name: 2048\nargument-hint: [a] [b]\ndescription: ${written}\n# A comment\nmetadata:\n  hubbub-needs: web_fetch`;
   const { name, description, metadata } = await readFrontMatter(head);
   expect([name, oneLine(String(description), 99), metadata]).toEqual(['2048', meant, { 'hubbub-needs': 'web_fetch' }]);
+});
+
+test.for([
+  '\n---\nname: tea\ndescription: Brew\n---\nBoil.',
+  '\ufeff \r\n---\t\r\nname: tea\r\ndescription: Brew\r\n--- \t\r\nBoil.',
+  '---\rname:\ttea\rdescription: Brew\r---\rBoil.',
+])('white space around the front matter of %j does not matter', async (text) => {
+  expect(await parseSkill(text)).toMatchObject({ name: 'tea', description: 'Brew', body: 'Boil.' });
 });

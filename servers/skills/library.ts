@@ -58,7 +58,8 @@ export function ownSkillsFolder(dataDir: string, groupId?: string): string {
 
 /** `undefined` for a text without front matter. */
 export function splitSkill(text: string): Pick<Skill, 'head' | 'body'> | undefined {
-  const [, head, body = ''] = /^\ufeff?--- *\n(.*?)\n--- *(?:\n|$)(.*)$/s.exec(text.replaceAll('\r\n', '\n')) ?? [];
+  const [, head, body = ''] =
+    /^---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)$/s.exec(text.trimStart().replace(/\r\n?/g, '\n')) ?? [];
   return head === undefined ? undefined : { head, body };
 }
 
