@@ -97,6 +97,14 @@ test('search by words works in scripts without spaces, and in those whose marks 
     ['Ёлка в подвале', 'елка'],
     ['مَدْرَسَة قريبة', 'مدرسة'],
     ['여권은 서랍에 있다', '여권'],
+    ['차는 지하 주차장', '차가 어디'],
+    ['コーヒーが好きです', 'ｺｰﾋｰ'],
+    ['ﾊﾟｽﾎﾟｰﾄ', 'パスポート'],
+    ['番号は１２３４', '1234'],
+    ['Mieszkam w Łodzi', 'lodzi'],
+    ['In der Hauptstrasse', 'Hauptstraße'],
+    ['Hos Bjørn', 'bjorn'],
+    ['Le médecin', 'MEDECIN'],
     ['I ❤️tulips', 'tulip'],
   ] as const;
   for (const [at, [content]] of notes.entries()) byHand(world, `shared/${at}.md`, content);

@@ -10,6 +10,24 @@ const WORD = new RegExp(String.raw`(${UNSPACED}+)|[[\p{L}\p{N}\p{M}]--${UNSPACED
 const SEGMENTED = /[\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]+/gu;
 /** Words with accents or vowel signs that people leave out at will, and that SQLite does not fold. */
 const MARKED = /[\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Hebrew}\p{sc=Arabic}][\p{L}\p{M}]*/gu;
+/** Letters and digits in full or half width, and ligatures. */
+const PRESENTED = /[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f\ufb00-\ufb06]+/g;
+/** Latin letters that have no accent to take off, as they are typed on a keyboard without them. */
+const TYPED_AS: Record<string, string> = {
+  ß: 'ss',
+  æ: 'ae',
+  œ: 'oe',
+  ø: 'o',
+  ł: 'l',
+  đ: 'd',
+  ð: 'd',
+  þ: 'th',
+  ħ: 'h',
+  ı: 'i',
+};
+const UNTYPED = new RegExp(`[${Object.keys(TYPED_AS).join('')}]`, 'g');
+/** A Korean word of one syllable with its particle, in which no pair is the word. */
+const SYLLABLE_AND_PARTICLE = /^\p{sc=Hangul}(?:[은는이가을를에의도]|에서)$/u;
 /** The tokenizer splits at it, and it is taken out of snippets again. */
 const GAP = '\u2063';
 const PASSAGE_CHARS = 1000;
@@ -30,13 +48,18 @@ export function indexable(text: string): string {
     .replace(/[\ufe0e\ufe0f\u20e3]/g, `${GAP}$&${GAP}`);
 }
 
-/** The other spelling of the words that have such marks. */
+/** The other spelling of the words that have a plainer one, which is the one that queries use. */
 export function unmarkedWords(text: string): string {
-  return (text.match(MARKED) ?? []).flatMap((word) => (unmarked(word) === word ? [] : unmarked(word))).join(' ');
+  const words = text.toLowerCase().match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
+  return indexable(words.flatMap((word) => (unmarked(word) === word ? [] : unmarked(word))).join(' '));
 }
 
-function unmarked(word: string): string {
-  return word.normalize('NFD').replace(/\p{M}/gu, '');
+/** `text` is in lower case. */
+function unmarked(text: string): string {
+  return text
+    .replace(PRESENTED, (run) => run.normalize('NFKC'))
+    .replace(UNTYPED, (letter) => TYPED_AS[letter] ?? letter)
+    .replace(MARKED, (word) => word.normalize('NFD').replace(/\p{M}/gu, ''));
 }
 
 function segmented(text: string): string {
@@ -53,7 +76,7 @@ export function tellingWords(text: string): string[] {
 
 /** All the words of a text, as a query has them. */
 function wordsOf(text: string): string[] {
-  const plain = segmented(text).toLowerCase().replace(MARKED, unmarked);
+  const plain = unmarked(segmented(text).toLowerCase());
   return [...plain.matchAll(WORD)].flatMap(([word, unspaced]) => (unspaced ? pairsAndIdeographs(unspaced) : word));
 }
 
@@ -93,5 +116,6 @@ function withPlural(word: string): string[] {
 function pairsAndIdeographs(run: string): string[] {
   const chars = Array.from(run);
   const pairs = chars.slice(1).map((char, index) => `${chars[index]}${char}`);
-  return [...pairs, ...chars.filter((char) => chars.length === 1 || /\p{sc=Han}/u.test(char))];
+  const firstIsWord = chars.length === 1 || SYLLABLE_AND_PARTICLE.test(run);
+  return [...pairs, ...chars.filter((char, at) => (at === 0 && firstIsWord) || /\p{sc=Han}/u.test(char))];
 }
