@@ -44,7 +44,9 @@ test('a token is printed alone and stored hashed, sees only its tools, and ends 
     new OldTransport(new URL(`${world.url}/mcp`), { requestInit: { headers: { authorization: `Bearer ${token}` } } }),
   );
   const names = (await client.listTools()).tools.map(({ name }) => name);
-  expect(names.toSorted()).toEqual(['edit', 'list', 'read', 'search', 'write'].map((name) => `memory_${name}`));
+  expect(names.toSorted()).toEqual(
+    ['edit', 'learnt', 'list', 'read', 'search', 'write'].map((name) => `memory_${name}`),
+  );
   expect(await client.callTool({ name: 'memory_write', arguments: NOTE })).toMatchObject({
     structuredContent: { uri: NOTE.uri },
   });
@@ -55,6 +57,14 @@ test('a token is printed alone and stored hashed, sees only its tools, and ends 
   ]);
   await world.cli(['token', 'revoke', 'editor']);
   await expect(client.listTools()).rejects.toThrow(/token/);
+});
+
+test('a list that excludes a tool excludes those that do its work', async () => {
+  const { call } = await clientWith(await startWorld(), { tools: ['memory_*', '!memory_delete', '!memory_read'] });
+  expect((await call('memory_forget', { words: 'car' })).text).toContain('not among the tools');
+  expect((await call('memory_learnt')).text).toContain('not among the tools');
+
+  expect((await call('memory_write', NOTE)).isError).toBe(false);
 });
 
 test('a token works in its own group only, and until it expires', async () => {

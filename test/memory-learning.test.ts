@@ -2,7 +2,8 @@
 import { existsSync, globSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { calling, obey, type ModelRequest } from './fakes/model.ts';
+import { DAY_MS, MINUTE_MS } from '../hub/runtime/clock.ts';
+import { calling, obey, type ModelRequest, type Script } from './fakes/model.ts';
 import { byHand, CAR, closeConversation, fileOf, FORWARDED, found } from './support/memory.ts';
 import { startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
@@ -37,7 +38,7 @@ function filesWith(world: World, text: string) {
   return paths.filter((path) => holds(join(world.dataDir, path)));
 }
 
-test('a fact becomes a note with its source, a newer one corrects it, and deleting the note forgets both', async () => {
+test('a fact becomes a note with its source, a newer one corrects it, and forgetting it takes both', async () => {
   const world = await learningWorld();
   await world.say('I live in Leeds');
   await world.say('My walrus is grey');
@@ -53,11 +54,50 @@ test('a fact becomes a note with its source, a newer one corrects it, and deleti
   ]);
   expect(await found(world, 'leeds')).toHaveLength(1);
 
-  expect(await world.say(calling('memory_delete', { uri: HOME }))).toContain('erases 4 earlier messages');
+  expect(await world.say(calling('memory_forget', { words: 'York' }))).toContain('erases 4 earlier messages');
   await world.say('yes');
   expect([...filesWith(world, 'leeds'), ...filesWith(world, 'york')]).toEqual([]);
   expect((await world.call('messaging_history')).text).not.toMatch(/Leeds|York/);
   expect(await found(world, 'walrus')).toHaveLength(1);
+});
+
+test('deleting a note leaves the conversation that it came from', async () => {
+  const world = await learningWorld();
+  await world.say('I live in Leeds');
+  await closeConversation(world);
+  await expect.poll(textOf(world, 'users/owner/learnt/home.md')).toBe('Lives in Leeds.\n');
+  await world.call('memory_delete', { uri: HOME });
+  expect(await found(world, 'leeds')).toEqual([expect.stringContaining('/conversations/')]);
+  expect((await world.call('messaging_history')).text).toContain('I live in Leeds');
+});
+
+test('a call that fails is made again, also after a restart, and before those for later conversations', async () => {
+  const world = await learningWorld();
+  const working = world.model.script;
+  const refusing: Script = (request) =>
+    request.tools.length === 0 && request.prompt.includes('live in') ? { status: 400, error: 'No.' } : working(request);
+  const failures = () => world.output.match(/will be tried again/g)?.length ?? 0;
+  world.model.script = refusing;
+  for (const text of ['I live in Leeds', 'We have moved to York']) {
+    await world.say(text);
+    await closeConversation(world);
+  }
+  await until(() => failures() === 2);
+  world.model.script = working;
+  world.clock.advance(5 * MINUTE_MS);
+  await expect.poll(textOf(world, 'users/owner/learnt/home.md')).toBe('Lives in York.\n');
+  expect((await world.call('memory_read', { uri: HOME, back: 1 })).text).toBe('Lives in Leeds.\n');
+
+  world.model.script = refusing;
+  for (const text of ['I live in Hull', 'We have moved to Bath']) {
+    await world.say(text);
+    await closeConversation(world);
+  }
+  await until(() => failures() === 4);
+  await world.restart();
+  world.clock.advance(4 * DAY_MS);
+  await expect.poll(textOf(world, 'users/owner/learnt/home.md')).toBe('Lives in Bath.\n');
+  expect(world.output).toContain('is not tried again');
 });
 
 test("only a person's own words and clean notes reach the call, and a room's facts stay in the room", async () => {
@@ -111,6 +151,7 @@ test('words are forgotten in notes, versions and conversations, also the open on
 
   const card = await world.say(`${calling('memory_forget', { words: 'zurich' })}`);
   expect(card).toMatch(/user\/zurich\.md[^]*car\.md: Parked in Zürich\.[^]*erases 4 earlier messages/);
+  expect(card).not.toMatch(/always/i);
   expect(await world.say('yes')).toContain('✓ memory_forget');
   await world.say('My seal is white');
   await closeConversation(world);

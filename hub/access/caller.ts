@@ -1,6 +1,7 @@
 // Who is calling, and with what rights. A caller is always made by the hub, from a token or a task.
 import { z } from 'zod';
 import { OWNER_ID, TIERS } from '../directory/people.ts';
+import { matchesGlobs } from '../runtime/text.ts';
 import type { Labels } from './flow.ts';
 
 export const callerSchema = z.object({
@@ -41,6 +42,11 @@ export const OWNER_PRINCIPAL = personPrincipal(OWNER_ID);
 
 export function labelsOf(caller: Caller): Labels {
   return { outside: caller.tainted, private: caller.private };
+}
+
+/** Whether the tool is on each of the caller's lists. */
+export function isAmongTools({ toolLimits }: Pick<Caller, 'toolLimits'>, name: string): boolean {
+  return toolLimits.every((globs) => matchesGlobs(name, globs));
 }
 
 /** Whether a change that takes admin rights is put to the owner, and not refused. */

@@ -30,6 +30,8 @@ const RULES = {
   /** Any call of a third-party server with limited trust. */
   calls: { asks: always, grantable: true, why: 'Its server has limited trust.' },
   destroys: { asks: always, grantable: true, why: 'It deletes or overwrites something.' },
+  /** What it takes depends on a search, so only its card tells. */
+  erases: { asks: always, grantable: false, why: 'What it erases cannot be brought back.' },
   mails: { asks: always, grantable: true, why: 'It sends mail in your name.' },
   operates: { asks: always, grantable: true, why: 'It can change a machine, a database or a repository.' },
   shares: { asks: always, grantable: true, why: 'It changes what every group reads.' },

@@ -1,6 +1,6 @@
 // Who may call what, and when a person is asked first. Pure: everything that it needs is passed in.
-import { matchesGlobs } from '../runtime/text.ts';
-import { isPerson, labelsOf, mayPropose, OWNER_PRINCIPAL, type Caller } from './caller.ts';
+import { isExcluded } from '../runtime/text.ts';
+import { isAmongTools, isPerson, labelsOf, mayPropose, OWNER_PRINCIPAL, type Caller } from './caller.ts';
 import { isGrantable, reasonsFor, unapproved, type Effect, type FlowFacts } from './flow.ts';
 
 export type Trust = 'builtin' | 'trusted' | 'limited' | 'untrusted';
@@ -19,6 +19,8 @@ export interface ToolFacts {
   proposable?: boolean;
   /** Who alone may use it, where that is not everyone. */
   only?: 'agents' | 'clients';
+  /** Another tool whose work it can do. A list that excludes that one excludes it too. */
+  excludedWith?: string;
   changes: boolean;
   /** Its definition has changed, and the owner has not accepted that yet. */
   held?: boolean;
@@ -53,7 +55,8 @@ export function withheld(caller: Caller, tool: ToolFacts): string | undefined {
     return allowed ? undefined : `${tool.name} is for the owner's own terminal and dashboard.`;
   }
   if (!tool.offered) return `${tool.name} is not offered to this group. The owner can change that.`;
-  if (!caller.toolLimits.every((globs) => matchesGlobs(tool.name, globs))) {
+  const { name, excludedWith = name } = tool;
+  if (!isAmongTools(caller, name) || isExcluded(excludedWith, caller.toolLimits.flat())) {
     return `${tool.name} is not among the tools of this ${caller.via === 'agent' ? 'turn' : 'token'}. The owner can change that.`;
   }
   if (tool.only === 'agents' && caller.via !== 'agent') return `${tool.name} works only inside an agent's turn.`;

@@ -1,9 +1,9 @@
 // Who gets a shell. It cannot ask for approval and no policy sees inside it, so it is for full rights only.
 import type { Group } from '../directory/groups.ts';
 import { Refusal } from '../runtime/errors.ts';
-import { matchesGlobs, oneLine } from '../runtime/text.ts';
+import { oneLine } from '../runtime/text.ts';
 import { siteOf, webAddress } from './addresses.ts';
-import type { Caller } from './caller.ts';
+import { isAmongTools, type Caller } from './caller.ts';
 
 export function mayUseShell(
   caller: Pick<Caller, 'tier' | 'ask' | 'toolLimits'>,
@@ -11,7 +11,7 @@ export function mayUseShell(
 ): boolean {
   const guestsMaySpeak = group.personId === undefined && group.newcomerTier === 'guest';
   // A list of tools, the group's or a token's, has to cover the word "shell".
-  const listed = caller.toolLimits.every((globs) => matchesGlobs('shell', globs));
+  const listed = isAmongTools(caller, 'shell');
   return !guestsMaySpeak && caller.tier !== 'guest' && !caller.ask && listed;
 }
 

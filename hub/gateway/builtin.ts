@@ -36,7 +36,7 @@ export interface ToolOutput {
 
 interface ToolSpec<Input> extends Pick<
   UpstreamTool,
-  'needs' | 'proposable' | 'only' | 'secrets' | 'public' | 'deferred' | 'addendum' | 'destinationNamed'
+  'needs' | 'proposable' | 'only' | 'excludedWith' | 'secrets' | 'public' | 'deferred' | 'addendum' | 'destinationNamed'
 > {
   name: string;
   description: string;
@@ -95,6 +95,7 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     needs: spec.needs,
     proposable: spec.proposable,
     only: spec.only,
+    excludedWith: spec.excludedWith,
     secrets: spec.secrets,
     public: spec.public,
     deferred: spec.deferred,

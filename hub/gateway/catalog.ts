@@ -100,7 +100,7 @@ export class Catalog extends EventEmitter<CatalogEvents> {
   }
 }
 
-type Traits = Pick<UpstreamTool, 'needs' | 'proposable' | 'only' | 'changes' | 'held'>;
+type Traits = Pick<UpstreamTool, 'needs' | 'proposable' | 'only' | 'excludedWith' | 'changes' | 'held'>;
 
 /** What policy has to know of a tool, or of anything else that a server has under a catalog name. */
 export function factsOf(
@@ -108,7 +108,18 @@ export function factsOf(
   caller: Caller,
   group: Group | undefined,
 ): ToolFacts {
-  const { needs, proposable, only, changes, held } = tool;
+  const { needs, proposable, only, excludedWith, changes, held } = tool;
   const offered = group !== undefined && (upstream.offeredTo(group) || caller.principal === `server:${upstream.name}`);
-  return { name, server: upstream.name, trust: upstream.trust, offered, needs, proposable, only, changes, held };
+  return {
+    name,
+    server: upstream.name,
+    trust: upstream.trust,
+    offered,
+    needs,
+    proposable,
+    only,
+    excludedWith,
+    changes,
+    held,
+  };
 }

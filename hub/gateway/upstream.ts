@@ -44,7 +44,10 @@ export interface Assessment extends Pick<CallFacts, 'admin' | 'ownerDecides' | '
 /** For a tool that has to fetch what its card shows: the turn to label and, once the call is approved, that card's plan. */
 export type Assessed = Pick<CallOptions, 'turn' | 'plan'>;
 
-export interface UpstreamTool extends Pick<ToolFacts, 'needs' | 'proposable' | 'only' | 'changes' | 'held'> {
+export interface UpstreamTool extends Pick<
+  ToolFacts,
+  'needs' | 'proposable' | 'only' | 'excludedWith' | 'changes' | 'held'
+> {
   /** Under the server's own name for it. */
   definition: Tool;
   /** Its results are outside data. */

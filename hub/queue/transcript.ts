@@ -46,6 +46,11 @@ export const transcriptTables: Migration[] = [
   },
   { version: 2, sql: 'ALTER TABLE messages ADD COLUMN hub_chars INTEGER' },
   { version: 2, sql: 'ALTER TABLE messages ADD COLUMN spoken INTEGER' },
+  {
+    version: 2,
+    sql: `ALTER TABLE conversations ADD COLUMN unlearnt INTEGER NOT NULL DEFAULT 0;
+      CREATE INDEX unlearnt_conversations ON conversations (id) WHERE unlearnt`,
+  },
 ];
 
 const messageRow = z.object({
@@ -136,14 +141,20 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
 
   /** The chats' conversations, open or closed, that are not in memory yet. */
   unsaved(): Conversation[] {
-    const sql = `SELECT id, group_id, closed_at, idle, coalesce(
-        (SELECT at FROM messages WHERE conversation_id = conversations.id ORDER BY id DESC LIMIT 1), started_at) AS last_at
-      FROM conversations WHERE NOT saved AND thread IS NOT NULL`;
-    return this.#store.all(conversationRow, sql);
+    return this.#conversations('NOT saved AND thread IS NOT NULL');
   }
 
-  markSaved(conversationId: number): void {
-    this.#store.update('conversations', conversationId, { saved: true });
+  /** The saved conversations whose facts have yet to become notes, oldest first. */
+  unlearnt(): Conversation[] {
+    return this.#conversations('unlearnt');
+  }
+
+  markSaved(conversationId: number, { unlearnt = false } = {}): void {
+    this.#store.update('conversations', conversationId, { saved: true, unlearnt });
+  }
+
+  markLearnt(conversationId: number): void {
+    this.#store.update('conversations', conversationId, { unlearnt: false });
   }
 
   whole(conversationId: number): Message[] {
@@ -236,6 +247,13 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
     const beforeId = filter.beforeId ?? Number.MAX_SAFE_INTEGER;
     const glob = filter.containing ? inAnyCase(filter.containing) : undefined;
     return this.#store.all(messageRow, sql, groupId, beforeId, glob, filter.limit).toReversed();
+  }
+
+  #conversations(where: string): Conversation[] {
+    const sql = `SELECT id, group_id, closed_at, idle, coalesce(
+        (SELECT at FROM messages WHERE conversation_id = conversations.id ORDER BY id DESC LIMIT 1), started_at) AS last_at
+      FROM conversations WHERE ${where} ORDER BY id`;
+    return this.#store.all(conversationRow, sql);
   }
 }
 

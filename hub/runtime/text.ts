@@ -33,10 +33,11 @@ export function counted(count: number, noun: string): string {
 
 /** Whether `name` fits one of the globs, and none that starts with `!`. A `*` stands for any run of characters. */
 export function matchesGlobs(name: string, globs: readonly string[]): boolean {
-  return (
-    globs.some((glob) => fitsGlob(name, glob)) &&
-    !globs.some((glob) => glob.startsWith('!') && fitsGlob(name, glob.slice(1)))
-  );
+  return globs.some((glob) => fitsGlob(name, glob)) && !isExcluded(name, globs);
+}
+
+export function isExcluded(name: string, globs: readonly string[]): boolean {
+  return globs.some((glob) => glob.startsWith('!') && fitsGlob(name, glob.slice(1)));
 }
 
 function fitsGlob(name: string, glob: string): boolean {

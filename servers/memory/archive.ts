@@ -79,7 +79,7 @@ export class Archive extends EventEmitter<{ saved: [Saved] }> {
     }
     const messages = transcript.whole(id).filter(({ text }) => text !== ERASED);
     const saved = this.#save(conversation, messages, closedAt === undefined || conversation.idle);
-    transcript.markSaved(id);
+    transcript.markSaved(id, { unlearnt: saved !== undefined && settings.memory.learn });
     if (saved) this.emit('saved', saved);
     return undefined;
   }

@@ -1,4 +1,4 @@
-// The tools that make the hub forget: a note, or whatever holds some words.
+// The tools that make the hub forget: a note alone, or whatever holds some words.
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import { labelled } from '../../hub/approvals/cards.ts';
@@ -6,27 +6,19 @@ import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
 import type { Forgetting, Subject } from './forgetting.ts';
-import type { Notes } from './notes.ts';
 import { noteOf, scopesOf, uriOf, type Place } from './scopes.ts';
+import type { ToolDeps } from './tools.ts';
 
 /** More than this cannot be read on a card, and is hardly one thing. */
 const MAX_NOTES = 50;
 
-export function forgettingTools(notes: Notes, forgetting: Forgetting): BuiltinTool[] {
-  const forget = async (subject: Subject, caller: Caller, done: string): Promise<string> => {
-    const { messages, failure } = await forgetting.forget(subject, caller);
-    const erased = messages > 0 ? ` Erased ${counted(messages, 'earlier message')}.` : '';
-    const left = failure ? ` OpenViking may still hold it (${failure}). Call memory_forget when it is back.` : '';
-    return done + erased + left;
-  };
+export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetting): BuiltinTool[] {
   const find = (words: string, caller: Caller): Promise<Subject> =>
     forgetting.wordsAsSubject(
       words,
       scopesOf(caller).filter(({ scope }) => scope !== 'shared' || caller.admin),
     );
   const notesOf = ({ whole, parts }: Subject): Place[] => [...whole, ...parts.map(({ note }) => note)];
-  const erasing = (count: number): string | undefined =>
-    count > 0 ? `It erases ${counted(count, 'earlier message')} that said it, for good.` : undefined;
   return [
     tool({
       name: 'delete',
@@ -34,30 +26,33 @@ export function forgettingTools(notes: Notes, forgetting: Forgetting): BuiltinTo
       input: z.object({ uri: z.string() }),
       needs: 'member',
       effect: 'destructive',
-      async assess(input, caller) {
+      assess(input, caller) {
         const note = noteOf(input.uri, caller);
+        notes.existing(note);
         const subject = uriOf(note);
         return {
           subject,
           target: subject,
           summary: `Delete the note ${subject}`,
-          details: erasing(await forgetting.messageCount(forgetting.noteAsSubject(note), caller)),
+
           admin: note.scope === 'shared',
           effects: [{ kind: 'destroys', destination: `memory://${note.scope}/` }],
         };
       },
       async run(input, { caller }) {
         const note = noteOf(input.uri, caller);
-        const text = await forget(forgetting.noteAsSubject(note), caller, `Deleted ${uriOf(note)}.`);
-        return { text, data: { uri: uriOf(note) } };
+        notes.delete(note);
+        await index.purge();
+        return { text: `Deleted ${uriOf(note)}.`, data: { uri: uriOf(note) } };
       },
     }),
     tool({
       name: 'forget',
-      description: 'Erase each line of the notes, and each past message, that has all these words.',
+      description: 'For "forget that": erase each note line and past message that has all these words.',
       input: z.object({ words: z.string().max(500) }),
       needs: 'member',
       effect: 'destructive',
+      excludedWith: 'memory_delete',
       secrets: ['words'],
       async assess({ words }, caller) {
         const subject = await find(words, caller);
@@ -77,10 +72,11 @@ export function forgettingTools(notes: Notes, forgetting: Forgetting): BuiltinTo
             ),
         };
         const unshown = touched.filter((note) => !isClean(note)).length;
+        const messages = await forgetting.messageCount(subject, caller);
         const details = [
           labelled(Object.fromEntries(Object.entries(shown).filter(([, all]) => all.length > 0))),
           unshown > 0 && `It changes or deletes ${counted(unshown, 'note')} with outside data.`,
-          erasing(await forgetting.messageCount(subject, caller)),
+          messages > 0 && `It erases ${counted(messages, 'earlier message')} that said it, for good.`,
         ];
         return {
           subject: '',
@@ -89,7 +85,7 @@ export function forgettingTools(notes: Notes, forgetting: Forgetting): BuiltinTo
           details: details.filter(Boolean).join('\n') || 'No note and no earlier message has them.',
           plan: touched.map(uriOf),
           admin: touched.some(({ scope }) => scope === 'shared'),
-          effects: [{ kind: 'destroys' }],
+          effects: [{ kind: 'erases' }],
         };
       },
       async run({ words }, { caller, plan }) {
@@ -97,7 +93,10 @@ export function forgettingTools(notes: Notes, forgetting: Forgetting): BuiltinTo
         const planned = (note: Place): boolean => z.array(z.string()).parse(plan).includes(uriOf(note));
         const subject = { telltale, whole: whole.filter(planned), parts: parts.filter(({ note }) => planned(note)) };
         const [deleted, changed] = [subject.whole.length, subject.parts.length];
-        const text = await forget(subject, caller, `Deleted ${counted(deleted, 'note')}, and changed ${changed}.`);
+        const { messages, failure } = await forgetting.forget(subject, caller);
+        const erased = messages > 0 ? ` Erased ${counted(messages, 'earlier message')}.` : '';
+        const left = failure ? ` OpenViking may still hold it (${failure}). Call memory_forget when it is back.` : '';
+        const text = `Deleted ${counted(deleted, 'note')}, and changed ${changed}.${erased}${left}`;
         return { text, data: { deleted, changed } };
       },
     }),

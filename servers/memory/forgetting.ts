@@ -10,7 +10,7 @@ import { conversationIn, entriesOf } from './conversation-text.ts';
 import type { Notes } from './notes.ts';
 import { groupPlace, isPinned, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
-import { holding, repeating, type Telltale } from './telltale.ts';
+import { holding, type Telltale } from './telltale.ts';
 
 /** A reply this short only confirms what it was told. */
 const CONFIRMATION_CHARS = 500;
@@ -51,13 +51,6 @@ export class Forgetting {
     this.#deps = deps;
   }
 
-  /** A note, and what repeats it. A saved conversation goes alone. */
-  noteAsSubject(note: Place): Subject {
-    const { notes } = this.#deps;
-    notes.existing(note);
-    return { telltale: repeating(conversationIn(note) ? [] : notes.texts(note)), whole: [note], parts: [] };
-  }
-
   /** The lines of these scopes that hold all the words. A note goes whole if its name does, or it has no other line. */
   async wordsAsSubject(words: string, scopes: Place[]): Promise<Subject> {
     const { notes } = this.#deps;
@@ -86,11 +79,6 @@ export class Forgetting {
     const { notes, index, transcript } = this.#deps;
     const { telltale, whole, parts } = subject;
     const { messages, saved } = await this.#traces(subject, caller);
-    const withoutLines = (text: string): string =>
-      text
-        .split('\n')
-        .filter((line) => !telltale.isIn(line))
-        .join('\n');
     // The notes go last, so that after a crash the same call finds all that is left.
     for (const { note, texts } of saved) {
       const kept = (text: string): string[] =>
@@ -103,7 +91,7 @@ export class Forgetting {
       );
     }
     transcript.erase(messages);
-    for (const { note } of parts) notes.scrub(note, withoutLines, telltale.isIn);
+    for (const { note } of parts) notes.scrub(note, telltale.without, telltale.isIn);
     for (const note of whole) if (notes.has(note)) notes.delete(note);
     if (caller.taskId) this.#afterTask.set(caller.taskId, [...(this.#afterTask.get(caller.taskId) ?? []), telltale]);
     await index.purge();
@@ -139,7 +127,7 @@ export class Forgetting {
       ...tasks.open(groupId).map(({ id }) => id),
       ...(taskId ? this.#withItsRequest(taskId) : []),
     ]);
-    const sources = whole.filter((note) => !conversationIn(note)).flatMap((note) => notes.messagesBehind(note));
+    const sources = whole.flatMap((note) => notes.messagesBehind(note));
     const origins = sources
       .flatMap((id) => transcript.get(id) ?? [])
       .filter((message) => message.groupId === groupId)
@@ -152,7 +140,7 @@ export class Forgetting {
           ),
       ]);
     const found = new Map(origins.map((message) => [message.id, message]));
-    let page = telltale.words.length === 0 ? [] : transcript.history(groupId, { limit: PAGE_MESSAGES });
+    let page = transcript.history(groupId, { limit: PAGE_MESSAGES });
     while (page.length > 0) {
       for (const message of page)
         if (telltale.isIn(`${message.text}\n${message.quote ?? ''}`)) found.set(message.id, message);

@@ -6,6 +6,7 @@ import { Archive, type ArchiveDeps } from './archive.ts';
 import type { OpenVikingRecall, OpenVikingDeps } from './openviking-recall.ts';
 import { forgettingTools } from './forgetting-tools.ts';
 import { Forgetting } from './forgetting.ts';
+import { Learner } from './learner.ts';
 import type { LearningDeps } from './learning.ts';
 import type { LessonDeps } from './lessons.ts';
 import { Notes } from './notes.ts';
@@ -28,32 +29,27 @@ export function memoryServer(hub: MemoryDeps): Server {
   const deps = { ...hub, notes, index };
   const archive = new Archive(deps);
   const closing = new AbortController();
+  const learner = new Learner(deps, closing.signal);
   let reflecting = Promise.resolve();
   let viking: OpenVikingRecall | undefined;
   let loading: Promise<OpenVikingRecall> | undefined;
 
   const forgetting = new Forgetting({ ...deps, forgetElsewhere: async (...what) => (await loading)?.forget(...what) });
 
-  function inTurn(failure: string, work: () => Promise<void>): void {
-    reflecting = reflecting
-      .then(work)
-      .catch((error: unknown) => log.warn('llm', `${failure}: ${describeError(error)}`));
-  }
-
   function start(): void {
     const { learn, reflect, openViking } = settings.memory;
     notes.on('changed', (file) => index.changed(file));
     if (existsSync(join(dataDir, 'memory'))) index.changed('');
     archive.on('saved', (saved) => {
-      if (learn)
-        inTurn('Nothing was learnt', async () => (await import('./learning.ts')).learn(deps, saved, closing.signal));
-      if (reflect)
-        inTurn('No lessons were drawn', async () =>
-          (await import('./lessons.ts')).reflect(deps, saved, closing.signal),
-        );
+      if (learn) learner.catchUp();
+      if (!reflect) return;
+      reflecting = reflecting
+        .then(async () => (await import('./lessons.ts')).reflect(deps, saved, closing.signal))
+        .catch((error: unknown) => log.warn('llm', `No lessons were drawn: ${describeError(error)}`));
     });
     hub.tasks.on('ended', (task) => forgetting.finish(task) || viking?.store(task));
     archive.start();
+    if (learn) learner.catchUp();
     if (!openViking) return;
     loading = import('./openviking-recall.ts').then(
       (module) => (viking = new module.OpenVikingRecall(hub, openViking)),
@@ -68,7 +64,7 @@ export function memoryServer(hub: MemoryDeps): Server {
       async (turn, _, request) => (await loading)?.recall(turn, request) ?? {},
     ],
     start,
-    tools: [...changingTools(deps), ...forgettingTools(notes, forgetting), ...readingTools(deps), ...searchTools(deps)],
+    tools: [...changingTools(deps), ...forgettingTools(deps, forgetting), ...readingTools(deps), ...searchTools(deps)],
     resources: noteResources(deps),
     health() {
       const detail = [index.problem, viking?.problem].filter(Boolean).join(' ');
@@ -80,7 +76,7 @@ export function memoryServer(hub: MemoryDeps): Server {
       closing.abort();
       archive.stop();
       await (await loading)?.close();
-      await reflecting;
+      await Promise.all([reflecting, learner.close()]);
       await index.close();
     },
   };

@@ -1,17 +1,16 @@
 // When a conversation closes, one model call turns what its people said of themselves into notes. Nobody approves
 // them, so the model is shown nothing but those people's own words and notes that hold no outside data.
 import { z } from 'zod';
-import type { Caller } from '../../hub/access/caller.ts';
+import { isAmongTools, type Caller } from '../../hub/access/caller.ts';
 import type { Rights } from '../../hub/access/rights.ts';
 import { tagged, type Prompts } from '../../hub/config/prompts.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Groups } from '../../hub/directory/groups.ts';
 import { assumedContextTokens } from '../../hub/harnesses/context-size.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
-import type { Message, Transcript } from '../../hub/queue/transcript.ts';
-import { excerpt, matchesGlobs, oneLine, parseJson, shorten } from '../../hub/runtime/text.ts';
+import { ERASED, type Conversation, type Message, type Transcript } from '../../hub/queue/transcript.ts';
+import { excerpt, oneLine, parseJson, shorten } from '../../hub/runtime/text.ts';
 import { isoInZone, localDay } from '../../hub/runtime/time.ts';
-import type { Saved } from './archive.ts';
 import { conversationIn } from './conversation-text.ts';
 import type { Notes } from './notes.ts';
 import { askOnce, type CallDeps } from './one-call.ts';
@@ -63,10 +62,10 @@ const factSchema = z.object({
 });
 type Fact = z.infer<typeof factSchema>;
 
-export async function learn(deps: LearningDeps, { groupId, messages }: Saved, signal: AbortSignal): Promise<void> {
+export async function learn(deps: LearningDeps, { id, groupId }: Conversation, signal: AbortSignal): Promise<void> {
   const { groups, models, prompts, settings, transcript, timeZone } = deps;
   const group = groups.get(groupId);
-  const own = messages.flatMap((message) => ownWords(deps, message) ?? []);
+  const own = transcript.whole(id).flatMap((message) => ownWords(deps, message) ?? []);
   const last = own.at(-1);
   if (!group || !last) return;
   const [model] = models.of(group);
@@ -115,11 +114,11 @@ export async function learn(deps: LearningDeps, { groupId, messages }: Saved, si
 /** What a person said to the agent themselves, in a group whose agent may keep notes. A quote is not part of it. */
 function ownWords({ tasks, rights }: LearningDeps, message: Message): Said | undefined {
   const { role, outside, tier, text, taskId, groupId } = message;
-  if (role !== 'person' || outside || tier === 'guest' || tellingWords(text).length === 0) return undefined;
+  if (role !== 'person' || outside || tier === 'guest' || text === ERASED || tellingWords(text).length === 0)
+    return undefined;
   const task = tasks.get(taskId ?? 0);
   const caller = task && rights.caller({ via: 'agent', principal: task.principal, groupId });
-  const mayWrite =
-    caller && mayRecall(caller) && caller.toolLimits.every((globs) => matchesGlobs('memory_write', globs));
+  const mayWrite = caller && mayRecall(caller) && isAmongTools(caller, 'memory_write');
   return mayWrite ? { message, task, caller } : undefined;
 }
 

@@ -88,22 +88,17 @@ export class OpenVikingRecall {
   }
 
   /** Its sessions are the hub's conversations, and cannot be edited: one that holds the thing goes whole. */
-  async forget(caller: Caller, { words, isIn }: Telltale, conversationIds: number[]): Promise<void> {
+  async forget(caller: Caller, { words, isIn, without }: Telltale, conversationIds: number[]): Promise<void> {
     const space = this.#spaceOf(caller);
     await this.#storing;
     const holding = (await this.#server.grep(space, words)).filter(({ content }) => isIn(content));
     const sessions = conversationIds.map((id) => `${caller.groupId}-${id}`);
     for (const session of sessions) await this.#server.deleteSession(space, session);
-    const withoutLines = (text: string): string =>
-      text
-        .split('\n')
-        .filter((line) => !isIn(line))
-        .join('\n');
     for (const uri of new Set(holding.map((line) => line.uri))) {
       const [, session, groupId] = /^viking:\/\/user\/[^/]+\/sessions\/(([^/]+)-\d+)\//.exec(uri) ?? [];
       if (session && groupId === caller.groupId) await this.#server.deleteSession(space, session);
       else if (uri.startsWith(`viking://user/${space}/memories/`) && !uri.includes('/.'))
-        await this.#server.edit(space, uri, withoutLines);
+        await this.#server.edit(space, uri, without);
     }
   }
 

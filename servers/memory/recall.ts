@@ -1,9 +1,8 @@
 // What a turn is told from memory before it starts: the best matches for its request.
-import type { Caller } from '../../hub/access/caller.ts';
+import { isAmongTools, type Caller } from '../../hub/access/caller.ts';
 import type { Turn } from '../../hub/sessions/turn.ts';
 import type { Contribution } from '../../hub/turns/context.ts';
 import { tagged, type Prompts } from '../../hub/config/prompts.ts';
-import { matchesGlobs } from '../../hub/runtime/text.ts';
 import type { Notes } from './notes.ts';
 import { scopesOf, uriOf, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
@@ -18,9 +17,8 @@ interface RecallDeps {
 }
 
 /** A turn that may not read memory with a tool is not told any either. */
-export function mayRecall({ tier, toolLimits }: Caller): boolean {
-  const allowed = (name: string): boolean => toolLimits.every((globs) => matchesGlobs(name, globs));
-  return tier !== 'guest' && ['memory_read', 'memory_search'].some(allowed);
+export function mayRecall(caller: Caller): boolean {
+  return caller.tier !== 'guest' && ['memory_read', 'memory_search'].some((name) => isAmongTools(caller, name));
 }
 
 export async function matching(

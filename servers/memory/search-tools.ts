@@ -73,6 +73,7 @@ export function searchTools(deps: ToolDeps): BuiltinTool[] {
       deferred: true,
       description: 'List what you noted unasked when conversations ended, newest first.',
       input: z.object({ page: pageInput }),
+      excludedWith: 'memory_read',
       needs: 'member',
       effect: 'reads',
       run({ page = 1 }, { caller }) {
