@@ -50,7 +50,7 @@ export async function startHub(
     opened.defer(lockFolder(dataDir));
     finishRestore(dataDir);
     const store = openStore(dataDir, MIGRATIONS);
-    opened.defer(() => store.database.close());
+    opened.defer(() => store.close());
 
     // The port is taken before anything moves. Requests that come early wait for the routes.
     const ready = Promise.withResolvers<Routes>();

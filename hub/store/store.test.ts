@@ -54,3 +54,13 @@ test('only an unflushed transaction does not wait for the disk, whatever came be
   expect(waits()).toBe(true);
   store.database.close();
 });
+
+test('what is batched as the store closes is stored', async () => {
+  const path = folder();
+  const store = openStore(path, [FIRST]);
+  const add = () => store.batched(() => store.insert('notes', { text: 'late' }));
+  await Promise.all([add(), store.close(), add()]);
+  const again = openStore(path, [FIRST]);
+  expect(again.number('SELECT count(*) FROM notes')).toBe(2);
+  await again.close();
+});

@@ -122,6 +122,14 @@ export class Store {
     else action();
   }
 
+  /** What is batched is stored first, also by a call that has only just been cut off. */
+  async close(): Promise<void> {
+    await nextRound();
+    // A failure goes to whoever batched the work.
+    await this.#batch?.committed.catch(() => {});
+    this.database.close();
+  }
+
   #transaction<T>(work: () => T, flushed: boolean): T {
     const outer = this.#afterCommit;
     const waiting: (() => void)[] = [];
