@@ -5,7 +5,9 @@ test.for([
   ['df *', ['df', 'df -h', ' df  -h /volume1/* ', 'df "/my disk"'], ['dfx', 'sudo df', './df', '']],
   ['df*', ['df', 'df -h /'], ['df=1 rm x', 'dfx -h']],
   ['uptime', ['uptime', "'uptime'"], ['uptime -p', 'Uptime']],
-  ['docker ps*', ['docker ps', "docker ps --format '{{.Names}}'"], ['docker pause x', 'docker ps {a,b}']],
+  ['docker ps *', ['docker ps', "docker ps --format '{{.Names}}'"], ['docker pause x', 'docker ps {a,b}']],
+  ['systemctl restart app*', ['systemctl restart app', 'systemctl restart app2'], ['systemctl restart app sshd']],
+  ['rm tmp*', ['rm tmp.1'], ['rm tmp -rf /']],
   ['systemctl restart app-*', ['systemctl restart app-web'], ['systemctl restart app-web sshd']],
   [
     'docker logs * --tail 50',

@@ -17,8 +17,8 @@ export function wordsOf(command: string): string[] | undefined {
 export function matchesCommand(command: string, pattern: string): boolean {
   const words = wordsOf(command);
   if (!words) return false;
-  // People write `df*` for `df *`.
-  const readings = [pattern, pattern.replace(/(?<=(?:^| )[\w-]*[a-z])\*$/i, ' *')];
+  // People write `df*` for `df *`. After the program, as in `rm tmp*`, it may be a name, and must not let in others.
+  const readings = [pattern, pattern.replace(/(?<=^[\w-]*[a-z])\*$/i, ' *')];
   return readings.some((reading) => {
     const wanted = wordsOf(reading) ?? [];
     const open = wanted.at(-1) === '*';
