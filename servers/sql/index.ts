@@ -1,5 +1,6 @@
 // The owner's databases. Reading never asks and cannot write; a change has an account of its own, and asks.
 import { join } from 'node:path';
+import { unescape } from 'node:querystring';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
@@ -52,8 +53,10 @@ function runApart({ database, writeUrl, ...job }: Request, { hub }: Settings, si
 }
 
 /** Where a change goes, without the password. */
-function placeOf({ name, writeUrl = '' }: Database): string {
-  return `${name} (${writeUrl.replace(/^(\w+:\/\/[^:/@]*):[^/]*@/, '$1@').replace(/\?.*/, '')})`;
+function placeOf({ name, engine, writeUrl = '' }: Database): string {
+  if (engine === 'SQLite') return `${name} (${writeUrl.replace(/\?.*/, '')})`;
+  const { protocol, username, host, pathname } = new URL(writeUrl);
+  return `${name} (${protocol}//${unescape(username)}@${host}${pathname})`;
 }
 
 const chosen = z.string().optional();

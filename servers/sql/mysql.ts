@@ -15,6 +15,7 @@ const SCHEMA = `
       FROM information_schema.key_column_usage WHERE table_schema = database() AND referenced_table_name IS NOT NULL
   ) pieces ORDER BY name, place`;
 
+const THIS_MACHINE = ['localhost', '127.0.0.1', '[::1]'];
 const READING = new Set(['USAGE', 'SELECT', 'SHOW VIEW', 'SHOW DATABASES']);
 /** A new MariaDB opens its scratch databases to every account. */
 const SCRATCH = /^GRANT [A-Z ,]+ ON `test(\\_%)?`\.\* TO `?PUBLIC`?$/;
@@ -36,8 +37,8 @@ function optionsOf(written: string): mysql.ConnectionOptions {
     ssl: modes.every((mode) => /^(disabled?|false|0)$/i.test(mode))
       ? undefined
       : { ca: rootFile ? readFileSync(rootFile) : undefined, rejectUnauthorized: verified, verifyIdentity: verified },
-    // MySQL's usual login needs this where the address asks for no TLS.
-    allowPublicKeyRetrieval: true,
+    // Without TLS, MySQL's usual login sends the password under whatever key comes back. The address must accept that.
+    allowPublicKeyRetrieval: THIS_MACHINE.includes(hostname) || modes.length > 0,
     connectTimeout: CONNECT_MS,
     flags: ['-LOCAL_FILES', '-MULTI_STATEMENTS'],
     rowsAsArray: true,
@@ -55,6 +56,10 @@ async function connect(target: Target): Promise<mysql.Connection> {
     return client;
   } catch (error) {
     const code = errorCode(error) ?? '';
+    if (code === 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED')
+      throw new Refusal(
+        `${target.name} wants the password without TLS, where another machine could catch it. Add ?sslmode=verify-full to ${target.setting}, with &sslrootcert=FILE for a certificate of your own. On a network that you trust, ?sslmode=disable will do.`,
+      );
     if (/^ER_(ACCESS_DENIED|HOST_NOT_PRIVILEGED)/.test(code)) throw notConnected(target, error, 'login');
     throw notConnected(target, error, /^ER_(BAD_DB|DBACCESS)/.test(code) ? 'database' : undefined);
   }

@@ -41,24 +41,56 @@ export async function refuseWritingAccount(client: pg.Client, target: Target): P
   ]);
 }
 
-// PostgreSQL marks a function that may act as volatile. One in SQL or PL/pgSQL with the caller's rights is held by the
-// transaction. One in C can take locks, end sessions, write the log or open a connection. The last few run a text as SQL.
-const ACTING = `
-  SELECT DISTINCT proname AS name, prosecdef AND lanpltrusted AS own FROM pg_proc JOIN pg_language l ON l.oid = prolang
-  WHERE NOT 'internal'::regtype = ANY (proargtypes) AND prorettype <> 'trigger'::regtype AND strpos(lower($1), lower(proname)) > 0
-    AND (provolatile = 'v' AND (prosecdef OR NOT lanpltrusted OR pronamespace = 'pg_catalog'::regnamespace)
-      OR proname ~ '^(crosstab|connectby|xpath_table)')`;
+// PostgreSQL marks a function that may act as volatile. One in SQL or PL/pgSQL is held by the transaction, as far as
+// what it calls is. One in C can take locks, end sessions, write the log or open a connection. `indirect` ones run a
+// text as SQL, or read a view by a name that can be computed.
+const NAMED = `
+  WITH own AS (SELECT oid FROM pg_namespace WHERE nspname NOT IN ('pg_catalog', 'information_schema'))
+  SELECT proname AS name, prosecdef AND provolatile = 'v' AS definer, proname ~ '^(crosstab|connectby|xpath_table)|_to_xml' AS indirect,
+      provolatile = 'v' AND (NOT lanpltrusted OR pronamespace = 'pg_catalog'::regnamespace) AS acts,
+      proargtypes::oid[] && ARRAY(SELECT oid FROM pg_type WHERE typcategory = 'S') AS "takesText",
+      CASE WHEN lanpltrusted AND pronamespace IN (TABLE own) THEN coalesce(nullif(prosrc, ''), pg_get_functiondef(p.oid)) END AS body
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+    WHERE NOT 'internal'::regtype = ANY (proargtypes) AND prorettype <> 'trigger'::regtype AND strpos(lower($1), lower(proname)) > 0
+  UNION ALL SELECT relname, false, false, false, false, pg_get_viewdef(c.oid) FROM pg_class c
+    WHERE relkind = 'v' AND relnamespace IN (TABLE own) AND strpos(lower($1), lower(relname)) > 0
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')`;
+
+/** A function or a view whose name occurs in a text. */
+interface Named extends Record<'definer' | 'indirect' | 'acts' | 'takesText', boolean> {
+  name: string;
+  /** Set where it is the database's own, and written in SQL or PL/pgSQL. */
+  body: string | null;
+}
+
 /** Volatile only because their answers vary. */
 const HARMLESS =
   /^(random|gen_random_|uuid|array_s|clock_timestamp|timeofday|pg_(sleep|\w+_size$|is_in_recovery|blocking_pids|partition_|(current|last)_(wal|xact)_|stat_get_|stat_statements(_info)?$))/;
+const WRITES_FILE = /\bcopy\b[^;]*\bto\s+(program\b|['%])/i;
+const AFTER = { word: String.raw`(?![\w$])`, call: String.raw`"?\s*(\(|--|/\*)` };
+
+const has = (text: string, name: string, as: keyof typeof AFTER): boolean =>
+  new RegExp(`(?<![a-z_])${RegExp.escape(name)}${AFTER[as]}`, 'i').test(text);
 
 export async function refuseSideEffects(client: pg.Client, sql: string): Promise<void> {
   if (/u&"/i.test(sql)) throw new Refusal('Write names plainly, without U&"…".');
-  const { rows } = await client.query<{ name: string; own: boolean }>(ACTING, [sql]);
-  const found = rows.find(({ name, own }) => {
-    // `row.name` is a call too. The database's own functions may share a name with a column, so they need a bracket.
-    const after = own ? String.raw`"?\s*(\(|--|/\*)` : String.raw`(?![\w$])`;
-    return !HARMLESS.test(name) && new RegExp(`(?<![a-z_])${RegExp.escape(name)}${after}`, 'i').test(sql);
-  });
-  if (found) throw new Refusal(`${found.name} can do more than read, so a query may not name it.`);
+  // The query, and then the views and functions behind it. `via` is the name in the query that leads to one.
+  const texts = new Map<string, string | undefined>([[sql, undefined]]);
+  for (const [text, via] of texts)
+    for (const named of (await client.query<Named>(NAMED, [text])).rows) {
+      const { name, body } = named;
+      if (!has(text, name, 'word')) continue;
+      if (mayAct(named, text, via === undefined))
+        throw new Refusal(
+          `${via ? `${via} leads to ${name}, which` : name} can do more than read, so a query may not name it.`,
+        );
+      if (body && !texts.has(body)) texts.set(body, via ?? name);
+    }
+}
+
+/** `row.name` is a call too. A bracket is needed only where a column could well have the name, and the body is read anyway. */
+function mayAct({ name, definer, indirect, acts, takesText, body }: Named, text: string, isQuery: boolean): boolean {
+  if (body && (WRITES_FILE.test(body) || (takesText && /\bexecute\b/i.test(body)))) return true;
+  if (acts && !HARMLESS.test(name)) return isQuery || has(text, name, 'call');
+  return isQuery && (indirect || (definer && has(text, name, 'call')));
 }

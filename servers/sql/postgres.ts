@@ -54,7 +54,7 @@ export async function open(target: Target): Promise<Connection> {
     return {
       schemaSql: SCHEMA,
       async run(sql, take) {
-        if (!target.writes) await refuseSideEffects(client, sql);
+        if (!target.writes && sql !== SCHEMA) await refuseSideEffects(client, sql);
         return stream(client, sql, take);
       },
       async cancel() {

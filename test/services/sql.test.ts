@@ -1,5 +1,7 @@
 // The sql server against a real PostgreSQL, MariaDB and SQLite.
+import { once } from 'node:events';
 import { existsSync, linkSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
@@ -172,6 +174,54 @@ test('on PostgreSQL a query cannot call a function that acts, and can call those
   expect((await direct('pg', harmless)).rowCount).toBe(2);
 });
 
+test('nor can it reach one through the views and functions of the database', async () => {
+  const out = join(servers.pg.folder, 'dumped');
+  await servers.pg.admin(`CREATE EXTENSION IF NOT EXISTS dblink;
+    CREATE FUNCTION wipe() RETURNS text LANGUAGE sql
+      AS $$ SELECT dblink_exec('${servers.pg.url('postgres')}', 'DELETE FROM orders') $$;
+    CREATE FUNCTION tidy() RETURNS text STABLE LANGUAGE sql RETURN wipe();
+    CREATE VIEW tidied AS SELECT tidy();
+    CREATE FUNCTION run(statement text) RETURNS void LANGUAGE plpgsql AS 'BEGIN EXECUTE statement; END';
+    CREATE FUNCTION dump(int) RETURNS void SECURITY DEFINER LANGUAGE plpgsql AS $$ BEGIN COPY orders TO '${out}'; END $$;
+    CREATE FUNCTION depth(n int) RETURNS int SECURITY DEFINER LANGUAGE plpgsql
+      AS 'BEGIN RETURN CASE WHEN n = 0 THEN 7 ELSE depth(n - 1) END; END';
+    CREATE VIEW report AS SELECT depth(2) AS seven, 'to nextval' AS note, random() < 2 AS yes`);
+  const said = (sql: string) => refusal(direct('pg', sql));
+  expect(await said('SELECT wipe()')).toContain('wipe leads to dblink_exec');
+  expect(await said('TABLE tidied')).toContain('tidied leads to dblink_exec');
+  expect(await said("SELECT run('SELECT wi' || 'pe()')")).toContain('run can do more than read');
+  expect(await said('SELECT (1).dump')).toContain('dump can do more than read');
+  expect(await said("SELECT table_to_xml(('tid' || 'ied')::regclass, true, true, '')")).toContain('more than read');
+  expect([(await direct('pg', 'SELECT count(*) FROM orders')).rows, existsSync(out)]).toEqual([[[3]], false]);
+  expect((await direct('pg', 'TABLE report')).rows).toEqual([[7, 'to nextval', true]]);
+  expect(await said('SELECT * FROM pg_locks, information_schema.tables LIMIT 1')).toBe('not refused');
+  await servers.pg.admin('DROP VIEW tidied, report');
+});
+
+test("without TLS, another machine's word is not taken for the key that MySQL's password is sent under", async () => {
+  const packet = (sequence: number, body: string) =>
+    Buffer.from(`${String.fromCharCode(body.length, 0, 0, sequence)}${body}`, 'latin1');
+  const login = `${'s'.repeat(20)}\0`;
+  const greeting = `\x0a8.4.0\0\x01\0\0\0ssssssss\0\x08\x82\x21\x02\0\x08\0\x15${'\0'.repeat(10)}${login.slice(8)}mysql_native_password\0`;
+  let keyRequests = 0;
+  await using fake = createServer((socket) => {
+    socket.on('error', () => {}).write(packet(0, greeting));
+    socket.once('data', () => {
+      socket.write(packet(2, `\xfesha256_password\0${login}`));
+      socket.once('data', (answer) => socket.end(() => (keyRequests += Number(answer.at(-1) === 1))));
+    });
+  });
+  await once(fake.listen(0, '127.0.0.1'), 'listening');
+  const { port } = fake.address() as AddressInfo;
+  const tried = (host: string, query = '') =>
+    refusal(direct('maria', 'SELECT 1', { url: `mysql://ann:secret@${host}:${port}/shop${query}` }));
+  // 127.1 is the same listener, under a name that is not known as this machine's.
+  expect([await tried('127.1'), keyRequests]).toEqual([expect.stringContaining('sslmode=verify-full'), 0]);
+  await tried('127.1', '?sslmode=disable');
+  await tried('127.0.0.1');
+  await until(() => keyRequests === 2);
+});
+
 test.for([
   ['pg', 'GRANT UPDATE (total) ON orders TO one', 'can change the table orders'],
   ['pg', 'ALTER ROLE one NOINHERIT; GRANT pg_write_server_files TO one', 'has the role pg_write_server_files'],
@@ -245,6 +295,14 @@ test.for(NAMES)('a change to %s asks, and "always" is for that one statement', a
   expect(await world.say(change(2))).toMatch(/^Approval/);
   await world.say('no');
   expect(await changed()).toEqual([[3]]);
+});
+
+test('a card never shows the password, also where the user is an address', async () => {
+  const url = servers.pg.url('ann@example.org', 'pass@word:1');
+  const other = await startWorld({ harness: 'lite', env: { SQL_SHOP_URL: url, SQL_SHOP_WRITE_URL: `${url}?a=b` } });
+  const card = await other.say(calling('sql_execute', { sql: 'DELETE FROM orders' }));
+  expect(card).toMatch(/Change shop \(postgres:\/\/ann@example\.org@127\.0\.0\.1:\d+\/shop\)/);
+  expect(card + other.output).not.toContain('word:1');
 });
 
 test('a change whose connection breaks is not called failed', async () => {
