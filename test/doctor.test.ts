@@ -20,6 +20,8 @@ async function worldWithSpeech({ env }: WorldOptions = {}) {
     await speech.close();
   });
   const world = await createWorld({ harness: 'lite', env: { STT_URL: speech.url, ...env } });
+  const encoders = '#!/bin/sh\necho " libx264 libmp3lame libopus libvpx-vp9 "';
+  for (const name of ['ffmpeg', 'ffprobe']) writeFileSync(join(world.folder, name), encoders, { mode: 0o755 });
   // No browser is found there.
   world.env.PATH = world.folder;
   return world;

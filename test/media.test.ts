@@ -49,7 +49,7 @@ test('a missing ffmpeg or service gets a sentence with the mend, from a call and
     return found.map((health) => fromHealth(health, 'media')).map(({ level, text }) => `${level} ${text}`);
   };
   expect(await doctor({ SDCPP_URL: '' })).toEqual([
-    expect.stringMatching(/^ok ffmpeg is not installed.*apt install ffmpeg/),
+    expect.stringMatching(/^warn ffmpeg: ffmpeg is not installed.*apt install ffmpeg/),
   ]);
   expect(await doctor({ SDCPP_URL: `${sd.url}/sdcpp/v1/` })).toContain('ok stable-diffusion.cpp');
   expect(await doctor({ SDCPP_URL: `${sd.url}/other`, TTS_URL: sd.url })).toEqual([

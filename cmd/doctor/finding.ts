@@ -16,9 +16,9 @@ export const fail = (area: string, text: string): Finding => ({ area, level: 'fa
 const LEVELS = { ok: 'ok', starting: 'warn', degraded: 'fail', down: 'fail' } as const;
 
 /** In an area that several parts share, each is named. */
-export function fromHealth({ name, state, detail }: Health, area = name): Finding {
+export function fromHealth({ name, state, detail, optional }: Health, area = name): Finding {
   const text = area === name ? (detail ?? state) : state === 'ok' ? name : `${name}: ${detail ?? state}`;
-  return { area, level: LEVELS[state], text };
+  return { area, level: optional && state !== 'ok' ? 'warn' : LEVELS[state], text };
 }
 
 const MARKS = { ok: ['green', '✓'], warn: ['yellow', '!'], fail: ['red', '✗'] } as const;

@@ -1,6 +1,7 @@
 // The built-in servers that exist only once they are set up. Until then none of their code is loaded.
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Health } from '../../hub/runtime/health.ts';
+import type { AreaSource } from '../../servers/areas.ts';
 import type { Server } from '../../servers/server.ts';
 import type { Deps } from '../build.ts';
 
@@ -10,7 +11,7 @@ export interface OptionalServer {
   /** The command or the setting that turns it on. */
   turnOn: string;
   load(): Promise<{
-    server(deps: Deps): Server;
+    server(deps: Deps & { checkouts(): AreaSource | undefined }): Server;
     /** Tries what the settings name, for `doctor`. It changes nothing, and needs no running hub. */
     check(settings: Settings): Health[] | Promise<Health[]>;
   }>;

@@ -18,7 +18,8 @@ import { isHidden, OPTIONAL_SERVERS } from './optional-servers.ts';
 export async function builtinServers(deps: Deps): Promise<Server[]> {
   const { settings } = deps;
   const wanted = OPTIONAL_SERVERS.filter((each) => each.isSetUp(settings) && !isHidden(each.name, settings));
-  const optional = await Promise.all(wanted.map(async (each) => (await each.load()).server(deps)));
+  const checkouts = (): Server['areas'] => optional.find(({ areas }) => areas)?.areas;
+  const optional = await Promise.all(wanted.map(async (each) => (await each.load()).server({ ...deps, checkouts })));
   return [
     messagingServer(deps),
     tasksServer(deps),
@@ -28,7 +29,7 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
     statusServer({ ...deps, offFeatures: (group) => offFeatures(deps, group) }),
     webServer(deps),
     browserServer(deps),
-    workspaceServer(deps, optional.find(({ areas }) => areas)?.areas),
+    workspaceServer(deps, checkouts()),
     shellServer(deps),
     skillsServer(deps),
     ...optional,

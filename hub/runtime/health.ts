@@ -3,4 +3,6 @@ export interface Health {
   name: string;
   state: 'ok' | 'starting' | 'degraded' | 'down';
   detail?: string;
+  /** No setting asks for it, so `doctor` only warns. */
+  optional?: boolean;
 }

@@ -11,6 +11,7 @@ import type { Clock } from '../../hub/runtime/clock.ts';
 import type { Log } from '../../hub/runtime/log.ts';
 import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
 import type { Store } from '../../hub/store/store.ts';
+import type { AreaSource } from '../areas.ts';
 import type { MadeFileDeps } from '../made-file.ts';
 import type { Ffmpeg } from './ffmpeg.ts';
 
@@ -25,6 +26,7 @@ export interface MediaDeps extends MadeFileDeps {
   gateway: Gateway;
   channels: Channels;
   sandbox: Sandbox;
+  checkouts(): AreaSource | undefined;
   prompts: Prompts;
   ffmpeg: Ffmpeg;
   clock: Clock;

@@ -37,11 +37,11 @@ export function server(given: Omit<MediaDeps, 'ffmpeg'>): Server {
   };
 }
 
-/** Tries the services that the settings name. Without one, nobody has asked for ffmpeg, so its lack is told and is no fault. */
+/** Tries the services that the settings name. Without one, nobody has asked for ffmpeg, so its lack is a warning. */
 export async function check(settings: Settings): Promise<Health[]> {
   const { tts, sdcppUrl } = settings.media;
   const ffmpeg = await new Ffmpeg(settings.hub).check();
-  if (!tts && !sdcppUrl) return [{ name: 'media', state: 'ok', detail: ffmpeg.detail ?? 'ffmpeg' }];
+  if (!tts && !sdcppUrl) return [{ ...ffmpeg, optional: true }];
   const services = await Promise.all([
     tts && import('./speak.ts').then(({ checkVoice }) => checkVoice(tts)),
     sdcppUrl ? import('./sdcpp.ts').then(({ Sdcpp }) => new Sdcpp(sdcppUrl).check()) : undefined,

@@ -23,7 +23,7 @@ export async function fetchSource(
   input: ConvertInput,
   { caller, turn, signal, folder }: Pick<ToolContext, 'caller' | 'turn' | 'signal'> & { folder: string },
 ): Promise<Source> {
-  const { settings, addresses, directory, sandbox } = deps;
+  const { settings, addresses, sandbox } = deps;
   const written = input.source ?? '';
   const url = addressIn(written);
   if (url) {
@@ -36,13 +36,14 @@ export async function fetchSource(
   turn?.taint();
   const path = join(folder, 'source');
   const found = (name: string): Source => ({ name: safeName(name), tracks: [{ path, fromSeconds: 0 }] });
-  const areas = new Areas(settings, directory.groups);
+  const areas = areasOf(deps);
   const [first, ...rest] = written
     .replace(/^\.?\//, '')
     .toLowerCase()
     .split('/');
   if (rest.length > 0 && areas.of(caller.groupId).some(({ name }) => name === first)) {
     requireTool(deps, caller, 'workspace_read', "An area's file");
+    await areas.ready(written, caller.groupId, signal);
     const place = areas.locate(written, caller.groupId, 'read');
     if (!isFile(place.path)) throw new Refusal(`${place.label} is not a file. workspace_list shows what there is.`);
     await symlink(place.path, path);
@@ -59,14 +60,16 @@ export async function fetchSource(
 
 /** A file that was sent in the caller's group. Without a name, the last that a person sent in its conversation. */
 function attachment(deps: MediaDeps, written: string, caller: Caller): { name: string; path: string } {
-  const { settings, transcript, tasks, directory, files, sandbox } = deps;
+  const { transcript, tasks, files, sandbox } = deps;
   if (caller.via !== 'agent') requireTool(deps, caller, 'messaging_history', "A chat's file");
   const recent = transcript.recentFiles(tasks.get(caller.taskId ?? 0)?.conversationId ?? 0);
   const playable = recent.filter(({ mime }) => /^(video|audio|image)\//.test(mime));
   const named = written.includes('/') ? undefined : transcript.findFile(caller.groupId, written);
   const file = written ? named : playable[0];
   if (!file) {
-    const areas = new Areas(settings, directory.groups).of(caller.groupId).map(({ name }) => `${name}/`);
+    const areas = areasOf(deps)
+      .of(caller.groupId)
+      .map(({ name }) => `${name}/`);
     const others = [
       ...new Set(playable.map(({ name }) => name)),
       areas.length > 0 && `a path under ${areas.join(' or ')}`,
@@ -86,5 +89,7 @@ function requireTool({ gateway }: MediaDeps, caller: Caller, tool: string, what:
   if (gateway.visible(caller).some(({ name }) => name === tool)) return;
   throw new Refusal(`${what} is opened only for those who have ${tool}. The owner can change that.`);
 }
+
+const areasOf = (deps: MediaDeps): Areas => new Areas(deps.settings, deps.directory.groups, deps.checkouts());
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;

@@ -12,6 +12,7 @@ import { calling, obey } from '../fakes/model.ts';
 import { FakeSdcpp } from '../fakes/sdcpp.ts';
 import { FAMILY, ROOM } from '../support/family.ts';
 import { debianPackages } from '../support/install.ts';
+import { withRepo } from '../support/repo-world.ts';
 import { serve } from '../support/serve.ts';
 import { until } from '../support/until.ts';
 import { World } from '../support/world.ts';
@@ -234,6 +235,13 @@ test('a token opens through it only what its other tools could', async () => {
     [`${site.url}/clip.mp4`]: 'web_fetch',
   };
   for (const [source, tool] of Object.entries(needs)) expect((await convert({ source }, token)).text).toContain(tool);
+});
+
+test("a checkout's file is a source, as any area's is", async () => {
+  const { world: own, call } = await withRepo();
+  await call('workspace_read', { path: 'site/README.md' });
+  writeFileSync(join(own.dataDir, 'repos/main/site/files/clip.mp4'), read('clip.mp4'));
+  expect(await call('media_convert', { source: 'site/clip.mp4', format: 'jpg' })).toContain('Made clip.jpg');
 });
 
 test('files as phones and browsers make them come out whole and upright', async () => {
