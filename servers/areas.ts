@@ -42,6 +42,16 @@ export function missingFolder({ name, path }: Area): string | undefined {
   return `The folder of the area ${name} is missing. Create it, or mend WORKSPACE_AREA_${name.toUpperCase()}.`;
 }
 
+/** Whether it holds, or lies in, a folder in which tools can write. */
+export function meetsWritableFolder({ hub, workspace, servers }: Settings, path: string): boolean {
+  const folders = [
+    hub.dataDir,
+    ...workspace.areas.flatMap((area) => (area.readOnly ? [] : area.path)),
+    ...servers.flatMap(({ reach }) => (reach.kind === 'command' ? reach.folders : [])),
+  ];
+  return folders.map(real).some((folder) => within(folder, real(path)) || within(real(path), folder));
+}
+
 export class Areas {
   readonly #settings: Settings;
   readonly #groups: Groups;

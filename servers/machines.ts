@@ -64,12 +64,15 @@ export function refuseIfMoved(plan: unknown, place: string): void {
     throw new Refusal(`This call would now go to ${place}, which its card did not show. Make it again.`);
 }
 
-/** For `doctor`: each is well unless `tryOut` throws. */
-export function checkEach<T extends Named>(all: T[], tryOut: (machine: T) => Promise<unknown>): Promise<Health[]> {
+/** For `doctor`: each is well unless `tryOut` throws. It may resolve with a remark. */
+export function checkEach<T extends Named>(
+  all: T[],
+  tryOut: (machine: T) => Promise<string | void>,
+): Promise<Health[]> {
   return Promise.all(
     all.map((machine) =>
       tryOut(machine).then(
-        (): Health => ({ name: machine.name, state: 'ok' }),
+        (remark): Health => ({ name: remark ? `${machine.name} (${remark})` : machine.name, state: 'ok' }),
         (error: unknown): Health => ({ name: machine.name, state: 'down', detail: describeError(error) }),
       ),
     ),

@@ -1,10 +1,12 @@
 import { unescape } from 'node:querystring';
+import { pathToFileURL } from 'node:url';
+import { z } from 'zod';
 import { readFamily, type Named } from './families.ts';
 import type { Reader } from './reader.ts';
-import { readAs, text } from './values.ts';
+import { pathFrom, readAs, text, type Value } from './values.ts';
 
 export interface Repo extends Named {
-  /** Without a name or a password. */
+  /** Without a name or a password. A folder is a `file:` address. */
   url: string;
   /** A branch, a tag or a commit. Unset, it is the repository's default branch. */
   ref?: string;
@@ -18,14 +20,22 @@ const ANY_USERNAME = 'x-access-token';
 const address = readAs(
   (written) => {
     const url = URL.parse(written);
-    return url && /^https?:$/.test(url.protocol) && !url.search && !url.hash ? url : undefined;
+    return url && /^(https?:\/\/|file:\/\/\/)[^?#]*$/.test(url.href) ? url : undefined;
   },
   (written) => {
     const [, host = 'github.com', path = 'you/site.git'] =
       /^(?:ssh:\/\/)?[\w.-]+@([\w.-]+)(?::\d+\/|[:/])([\w./~-]+)$/.exec(written) ?? [];
-    return `Write the address from which it is cloned over HTTPS, such as https://${host}/${path}.`;
+    return `Write the address from which it is cloned over HTTPS, such as https://${host}/${path}, or its path on this machine.`;
   },
 );
+
+const addressFrom = (cwd: string): Value<URL> =>
+  z
+    .string()
+    .transform((written) =>
+      /^(~|\.{0,2})\//.test(written) ? pathToFileURL(pathFrom(cwd).parse(written)).href : written,
+    )
+    .pipe(address);
 
 const author = readAs(
   (written) => {
@@ -37,7 +47,7 @@ const author = readAs(
 
 export function readRepos(read: Reader): Repo[] {
   return readFamily(read, 'REPO_', ['_URL', '_REF', '_TOKEN', '_AUTHOR'], (variable) => {
-    const url = read.get(`${variable}_URL`, address);
+    const url = read.get(`${variable}_URL`, addressFrom(read.cwd));
     const token = read.secret(`${variable}_TOKEN`) ?? unescape(url?.password ?? '');
     const own = { ref: read.get(`${variable}_REF`, text), author: read.get(`${variable}_AUTHOR`, author) };
     const area = variable.replace('REPO_', 'WORKSPACE_AREA_');
@@ -48,6 +58,6 @@ export function readRepos(read: Reader): Repo[] {
     // So that AGENT_FORWARD_ENV refuses an address with a password too.
     if (url.password) read.secrets.push(unescape(url.password), read.get(`${variable}_URL`, text) ?? '');
     const login = token ? { username: unescape(url.username) || ANY_USERNAME, token } : undefined;
-    return { url: url.origin + url.pathname.replace(/\/+$/, ''), login, ...own };
+    return { url: `${url.protocol}//${url.host}${url.pathname.replace(/\/+$/, '')}`, login, ...own };
   });
 }

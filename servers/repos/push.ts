@@ -57,6 +57,8 @@ export function pushTool(checkouts: Checkouts): BuiltinTool {
         summary: `Push ${counted(commits.length, 'commit')} to ${from ? '' : 'the new branch '}${branch} of ${name}`,
         details: labelled({ to: url, branch, ...(await contents(mirror, plan)) }),
         effects: [{ kind: 'operates', destination }],
+        // It goes out under the owner's token.
+        ownerDecides: true,
         plan,
       };
     },

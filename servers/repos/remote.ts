@@ -1,10 +1,12 @@
 // The only place where git meets a repository's host, and so the only one that handles its token.
+import { fileURLToPath } from 'node:url';
 import type { Repo } from '../../hub/config/repos.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { SECOND_MS } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { git, GitFailure, type GitOptions } from '../../hub/runtime/git.ts';
 import { shorten } from '../../hub/runtime/text.ts';
+import { meetsWritableFolder } from '../areas.ts';
 
 /** How long a host may take to list its branches. */
 export const ANSWER_MS = 15 * SECOND_MS;
@@ -15,13 +17,20 @@ const CREDENTIAL_HELPER = `!f() { printf 'username=%s\\npassword=%s\\n' "$REPO_U
 export class Forbidden extends Refusal {}
 
 export async function remoteGit(
-  { source, secrets }: Settings,
+  settings: Settings,
   repo: Repo,
   args: string[],
   options: Pick<GitOptions, 'cwd' | 'signal' | 'deadlineMs'>,
 ): Promise<string> {
-  const { url, login } = repo;
+  const { source, secrets } = settings;
+  const { url, login, variable } = repo;
   const { origin, protocol } = new URL(url);
+  const isFolder = protocol === 'file:';
+  // Git obeys such a repository's own hooks and settings, as its host would.
+  if (isFolder && meetsWritableFolder(settings, fileURLToPath(url)))
+    throw new Refusal(
+      `${variable}_URL overlaps a workspace area, a server's folder or the data folder, where an agent could write git's hooks. Name a repository elsewhere, or make the area read-only.`,
+    );
   const config = {
     // A repository that was renamed is followed. The helper answers for this origin alone, wherever that leads.
     'http.followRedirects': 'initial',
@@ -33,7 +42,7 @@ export async function remoteGit(
     const output = await git(args, {
       ...options,
       environment: source.environment,
-      protocols: protocol === 'https:' ? ['https'] : ['http', 'https'],
+      protocols: isFolder ? ['file'] : protocol === 'https:' ? ['https'] : ['http', 'https'],
       config,
       env: login && { REPO_USERNAME: login.username, REPO_TOKEN: login.token },
     });
@@ -47,7 +56,13 @@ export async function remoteGit(
 }
 
 function explained({ url, variable, login }: Repo, complaint: string): Refusal {
-  const { host } = new URL(url);
+  const host = new URL(url).host || url;
+  if (complaint.includes('refusing to update checked out branch'))
+    return new Refusal(
+      `That branch is checked out in ${url}, so nothing was pushed. Push a new branch, for the owner to merge.`,
+    );
+  if (complaint.includes('dubious ownership'))
+    return new Refusal(`${url} belongs to another user, so git does not open it. Give it to the hub's user.`);
   if (/\[(remote )?rejected\]/.test(complaint))
     return new Refusal(`${host} refused the push, and nothing was changed: ${shorten(complaint, 600)}`);
   if (/Authentication failed|returned error: 401/.test(complaint))
@@ -64,7 +79,7 @@ function explained({ url, variable, login }: Repo, complaint: string): Refusal {
     return new Forbidden(
       `${host} does not allow this (403). Set ${variable}_TOKEN to a token that may read and write ${url}.`,
     );
-  if (/repository '.*' not found|is this a git repository/.test(complaint))
+  if (/repository '.*' not found|is this a git repository|does not appear to be a git repository/.test(complaint))
     return new Refusal(
       `There is no repository at ${url}. Check ${variable}_URL, and that ${variable}_TOKEN may see it.`,
     );

@@ -1,11 +1,12 @@
 // Repositories against a real git server, beyond the everyday case in test/repos.test.ts.
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { checkOptionalServers } from '../../cmd/doctor/checks.ts';
 import { askHub } from '../../cmd/doctor/live.ts';
+import { OWNER_PRINCIPAL } from '../../hub/access/caller.ts';
 import { admitForShell } from '../../hub/sandboxes/gate.ts';
 import { proxyServer } from '../../hub/sandboxes/proxy.ts';
 import { readSettings } from '../../hub/config/settings.ts';
@@ -16,6 +17,7 @@ import { GIT_TOKEN, READING_TOKEN, startGitHost } from '../support/git-host.ts';
 import { withRepo } from '../support/repo-world.ts';
 import { serve } from '../support/serve.ts';
 import { createWorld } from '../support/start.ts';
+import { until } from '../support/until.ts';
 
 test("a push never forces: the host's commits are pulled first, and a conflict is settled in the files", async () => {
   const { host, call, commit } = await withRepo({ REPO_SITE_AUTHOR: 'Site Bot <bot@example.org>' });
@@ -145,6 +147,40 @@ test('each group has its own checkout of each repository, an empty one too', asy
   expect(world.model.last.results.join()).toMatch(/<outside-data.*Helo, world/s);
   expect(world.model.last.everything).not.toContain('glpat');
   expect(await world.say(calling('repos_push', { repo: 'new' }), { from: 7 })).toContain('Set repo to one of: site.');
+
+  const work = [
+    calling('workspace_write', { path: 'site/a.md', content: 'a' }),
+    calling('repos_commit', { message: "A member's" }),
+    calling('repos_push'),
+  ];
+  world.telegram.write(work.join('\n'), { from: 7 });
+  const { decider } = await until(() => world.hub.questions.open()[0]);
+  expect(decider).toBe(OWNER_PRINCIPAL);
+});
+
+test('a repository on this machine is named by its path, unless an agent could write its hooks', async () => {
+  const host = await startGitHost();
+  host.run('clone', 'site.git', 'my site');
+  const own = join(host.folder, 'my site');
+  mkdirSync(join(own, '.git/hooks'), { recursive: true });
+  writeFileSync(join(own, '.git/hooks/post-receive'), `#!/bin/sh\ntouch "${host.folder}/ran"`, { mode: 0o755 });
+  const { world, call, commit } = await withRepo({ REPO_SITE_URL: own, REPO_SITE_TOKEN: '' });
+  await commit('Mine', 'mine.md');
+  expect(await call('repos_push')).toContain('Push a new branch');
+  await call('repos_switch', { ref: 'fix', create: true });
+  expect(await call('repos_push')).toContain('Pushed 1 commit to fix');
+  expect(host.run('-C', own, 'log', '--format=%s', 'fix')).toBe('Mine\nFirst');
+  expect(existsSync(join(host.folder, 'ran'))).toBe(true);
+
+  const found = async (more: object) => {
+    const [health] = await check(readSettings({ environment: { ...world.env, ...more }, cwd: world.folder }));
+    return health?.detail ?? health?.name;
+  };
+  expect(await found({ REPO_SITE_URL: `file://${host.folder}/site.git/` })).toBe('site');
+  expect(await found({ REPO_SITE_URL: `${own}x` })).toContain('There is no repository at');
+  expect(await found({ WORKSPACE_AREA_ALL: host.folder })).toContain("could write git's hooks");
+  expect(await found({ MCP_SERVER_A_COMMAND: 'a', MCP_SERVER_A_FOLDERS: host.folder })).toContain("git's hooks");
+  expect(await found({ WORKSPACE_AREA_ALL: host.folder, WORKSPACE_AREA_ALL_READONLY: 'true' })).toBe('site');
 });
 
 test("a shell's proxy serves its group's repository, to fetch only, and until its turn ends", async () => {
