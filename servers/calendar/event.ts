@@ -11,6 +11,8 @@ export interface CalendarEvent extends Range {
   busy: boolean;
   location?: string;
   notes?: string;
+  /** Of all of the notes, where a listing has only their start. */
+  notesDigest?: string;
   /** The series' RRULE. */
   repeat?: string;
   organizer?: string;

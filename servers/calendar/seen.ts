@@ -6,8 +6,8 @@ import type { CalendarEvent } from './event.ts';
 const MAX_REMEMBERED = 20_000;
 
 const keyOf = ({ principal, groupId }: Caller, id: string): string => `${principal} ${groupId} ${id}`;
-const lookOf = ({ title, fromMs, toMs, location, notes, repeat, attendees }: CalendarEvent): string =>
-  hash('sha1', JSON.stringify([title, fromMs, toMs, location, notes?.slice(0, 250), repeat, attendees]));
+const lookOf = ({ title, fromMs, toMs, location, notesDigest, repeat, attendees }: CalendarEvent): string =>
+  hash('sha1', JSON.stringify([title, fromMs, toMs, location, notesDigest, repeat, attendees]));
 
 export class Seen {
   readonly #looks = new Map<string, string>();

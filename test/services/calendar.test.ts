@@ -119,6 +119,13 @@ test('an invitation asks, and so does a change to an event with attendees; a cha
   await meeting(12);
   expect((await world.call('calendar_update', { id, start: '2027-06-03T08:00' })).text).toContain('changed elsewhere');
   expect(await radicale.get('Work/m.ics')).toMatch(/DTSTART:20270603T120000Z.*SUMMARY:Meeting/s);
+
+  const noting = (last: string) =>
+    radicale.put('Work/m.ics', vevent('m', `DTSTART:20270603T120000Z|DESCRIPTION:${'An item. '.repeat(60)}${last}`));
+  await noting('Budget');
+  await eventsOn(world, '2027-06-03');
+  await noting('Hiring');
+  expect((await world.call('calendar_update', { id, notes: 'Mine' })).text).toContain('changed elsewhere');
 });
 
 test("an invitation's orders achieve nothing unasked, and a group reaches only the calendar that it was given", async () => {

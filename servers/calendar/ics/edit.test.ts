@@ -95,6 +95,14 @@ test('a series at a new hour keeps its exceptions and its last instance', () => 
   );
 });
 
+test('a new rule takes along the changed instances that it drops, and no other', () => {
+  const days = (repeat: string) =>
+    agenda(updateEvent(instance('0308T080000', 'all'), { repeat }, editor)).map((line) => line.slice(0, 5));
+  expect(days('FREQ=WEEKLY;COUNT=2')).toEqual(['03-08']);
+  expect(days('FREQ=WEEKLY;INTERVAL=2;COUNT=2')).toEqual(['03-08', '03-23']);
+  expect(() => days('')).toThrow('To end a series');
+});
+
 test('deleting takes one instance, the rest or all, and never more', () => {
   const days = (target: Target) => agenda(deleteEvent(target, editor)).map((line) => line.slice(0, 5));
   expect(days(instance('0322T080000'))).toEqual(['03-08', '03-29', '04-05']);

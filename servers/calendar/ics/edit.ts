@@ -68,6 +68,8 @@ export function updateEvent(target: Target, fields: Fields, editor: Editor): Edi
   const { series, occurrence } = file.locate(target);
   const before = file.shown(occurrence.key);
   const whole = target.scope === 'all' || occurrence.key === undefined;
+  if (fields.repeat === '' && series.repeats && Object.values(fields).filter((each) => each !== undefined).length === 1)
+    throw new Refusal('To end a series, call calendar_delete with scope "following".');
   if (!whole && fields.repeat) throw new Refusal('Only a whole series repeats. Add scope "all".');
   const touched = whole ? file.events : [file.overrideFor(series, occurrence)];
   const toldBefore = file.recipients(touched);
@@ -324,6 +326,7 @@ class EventFile {
       throw new Refusal(`repeat must be daily, weekly, monthly or yearly. ${mend}`);
     const series = this.#series;
     const first = series.startOf(master);
+    const changed = [...series.overrides].filter(([key, event]) => series.has(key) && !isOnward(event));
     try {
       if (follow(rule, first.wallMs, [first.wallMs, first.wallMs]).length === 0) throw new Error('it misses the start');
       if (series.lastKey(rule) < series.keyOf(first)) throw new Error('it ends before the start');
@@ -333,6 +336,9 @@ class EventFile {
     }
     if (partOf(rule, 'UNTIL')) setUntil(master, rule, series.lastKey(rule), first);
     else replace(master, property('rrule', 'recur', rule));
+    // An instance that the new rule drops goes, also where it was changed by itself.
+    const renewed = this.#series;
+    for (const [key, event] of changed) if (!renewed.has(key)) this.calendar.removeSubcomponent(event);
   }
 
   /** Only the organizer counts revisions, by which attendees' calendars know the newer one. */

@@ -97,6 +97,31 @@ test('exceptions hold for their own series, in whatever form they are written', 
   expect(starts).toEqual(['03-02T11:00+01:00', '03-05T09:00+01:00', '03-06T09:00+01:00', '03-06T17:00+01:00']);
 });
 
+test.each([
+  ['shortened', `${BERLIN}:20270301T090000|RRULE:FREQ=WEEKLY;COUNT=1`, ['03-01T09:00+01:00']],
+  ['moved', `${BERLIN}:20270301T100000|RRULE:FREQ=WEEKLY;COUNT=2`, ['03-01T10:00+01:00', '03-08T10:00+01:00']],
+  ['cancelled', `${BERLIN}:20270301T090000|RRULE:FREQ=WEEKLY;COUNT=2|STATUS:CANCELLED`, []],
+])('an override that is older than its %s series is left out, and named', (_, master, starts) => {
+  const withOverride = (revision: number) =>
+    read([
+      vevent('a', master, 'SUMMARY:Team|SEQUENCE:2'),
+      vevent('a', `RECURRENCE-ID:20270308T080000Z|${BERLIN}:20270309T140000|SEQUENCE:${revision}`),
+    ]);
+  expect(withOverride(1)).toMatchObject({
+    starts,
+    doubts: [{ title: 'Team', why: expect.stringContaining('on 2027-03-09 is left over') }],
+  });
+  expect(withOverride(2)).toMatchObject({ starts: [...starts, '03-09T14:00+01:00'], doubts: [] });
+});
+
+test.each(['090000', '000000'])('an older override of an instance that is still there, named as %s, holds', (time) => {
+  const found = read([
+    vevent('a', `${BERLIN}:20270301T090000|RRULE:FREQ=WEEKLY;COUNT=2|SEQUENCE:2`),
+    vevent('a', `RECURRENCE-ID;TZID=Europe/Berlin:20270308T${time}|${BERLIN}:20270309T140000`),
+  ]);
+  expect(found).toMatchObject({ starts: ['03-01T09:00+01:00', '03-09T14:00+01:00'], doubts: [] });
+});
+
 test('added dates, and a change to all later instances', () => {
   const { events, times } = read([
     vevent(
@@ -139,6 +164,7 @@ test('an invitation has its answer, and a declined or transparent event leaves t
 test('a broken event, or one that repeats every second, is named and costs no other', () => {
   const { events, doubts } = read([
     vevent('a', 'SUMMARY:Flood|DTSTART:19700101T000000Z|RRULE:FREQ=SECONDLY'),
+    vevent('r', 'SUMMARY:Rules|DTSTART:19800101', ...[1, 2, 3, 4].map((n) => `RRULE:FREQ=DAILY;COUNT=1900${n}`)),
     vevent('b', 'SUMMARY:Torn|DTSTART:soon'),
     'BEGIN:VEVENT|SUMMARY:Open',
     vevent('c', 'SUMMARY:Good|DTSTART:20270302T090000Z|DESCRIPTION:x\u2028END:VEVENT'),
@@ -146,6 +172,7 @@ test('a broken event, or one that repeats every second, is named and costs no ot
   expect(events.map(({ title }) => title)).toEqual(['Good']);
   expect(doubts.map(({ title, why }) => `${title} ${why}`)).toEqual([
     'Flood repeats too often, and is left out',
+    'Rules repeats too often, and is left out',
     'Torn cannot be read, and is left out',
     'Open cannot be read, and is left out',
   ]);

@@ -4,11 +4,12 @@ import { decodeText } from '../../../hub/config/env-file.ts';
 import { DAY_MS } from '../../../hub/runtime/clock.ts';
 import { Refusal } from '../../../hub/runtime/errors.ts';
 import { counted, excerpt, oneLine } from '../../../hub/runtime/text.ts';
+import { localDay } from '../../../hub/runtime/time.ts';
 import type { CalendarEvent, Doubt } from '../event.ts';
 import { compact, type Range } from '../times.ts';
 import { addressOf, parameterOf, parseComponent, textOf, type Component } from './properties.ts';
 import { MAX_STEPS, TooOften } from './rule.ts';
-import { Series, type Occurrence } from './series.ts';
+import { isCancelled, Series, type Occurrence } from './series.ts';
 import { Zones } from './zones.ts';
 
 const MAX_EVENTS = 10_000;
@@ -67,11 +68,17 @@ export function readEvents(files: { object?: string; text: string }[], search: S
           zones.home,
           find,
         );
-        const shown = series
-          .within(search.range, exhausted < PATIENCE ? MAX_STEPS : MAX_STEPS / 40)
-          .filter(({ source }) => textOf(source, 'status')?.toUpperCase() !== 'CANCELLED')
-          .map((each) => eventOf(each, series, object ?? hash('sha256', uid).slice(0, 10), search))
-          .filter((event) => words.every((word) => wordsOf(event).includes(word)));
+        const shown: CalendarEvent[] = [];
+        for (const each of series.within(search.range, exhausted < PATIENCE ? MAX_STEPS : MAX_STEPS / 40)) {
+          if (isCancelled(each.source)) continue;
+          const event = eventOf(each, series, object ?? hash('sha256', uid).slice(0, 10), search);
+          if (!words.every((word) => wordsOf(event).includes(word))) continue;
+          if (!series.isLeftOver(each)) shown.push(event);
+          else
+            doubt(
+              `on ${localDay(each.fromMs, search.timeZone)} is left over from an earlier form of its series, and is left out`,
+            );
+        }
         for (const event of shown) found.events.push({ ...event, notes: notesOf(event, search) });
         if (series.zoneIsGuessed && shown.length > 0) doubt(`has an unknown time zone, read as ${search.timeZone}`);
       } catch (error) {
@@ -131,6 +138,7 @@ function bySeries(events: string[]): [uid: string, texts: string[]][] {
 export function eventOf(occurrence: Occurrence, series: Series, object: string, { addresses }: Viewer): CalendarEvent {
   const { source, start, key, fromMs, toMs } = occurrence;
   const line = (name: string, from = source): string | undefined => oneLine(textOf(from, name) ?? '', 500) || undefined;
+  const notes = textOf(source, 'description');
   const attendees = source.getAllProperties('attendee');
   const [organizer] = source.getAllProperties('organizer').map(addressOf);
   const invited = addresses.includes(organizer ?? '') ? [] : attendees;
@@ -145,7 +153,8 @@ export function eventOf(occurrence: Occurrence, series: Series, object: string, 
     wholeDay: start.wholeDay,
     busy: line('transp')?.toUpperCase() !== 'TRANSPARENT' && answer !== 'declined',
     location: line('location'),
-    notes: textOf(source, 'description'),
+    notes,
+    notesDigest: notes && hash('sha1', notes),
     repeat: series.master && line('rrule', series.master),
     organizer: organizer && oneLine(organizer, 254),
     attendees: attendees.map((each) => oneLine(addressOf(each), 254)),

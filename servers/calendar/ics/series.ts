@@ -8,6 +8,8 @@ import { follow, partOf, TooOften } from './rule.ts';
 /** Further than any zone is from UTC. */
 const MARGIN_MS = DAY_MS;
 const MOST_AN_HOUR = 4;
+/** RFC 5545 wants one, and each may take all its steps. */
+const MOST_RULES = 3;
 
 /** A date or a time as a file has it. */
 export interface Moment {
@@ -28,6 +30,7 @@ export interface Occurrence extends Range {
 export const timeOf = ({ wallMs, zone }: Moment): number => instantOf(wallMs, zone);
 export const isOnward = (override: Component): boolean =>
   override.getAllProperties('recurrence-id').some((id) => parameterOf(id, 'range')?.toUpperCase() === 'THISANDFUTURE');
+export const isCancelled = (event: Component): boolean => textOf(event, 'status')?.toUpperCase() === 'CANCELLED';
 const revisionOf = (event: Component): number => Number(textOf(event, 'sequence')) || 0;
 
 export class Series {
@@ -39,6 +42,9 @@ export class Series {
   readonly #home: Zone;
   readonly #find: (tzid: string) => Zone | undefined;
   readonly #first?: Moment;
+  /** The wall times that the overrides name. */
+  readonly #named: number[];
+  #given?: Map<number, Moment>;
 
   constructor(events: Component[], home: Zone, find: (tzid: string) => Zone | undefined) {
     this.#home = home;
@@ -46,9 +52,10 @@ export class Series {
     const oldestFirst = events.toSorted((a, b) => revisionOf(a) - revisionOf(b));
     this.master = oldestFirst.findLast((event) => !event.hasProperty('recurrence-id'));
     this.#first = this.master && this.startOf(this.master);
+    this.#named = events.flatMap((event) => this.moments(event, 'recurrence-id')).map(({ wallMs }) => wallMs);
     for (const event of oldestFirst) {
       const [id] = this.moments(event, 'recurrence-id');
-      if (id) this.overrides.set(this.keyOf(id), event);
+      if (id) this.overrides.set(this.#overridden(id), event);
     }
   }
 
@@ -56,7 +63,23 @@ export class Series {
     return this.overrides.size > 0 || ['rrule', 'rdate'].some((name) => this.master?.hasProperty(name));
   }
 
-  /** Those that overlap the range, cancelled ones too. */
+  /** Whether the master gives the instance that an override names. The rule is followed once for all of them. */
+  has(key: number): boolean {
+    this.#given ??= this.#starts([
+      Math.min(...this.#named) - 2 * MARGIN_MS,
+      Math.max(...this.#named) + 2 * MARGIN_MS,
+    ]).starts;
+    return this.#given.has(key);
+  }
+
+  /** Some programs leave an override behind when they shorten, move or cancel its series. It is then the older of the two. */
+  isLeftOver({ source, key }: Occurrence): boolean {
+    const { master } = this;
+    if (!master || key === undefined || this.overrides.get(key) !== source) return false;
+    return revisionOf(source) < revisionOf(master) && (isCancelled(master) || !this.has(key));
+  }
+
+  /** Those that overlap the range, cancelled and left-over ones too. */
   within(range: Range, steps?: number): Occurrence[] {
     const overridden = [...this.overrides].map(([key, source]) => this.#own(source, key));
     return [...this.#generated(range, steps), ...overridden].filter(
@@ -113,6 +136,15 @@ export class Series {
     return this.keyOf(until);
   }
 
+  /** A RECURRENCE-ID at a midnight when the series has no instance names that day's. */
+  #overridden(id: Moment): number {
+    const key = this.keyOf(id);
+    if (!this.#first || this.#first.wholeDay || id.zone === UTC || id.wallMs !== dayOf(id.wallMs) || this.has(key))
+      return key;
+    const thatDay = this.keyOf({ ...id, wholeDay: true });
+    return this.has(thatDay) ? thatDay : key;
+  }
+
   /** Where a day is written as the instant of its midnight, in a zone that is not named. */
   #dayStartingAt(timeMs: number): number {
     const wallMs = wallOf(timeMs, this.#home);
@@ -132,26 +164,8 @@ export class Series {
     const fromMs = range.fromMs - (original.toMs - original.fromMs) - reachMs - MARGIN_MS;
     const toMs = range.toMs + reachMs + MARGIN_MS;
 
-    const starts = new Map([[this.keyOf(first), first]]);
-    for (const rule of master.getAllProperties('rrule').map((each) => String(each.getFirstValue()))) {
-      const lastKey = this.lastKey(rule);
-      const wallTimes = follow(rule, first.wallMs, [fromMs, Math.min(toMs, lastKey + MARGIN_MS)], steps);
-      if (wallTimes.length > (MOST_AN_HOUR * (toMs - fromMs)) / HOUR_MS) throw new TooOften();
-      for (const start of wallTimes.map((wallMs) => ({ ...first, wallMs })))
-        if (this.keyOf(start) <= lastKey) starts.set(this.keyOf(start), start);
-    }
-    const periodEnds = new Map<number, number>();
-    for (const added of master.getAllProperties('rdate')) {
-      for (const value of added.getValues()) {
-        const moment = this.moment(value, added);
-        const key = this.keyOf(moment);
-        starts.set(key, { ...first, wallMs: first.wholeDay ? key : wallOf(key, first.zone) });
-        const [, end] = String(value).split(/[/,]/);
-        if (end) periodEnds.set(key, end.includes('P') ? after(moment, end) : timeOf(this.moment(end, added)));
-      }
-    }
-    for (const key of [...this.moments(master, 'exdate').map((each) => this.keyOf(each)), ...this.overrides.keys()])
-      starts.delete(key);
+    const { starts, periodEnds } = this.#starts([fromMs, toMs], steps);
+    for (const key of this.overrides.keys()) starts.delete(key);
 
     return [...starts].map(([key, start]) => {
       const [since, source] = onward.findLast(([each]) => each < key) ?? [];
@@ -163,6 +177,37 @@ export class Series {
       const laterMs = start.wallMs - (first.wholeDay ? since : wallOf(since, first.zone));
       return this.#placed(source, { ...moved, wallMs: moved.wallMs + laterMs }, key);
     });
+  }
+
+  /** By their keys, the starts that the master gives between two wall times, and perhaps others. */
+  #starts(
+    [fromMs, toMs]: [number, number],
+    steps?: number,
+  ): { starts: Map<number, Moment>; periodEnds: Map<number, number> } {
+    const [master, first] = [this.master, this.#first];
+    const [starts, periodEnds] = [new Map<number, Moment>(), new Map<number, number>()];
+    if (!master || !first) return { starts, periodEnds };
+    starts.set(this.keyOf(first), first);
+    const rules = new Set(master.getAllProperties('rrule').map((each) => String(each.getFirstValue())));
+    if (rules.size > MOST_RULES) throw new TooOften();
+    for (const rule of rules) {
+      const lastKey = this.lastKey(rule);
+      const wallTimes = follow(rule, first.wallMs, [fromMs, Math.min(toMs, lastKey + MARGIN_MS)], steps);
+      if (wallTimes.length > (MOST_AN_HOUR * (toMs - fromMs)) / HOUR_MS) throw new TooOften();
+      for (const start of wallTimes.map((wallMs) => ({ ...first, wallMs })))
+        if (this.keyOf(start) <= lastKey) starts.set(this.keyOf(start), start);
+    }
+    for (const added of master.getAllProperties('rdate')) {
+      for (const value of added.getValues()) {
+        const moment = this.moment(value, added);
+        const key = this.keyOf(moment);
+        starts.set(key, { ...first, wallMs: first.wholeDay ? key : wallOf(key, first.zone) });
+        const [, end] = String(value).split(/[/,]/);
+        if (end) periodEnds.set(key, end.includes('P') ? after(moment, end) : timeOf(this.moment(end, added)));
+      }
+    }
+    for (const each of this.moments(master, 'exdate')) starts.delete(this.keyOf(each));
+    return { starts, periodEnds };
   }
 
   #own(source: Component, key?: number): Occurrence {
