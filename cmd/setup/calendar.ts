@@ -1,8 +1,10 @@
 // `hubbub setup calendar`. The coming week is read before anything is saved.
-import { CALENDAR_PROVIDERS, CALENDAR_SUFFIXES, isPlaintext } from '../../hub/config/calendar.ts';
+import { CALENDAR_SUFFIXES, isPlaintext } from '../../hub/config/calendar.ts';
+import { CALDAV_URLS } from '../../hub/config/mail-providers.ts';
 import { check } from '../../servers/calendar/index.ts';
 import { signInWithBrowser } from './browser-sign-in.ts';
 import type { Interview, Values } from './interview.ts';
+import { askForAddress } from './mail-account.ts';
 
 interface Offer {
   /** The name that is suggested for the account. */
@@ -13,14 +15,11 @@ interface Offer {
   ask(interview: Interview, variable: string): Promise<Values | string>;
 }
 
-const mailAddress = (answer: string): string | undefined =>
-  /^\S+@\S+$/.test(answer) ? undefined : 'Write it like ann@example.org.';
-
 const withAppPassword =
   (url: string): Offer['ask'] =>
   async (interview) => ({
     _URL: url,
-    _USERNAME: await interview.ask({ message: 'The address that you sign in with' }, mailAddress),
+    _USERNAME: await askForAddress(interview, 'The address that you sign in with'),
     _PASSWORD: await interview.ask({ message: 'The app password', secret: true }),
   });
 
@@ -37,13 +36,13 @@ const OFFERS: Offer[] = [
     name: 'icloud',
     label: 'iCloud',
     advice: 'Make an app-specific password at account.apple.com, under Sign-In and Security.',
-    ask: withAppPassword(CALENDAR_PROVIDERS.icloud.url),
+    ask: withAppPassword(CALDAV_URLS.icloud),
   },
   {
     name: 'fastmail',
     label: 'Fastmail',
     advice: "Make an app password in Fastmail's settings, under Privacy & Security, with access to calendars.",
-    ask: withAppPassword(CALENDAR_PROVIDERS.fastmail.url),
+    ask: withAppPassword(CALDAV_URLS.fastmail),
   },
   {
     name: 'google',
@@ -74,7 +73,7 @@ const OFFERS: Offer[] = [
 ];
 
 async function askForGoogle(interview: Interview): Promise<Values | string> {
-  const _USERNAME = await interview.ask({ message: 'Your Google address' }, mailAddress);
+  const _USERNAME = await askForAddress(interview, 'Your Google address');
   const id = await interview.ask({ message: 'The client ID' });
   const secret = await interview.ask({ message: 'The client secret', secret: true });
   const { signInUrl, tokenUrl } = interview.settings().calendar.google;

@@ -1,5 +1,6 @@
 import type { LoginSettings } from '../runtime/oauth/login.ts';
 import { readFamily, type Named } from './families.ts';
+import { providerOf } from './mail-providers.ts';
 import type { Reader } from './reader.ts';
 import { flag, readAs, text, urlWithoutLogin } from './values.ts';
 
@@ -13,12 +14,6 @@ export interface CalendarSettings {
   accounts: CalendarAccountSettings[];
   google: { signInUrl: string; tokenUrl: string; caldavUrl: string };
 }
-
-/** CalDAV servers that take an app password, with the domains of their users' addresses. */
-export const CALENDAR_PROVIDERS = {
-  icloud: { domains: /@(icloud|me|mac)\.com$/i, url: 'https://caldav.icloud.com/' },
-  fastmail: { domains: /@fastmail\.(com|net|org|[a-z]{2}|co\.uk|com\.au)$/i, url: 'https://caldav.fastmail.com/dav/' },
-};
 
 export const CALENDAR_SUFFIXES =
   '_URL _USERNAME _PASSWORD _ALLOW_PLAINTEXT _CLIENT_ID _CLIENT_SECRET _REFRESH_TOKEN'.split(' ');
@@ -44,7 +39,7 @@ export function readCalendar(read: Reader): CalendarSettings {
     const usual =
       login && 'oauth' in login
         ? `${google.caldavUrl}/${encodeURIComponent(login.username)}/user`
-        : Object.values(CALENDAR_PROVIDERS).find(({ domains }) => domains.test(login?.username ?? ''))?.url;
+        : providerOf(login?.username ?? '')?.caldav;
     const url = read.secret(`${variable}_URL`, calendarUrl) ?? usual;
     if (!url) read.require([`${variable}_URL`], 'a calendar whose server the hub does not know');
     if (url && login && !allowPlaintext && isPlaintext(url)) {

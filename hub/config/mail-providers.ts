@@ -1,4 +1,4 @@
-// The mail providers whose servers the hub knows, so that an address is enough.
+// The providers whose mail and calendar servers the hub knows, so that an address is enough.
 
 export interface MailProvider {
   name: string;
@@ -10,9 +10,13 @@ export interface MailProvider {
   smtp: string;
   /** Where an app password is made. Unset for Microsoft, which takes no password. */
   appPasswords?: string;
+  /** Its CalDAV server, if that takes an app password. */
+  caldav?: string;
   /** Its SMTP server puts a copy into Sent. */
   filesSent?: boolean;
 }
+
+export const CALDAV_URLS = { icloud: 'https://caldav.icloud.com/', fastmail: 'https://caldav.fastmail.com/dav/' };
 
 export const MICROSOFT_365: MailProvider = {
   name: 'Microsoft 365',
@@ -39,14 +43,16 @@ export const MAIL_PROVIDERS: readonly MailProvider[] = [
     mx: /\.icloud\.com$/,
     imap: 'imap.mail.me.com:993',
     smtp: 'smtp.mail.me.com:587',
+    caldav: CALDAV_URLS.icloud,
     appPasswords: 'https://account.apple.com, under Sign-In and Security',
   },
   {
     name: 'Fastmail',
-    domains: /^fastmail\.(com|fm|net|org|co\.uk|com\.au|de|fr|nl|us)$/,
+    domains: /^fastmail\.(com|net|org|co\.uk|com\.au|ca|cn|de|es|fm|fr|im|in|jp|mx|nl|se|to|tw|uk|us)$/,
     mx: /\.messagingengine\.com$/,
     imap: 'imap.fastmail.com:993',
     smtp: 'smtp.fastmail.com:465',
+    caldav: CALDAV_URLS.fastmail,
     appPasswords: "Fastmail's settings, under Privacy & Security",
   },
   {
