@@ -120,6 +120,11 @@ test.concurrent.for<[string, RegExp, Uint8Array?]>([
   expect(error).toHaveProperty('message', expect.stringMatching(sentence));
 });
 
+test('an export with a stray NUL is still text', async () => {
+  const csv = 'name,price,date\nCafé,12.50,2027-03-01\nMüller,1300.25,2027-03-14\n';
+  expect(await read('a.csv', Buffer.from(csv.replace('Café', 'Café\0')))).toBe(csv);
+});
+
 test('an OpenDocument file is told from a damaged one', () => {
   expect(() => office('lease-libreoffice.odt')).toThrow(/\.odt.*Save it as/);
 });

@@ -12,6 +12,8 @@ import { LIMITS, LOCKED, SPLIT_IT } from './limits.ts';
 /** As much of a file as `formatOf` looks at. */
 export const HEAD_BYTES = 1024;
 
+/** Exports leave a NUL or an end-of-file mark here and there. In a binary file, a tenth or more are control characters. */
+const STRAY_CONTROLS = 0.02;
 const PARSER = join(import.meta.dirname, 'parser.ts');
 const READABLE = 'PDF, Word, Excel, PowerPoint and text files can be read.';
 
@@ -66,7 +68,9 @@ async function textOf(bytes: Buffer, signal: AbortSignal): Promise<string> {
 /** Text in the encodings that people's programs save, or `undefined` for a binary file. */
 export function plainText(bytes: Uint8Array): string | undefined {
   const text = decodeText(bytes);
-  return /(?!\s)\p{Cc}/u.test(stripVTControlCharacters(text.slice(0, 8000))) ? undefined : text;
+  const start = stripVTControlCharacters(text.slice(0, 8000));
+  const controls = start.match(/(?!\s)\p{Cc}/gu)?.length ?? 0;
+  return controls > start.length * STRAY_CONTROLS ? undefined : text.replaceAll('\0', '');
 }
 
 function whyNotOle(bytes: Buffer): string {
