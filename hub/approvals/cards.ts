@@ -103,7 +103,8 @@ function labelOf(name: string): string {
   return /^[\w-]+$/.test(name) ? name : visible(JSON.stringify(name));
 }
 
-function visible(text: string): string {
+/** The text with characters that hide or reorder it spelt out. */
+export function visible(text: string): string {
   return text.replace(HIDDEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 }
 

@@ -72,5 +72,7 @@ function explain(error: unknown, { settings, rejection }: MailAccount): Error {
   const cause = responseText ? oneLine(responseText, 200) : describeError(error);
   if (isRejection(error)) return new Refusal(`${server} rejected ${rejection.what} (${cause}). ${rejection.mend}`);
   if (tlsFailed) return new Refusal(`${server} gave no secure connection (${cause}). ${tlsMend(settings)}`);
-  return new Error(`Mail cannot be fetched from ${addressOf(settings.imap)} or stored (${cause}).`);
+  // The library marks only a failed STARTTLS.
+  const mend = /certificate/i.test(cause) ? ` ${tlsMend(settings)}` : '';
+  return new Error(`Mail cannot be fetched from ${addressOf(settings.imap)} or stored (${cause}).${mend}`);
 }

@@ -1,7 +1,7 @@
 import type { MailAccountSettings, MailServer } from '../config/mail.ts';
 
 export function tlsMend({ variable }: MailAccountSettings): string {
-  return `Check the port and the certificate; ${variable}_ALLOW_PLAINTEXT=true allows a server without TLS.`;
+  return `Check the port and the certificate. To trust one of your own, start the hub with NODE_EXTRA_CA_CERTS naming its file; ${variable}_ALLOW_PLAINTEXT=true allows a server without TLS.`;
 }
 
 interface TlsOptions {

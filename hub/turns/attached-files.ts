@@ -5,7 +5,7 @@ import { tagged, type Prompts } from '../config/prompts.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Groups } from '../directory/groups.ts';
 import { LOCKED } from '../documents/limits.ts';
-import { PICTURE_PAGE } from '../documents/pictures.ts';
+import { MODEL_IMAGE, PICTURE_PAGE } from '../documents/pictures.ts';
 import type { DocumentReader } from '../documents/reader.ts';
 import { CALL_TOOL } from '../gateway/search.ts';
 import type { Files } from '../queue/files.ts';
@@ -20,7 +20,6 @@ import type { RequestBytes } from './request-size.ts';
 
 /** For all files of one request together. Providers refuse a request of much over 30 MB, and base64 adds a third. */
 const BUDGET = { textChars: 60_000, mediaBytes: 20 * 2 ** 20 };
-const IMAGE = /^image\/(jpeg|png|gif|webp)$/;
 /** Such files often share a name, so a tool needs their id. */
 const PLAYS = /^(video|audio|image)\//;
 /** These providers see a PDF's charts and layout. For a short one, that is worth reading it twice. */
@@ -84,8 +83,8 @@ export function attachedFiles(deps: FileDeps): AttachedFiles {
       const place = `inbox/${taskId}-${index + 1}-${name}`;
       const written = bytes && toWorkspace ? sandbox.files?.write(groupId, place, bytes) : undefined;
       const inWorkspace = await written?.then(() => place, warn(name));
-      const { text, problem }: Reading = bytes && !IMAGE.test(mime) ? await read(bytes, name) : {};
-      const wanted = mime === 'application/pdf' ? showsMore(deps, groupId, { text, problem }) : IMAGE.test(mime);
+      const { text, problem }: Reading = bytes && !MODEL_IMAGE.test(mime) ? await read(bytes, name) : {};
+      const wanted = mime === 'application/pdf' ? showsMore(deps, groupId, { text, problem }) : MODEL_IMAGE.test(mime);
       const shown: string[] = [];
       if (wanted && bytes?.length && bytes.length <= left.mediaBytes) {
         left.mediaBytes -= bytes.length;

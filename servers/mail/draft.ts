@@ -1,14 +1,18 @@
-// A draft leaves when the owner presses Send in a mail app, where a recipient or a file is easily overlooked. So one
-// counts as a send to each recipient, unless it is plain words to somebody whom the owner has written to before.
+// A draft leaves when the owner presses Send in a mail app, where a recipient, a file or words far down are easily
+// overlooked. So one counts as a send to each recipient, unless it is a short answer to somebody whom the owner knows.
 import type { ImapFlow } from 'imapflow';
+import { visible } from '../../hub/approvals/cards.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Clock } from '../../hub/runtime/clock.ts';
 import { ensureFolder, examine, folderFor, listFolders, uidsMatching } from './folders.ts';
 import { formatId } from './ids.ts';
 import { compose } from './outgoing.ts';
 import { assessmentOf, refuseIfChanged } from './card.ts';
-import { mailInput, prepare, type PrepareDeps } from './prepare.ts';
+import { mailInput, prepare, type Prepared, type PrepareDeps } from './prepare.ts';
 import { addressesOf, everyone } from './recipients.ts';
+
+/** What a phone shows without scrolling. */
+const SCREEN = { chars: 1000, lines: 25 };
 
 export function draft(deps: PrepareDeps & { clock: Clock }): BuiltinTool {
   return tool({
@@ -19,10 +23,10 @@ export function draft(deps: PrepareDeps & { clock: Clock }): BuiltinTool {
     effect: 'changes',
     async assess(input, caller, signal) {
       const prepared = await prepare(deps, input, caller, signal);
-      const { account, mail, origin } = prepared;
-      const plain = mail.files.length === 0 && origin?.kind !== 'forward';
-      const visible = plain ? [...mail.to, ...mail.cc] : [];
-      const known = await account.imap(signal, (client) => correspondentsAmong(client, visible));
+      const { account, mail } = prepared;
+      const foreseen = foreseenRecipients(prepared);
+      const known =
+        foreseen.length > 0 ? await account.imap(signal, (client) => correspondentsAmong(client, foreseen)) : [];
       const others = everyone(mail).filter((address) => !known.includes(address));
       const effects = others.map((destination) => ({ kind: 'sends', destination }) as const);
       return { ...assessmentOf('Save a draft', prepared, input.text), effects };
@@ -46,6 +50,16 @@ export function draft(deps: PrepareDeps & { clock: Clock }): BuiltinTool {
       };
     },
   });
+}
+
+/** Of an answer that the owner sees whole at a glance, the recipients whom they would expect. */
+function foreseenRecipients({ mail: { to, cc, subject, text, files }, expected }: Prepared): string[] {
+  const lines = text.trimEnd().split(/\r?\n/);
+  const fits = text.length <= SCREEN.chars && lines.length <= SCREEN.lines;
+  // After a wide gap, a mail seems to have ended.
+  const hides = /[\s\u2800]{9}/.test(text.trimEnd()) || lines.some((line) => visible(line) !== line);
+  if (!expected || subject !== expected.subject || files.length > 0 || !fits || hides) return [];
+  return [...to, ...cc].filter((address) => expected.people.includes(address));
 }
 
 /** Those of the addresses that a mail in Sent went to. */

@@ -1,6 +1,7 @@
 // The owner's own mail, over IMAP and SMTP. The hub keeps none of it, and never expunges any.
 import type { Settings } from '../../hub/config/settings.ts';
 import { isAmong, type Groups } from '../../hub/directory/groups.ts';
+import type { DocumentReader } from '../../hub/documents/reader.ts';
 import { submit } from '../../hub/mail/smtp.ts';
 import { SECOND_MS, systemClock, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
@@ -23,6 +24,7 @@ const CHECK_MS = 20 * SECOND_MS;
 interface MailDeps extends MadeFileDeps {
   settings: Settings;
   groups: Groups;
+  documents: DocumentReader;
   sandbox: Sandbox;
   timeZone: string;
   clock: Clock;

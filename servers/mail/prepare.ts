@@ -46,6 +46,8 @@ export interface Prepared {
   mail: OutgoingMail;
   /** The stored mail that it comes from. */
   origin?: { kind: 'reply' | 'forward' | 'draft'; id: MailId };
+  /** Of an answer: the people on the mail that it answers, and the subject that a mail app would give it. */
+  expected?: { people: string[]; subject: string };
   /** What the person who approves it might overlook. */
   warning?: string;
   /** What its HTML says, which need not be what its text says. */
@@ -87,7 +89,8 @@ export async function prepare(
   if (mail.files.reduce((sum, { content }) => sum + content.length, 0) > MAX_FILES_MB * 2 ** 20)
     throw new Refusal(`Its files are over ${MAX_FILES_MB} MB together. Send fewer.`);
   const origin = id && ({ kind: forward ? 'forward' : 'reply', id } as const);
-  return { account, mail, origin, warning: replied && named.length === 0 ? replyToWarning(replied) : undefined };
+  const warning = replied && named.length === 0 ? replyToWarning(replied) : undefined;
+  return { account, mail, origin, warning, expected: replied && expectedOf(replied) };
 }
 
 /** A draft is built anew from what its card shows, so no header of it reaches anyone unseen. */
@@ -128,6 +131,14 @@ function fetchOriginal(
     const stored = await findStored(client, id);
     return { stored, whole: withContent ? await parseMail(await download(client, stored)) : undefined };
   });
+}
+
+function expectedOf(answered: StoredMail): Prepared['expected'] {
+  const { from, to, cc } = answered.envelope;
+  return {
+    people: [from, to, cc].flatMap((people) => addressesOf(people)),
+    subject: oneLine(subjectAfter(answered, 'Re'), 500),
+  };
 }
 
 function replyToWarning({ envelope }: StoredMail): string | undefined {

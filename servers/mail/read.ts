@@ -2,7 +2,8 @@
 import { isUtf8 } from 'node:buffer';
 import type { ImapFlow } from 'imapflow';
 import { z } from 'zod';
-import { documentText } from '../../hub/documents/index.ts';
+import { MODEL_IMAGE } from '../../hub/documents/pictures.ts';
+import type { DocumentReader } from '../../hub/documents/reader.ts';
 import { tool, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
 import { bodyOf } from '../../hub/mail/body.ts';
 import { parseMail } from '../../hub/mail/headers.ts';
@@ -20,12 +21,12 @@ const MAX_TEXT_MB = 2;
 /** The files whose text comes with their mail. Others, and the rest of these, are read one at a time. */
 const WITH_MAIL = { files: 5, fileBytes: 5 * 2 ** 20, chars: 6000 };
 const THREAD_MAIL_CHARS = 4000;
-const IMAGE = /^image\/(jpeg|png|gif|webp)$/;
 /** Model providers take no larger one. */
 const MAX_IMAGE_BYTES = 3.5 * 2 ** 20;
 
 interface ReadDeps extends MadeFileDeps {
   accounts: Accounts;
+  documents: DocumentReader;
   timeZone: string;
 }
 
@@ -47,7 +48,7 @@ export function read(deps: ReadDeps): BuiltinTool {
       const account = deps.accounts.pick(caller, id.account);
       if (!attachment && !asFile) {
         const fetched = await account.imap(signal, async (client) => fetchWhole(client, await findStored(client, id)));
-        return showWhole(fetched, { page, signal, timeZone: deps.timeZone });
+        return showWhole(deps, fetched, { page, signal });
       }
       const file = await account.imap(signal, async (client) => {
         const mail = await findStored(client, id);
@@ -56,9 +57,9 @@ export function read(deps: ReadDeps): BuiltinTool {
       });
       const { name, mime, content } = file;
       if (asFile) return handOver(deps, caller, { name, mime, bytes: content });
-      if (IMAGE.test(mime) && content.length <= MAX_IMAGE_BYTES)
+      if (MODEL_IMAGE.test(mime) && content.length <= MAX_IMAGE_BYTES)
         return { text: name, content: [{ type: 'image', mimeType: mime, data: content.toString('base64') }] };
-      return pageOf(await fileText(file, signal), 'mail_read', page);
+      return pageOf(await fileText(deps.documents, file, signal), 'mail_read', page);
     },
   });
 }
@@ -92,13 +93,14 @@ async function fetchWhole(client: ImapFlow, mail: StoredMail): Promise<Fetched> 
 }
 
 async function showWhole(
+  { documents, timeZone }: ReadDeps,
   { mail, text, contents, thread }: Fetched,
-  { page, signal, timeZone }: { page?: number; signal: AbortSignal; timeZone: string },
+  { page, signal }: { page?: number; signal: AbortSignal },
 ): Promise<ToolOutput> {
   const sections = [`${headOf(mail, timeZone)}\n\n${text}`];
   for (const [part, content] of contents) {
     const number = mail.attachments.indexOf(part) + 1;
-    const whole = await fileText({ ...part, content }, signal).catch(whyUnread);
+    const whole = await fileText(documents, { ...part, content }, signal).catch(whyUnread);
     const shown = excerpt(whole, WITH_MAIL.chars, `Read attachment ${number} for all of it.`);
     sections.push(`=== Attachment ${number}: ${part.name} ===\n${shown}`);
   }
@@ -131,16 +133,21 @@ function headOf(mail: StoredMail, timeZone: string): string {
 }
 
 /** An enclosed mail is read with its own files, but not with a mail that it encloses in turn. */
-async function fileText(file: Part & { content: Buffer }, signal: AbortSignal): Promise<string> {
+async function fileText(
+  documents: DocumentReader,
+  file: Part & { content: Buffer },
+  signal: AbortSignal,
+): Promise<string> {
   const { name, mime, content } = file;
-  if (mime !== 'message/rfc822' && !/\.eml$/i.test(name)) return documentText(inUnicode(file), name, signal);
+  if (mime !== 'message/rfc822' && !/\.eml$/i.test(name)) return documents.text(inUnicode(file), name, signal);
   const mail = await parseMail(content);
   const texts = [
     `From: ${oneLine(mail.from?.text ?? '', 300)}\nSubject: ${oneLine(mail.subject ?? '', 300)}`,
     await bodyOf(mail),
   ];
   for (const [index, { filename = 'unnamed', content: bytes }] of mail.attachments.entries()) {
-    const text = index < WITH_MAIL.files ? await documentText(bytes, filename, signal).catch(whyUnread) : '[Not read.]';
+    const text =
+      index < WITH_MAIL.files ? await documents.text(bytes, filename, signal).catch(whyUnread) : '[Not read.]';
     texts.push(`--- Its attachment ${oneLine(filename, 200)} ---\n${text}`);
   }
   return texts.join('\n\n');

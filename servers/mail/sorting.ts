@@ -12,6 +12,8 @@ import { formatId, goneRefusal, mailIdInput, parseId, type MailId } from './ids.
 import { describePeople, fetchStored, type StoredMail } from './stored.ts';
 
 const MAX_MAILS = 100;
+/** More flags or unread marks than these bury the owner's own. */
+const FEW_MARKS = 10;
 
 const idsInput = z.preprocess(
   (ids) => (typeof ids === 'string' ? [ids] : ids),
@@ -147,7 +149,8 @@ export function mark({ accounts }: { accounts: Accounts }): BuiltinTool {
     async assess({ ids, as: state }, caller, signal) {
       const mails = (await inFolders({ accounts, caller, ids, signal }, true, (batch) => batch.mails)).flat();
       const subject = `${counted(mails.length, 'mail')} as ${state}`;
-      const effects = MARKS[state].hides ? [{ kind: 'acts', destination: state } as const] : [];
+      const hides = MARKS[state].hides || mails.length > FEW_MARKS;
+      const effects = hides ? [{ kind: 'acts', destination: state } as const] : [];
       return { effects, summary: `Mark ${subject}`, details: listed(mails), subject };
     },
     async run({ ids, as: state }, { caller, signal }) {

@@ -2,7 +2,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { getCACertificates, setDefaultCACertificates } from 'node:tls';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { checkOptionalServers } from '../../cmd/doctor/checks.ts';
 import { askForChannel } from '../../cmd/setup/channel.ts';
 import { askAndSave } from '../../cmd/setup/index.ts';
@@ -12,6 +13,7 @@ import { askForMail } from '../../cmd/setup/mail.ts';
 import { parseEnvFile } from '../../hub/config/env-file.ts';
 import { loadSettings } from '../../hub/config/settings.ts';
 import { HOUR_MS } from '../../hub/runtime/clock.ts';
+import { check } from '../../servers/mail/index.ts';
 import { CLIENT_ID, FakeOAuth } from '../fakes/oauth.ts';
 import { debianPackages } from '../support/install.ts';
 import { MailServers, PASSWORD } from '../support/mail-servers.ts';
@@ -27,7 +29,7 @@ let mail: MailServers;
 beforeAll(async () => {
   await debianPackages('dovecot-imapd');
   oauth = await FakeOAuth.start();
-  mail = await MailServers.start({ oauth });
+  mail = await MailServers.start({ oauth, tls: true });
 });
 afterAll(() => Promise.all([mail.close(), oauth.close()]));
 
@@ -81,6 +83,26 @@ test('setup saves an account only once it has logged in, and doctor names what b
   const [broken] = await doctor(world, { MAIL_HOME_SMTP_ADDR: mail.env.EMAIL_IMAP_ADDR });
   expect(broken).toMatchObject({ level: 'fail', text: expect.stringContaining('Check MAIL_HOME_SMTP_ADDR') });
 });
+
+test.for(['STARTTLS', 'TLS'])(
+  'over %s, a server on another machine is logged in to only if its certificate holds',
+  async (kind) => {
+    const { env, folder: cwd } = await worldWithDns();
+    const address = kind === 'TLS' ? mail.imapsUrl : mail.env.EMAIL_IMAP_ADDR;
+    const environment = { ...env, ...mail.account(), MAIL_HOME_IMAP_ADDR: address, MAIL_HOME_SMTP_ADDR: '' };
+    const settings = loadSettings({ environment, cwd });
+    expect(await check(settings)).toMatchObject([{ state: 'ok' }]);
+
+    settings.mail.accounts[0]!.imap.loopback = false;
+    expect(await check(settings)).toMatchObject([
+      { state: 'down', detail: expect.stringMatching(/self-signed.*Check the port and the certificate/) },
+    ]);
+    const usual = getCACertificates();
+    onTestFinished(() => setDefaultCACertificates(usual));
+    setDefaultCACertificates([readFileSync(mail.certificateFile, 'utf8')]);
+    expect(await check(settings)).toMatchObject([{ state: 'ok' }]);
+  },
+);
 
 test("a domain's MX record tells its provider", async () => {
   const expected = {

@@ -1,5 +1,5 @@
 // A real Dovecot, an SMTP server and a DNS server, on loopback and in a folder of their own.
-import { spawn, type ChildProcess } from 'node:child_process';
+import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
@@ -23,6 +23,8 @@ const USERS = [HUB, ANN, WORK];
 
 interface Options {
   idle?: boolean;
+  /** Dovecot also speaks TLS, with a certificate that it signed itself: by STARTTLS, and from the start at `imapsUrl`. */
+  tls?: boolean;
   /** Both servers also take its access tokens. */
   oauth?: FakeOAuth;
 }
@@ -63,13 +65,14 @@ export class MailServers {
   }).on('error', () => {});
   readonly #relays: Server[] = [];
   #imapPort = 0;
+  #imapsPort = 0;
   #dovecot?: ChildProcess;
   #read = 0;
 
-  static async start({ idle = true, oauth }: Options = {}) {
+  static async start({ idle = true, tls = false, oauth }: Options = {}) {
     const servers = new MailServers();
     servers.#oauth = oauth;
-    await servers.#start(idle);
+    await servers.#start(idle, tls);
     return servers;
   }
 
@@ -81,6 +84,14 @@ export class MailServers {
       EMAIL_USERNAME: HUB,
       EMAIL_PASSWORD: PASSWORD,
     };
+  }
+
+  get imapsUrl() {
+    return `imaps://127.0.0.1:${this.#imapsPort}`;
+  }
+
+  get certificateFile() {
+    return join(this.#folder, 'cert');
   }
 
   /** The settings of an account of the owner's, for the `mail` server. */
@@ -118,7 +129,14 @@ export class MailServers {
 
   async imap<T>(use: (client: ImapFlow) => Promise<T>, user = HUB) {
     const auth = { user, pass: PASSWORD };
-    const client = new ImapFlow({ host: '127.0.0.1', port: this.#imapPort, secure: false, auth, logger: false });
+    const client = new ImapFlow({
+      host: '127.0.0.1',
+      port: this.#imapPort,
+      secure: false,
+      doSTARTTLS: false,
+      auth,
+      logger: false,
+    });
     await client.connect();
     const result = await use(client);
     await client.logout();
@@ -184,11 +202,18 @@ export class MailServers {
     rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 });
   }
 
-  async #start(idle: boolean) {
+  async #start(idle: boolean, tls: boolean) {
     const folder = this.#folder;
-    const free = await serve(() => {});
-    this.#imapPort = Number(new URL(free.url).port);
-    await free.close();
+    const free = await Promise.all([serve(() => {}), serve(() => {})]);
+    [this.#imapPort = 0, this.#imapsPort = 0] = free.map(({ url }) => Number(new URL(url).port));
+    for (const each of free) await each.close();
+    const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=imap -keyout key -out cert';
+    if (tls)
+      execFileSync('openssl', [...request.split(' '), '-addext', 'subjectAltName=IP:127.0.0.1'], {
+        cwd: folder,
+        stdio: 'ignore',
+      });
+    const ssl = `ssl = yes; ssl_cert = <${folder}/cert; ssl_key = <${folder}/key`;
     mkdirSync(join(folder, 'mail'));
     chmodSync(folder, 0o755);
     chmodSync(join(folder, 'mail'), 0o777);
@@ -202,14 +227,15 @@ export class MailServers {
       ([use, name]) => `mailbox ${name} {; auto = subscribe; special_use = \\${use}; }`,
     );
     const config = `base_dir = ${folder}/run; state_dir = ${folder}/state; log_path = ${folder}/log
-      listen = 127.0.0.1; protocols = imap; ssl = no; auth_failure_delay = 0; mail_fsync = never
+      listen = 127.0.0.1; protocols = imap; ${tls ? ssl : 'ssl = no'}; auth_failure_delay = 0; mail_fsync = never
       mail_location = maildir:~/Maildir:INDEX=~/index; ${idle ? '' : 'imap_capability = IMAP4rev1'}
       ${this.#oauth ? byToken : ''}
       passdb {; driver = passwd-file; mechanisms = plain; args = ${folder}/passwd; }
       namespace inbox {; inbox = yes; ${special.join(';')}; }
       userdb {; driver = static; args = uid=nobody gid=nogroup home=${folder}/mail/%u; }
       service anvil {; chroot =; }
-      service imap-login {; chroot =; inet_listener imap {; port = ${this.#imapPort}; }; }\n`;
+      service imap-login {; chroot =; inet_listener imap {; port = ${this.#imapPort}; }
+        inet_listener imaps {; port = ${tls ? this.#imapsPort : 0}; }; }\n`;
     writeFileSync(join(folder, 'dovecot.conf'), config.replaceAll(';', '\n'));
     this.#dns.on('message', (query, { port }) =>
       this.#dns.send(dnsAnswer(query, this.dnsFails, this.mx), port, '127.0.0.1'),
