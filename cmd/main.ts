@@ -4,6 +4,8 @@ import { Argument, Command } from 'commander';
 import { Refusal } from '../hub/runtime/errors.ts';
 import { VERSION } from '../hub/runtime/package.ts';
 import type { BackupOptions } from './backup/backup.ts';
+import type { ImportOptions } from './import/index.ts';
+import { PROGRAMS } from './import/programs.ts';
 import { print } from './output.ts';
 import { PARTS } from './setup/parts.ts';
 import type { TokenOptions } from './token.ts';
@@ -52,6 +54,22 @@ command(
 command(program, 'setup', 'choose a model, a channel and search, write .env, and start the hub', 'hubbub setup')
   .addArgument(new Argument('[part]', 'set up this part alone').choices([...PARTS.keys()]))
   .action(async (part?: string) => (await import('./setup/index.ts')).setup(part));
+
+const importing = command(program, 'import', 'move in from another agent', 'hubbub import openclaw --secrets');
+for (const old of PROGRAMS) {
+  const description = `carry over the persona, notes, skills, jobs, servers, model, channels and people of ${old.title}`;
+  command(importing, `${old.name} [folder]`, description, `hubbub import ${old.name} --dry-run`)
+    .option('--dry-run', 'show the plan, and change nothing')
+    .option('--secrets', 'also copy keys and tokens')
+    .option('--owner <accounts>', 'your own accounts, such as tg:42, where the old home does not tell')
+    .option('--yes', 'do not ask')
+    .action(async (folder: string | undefined, options: ImportOptions) =>
+      (await import('./import/index.ts')).importHome(old, folder, options),
+    );
+}
+command(importing, 'resume', 'start the imported schedules that ran before', 'hubbub import resume').action(async () =>
+  (await import('./import/resume.ts')).resume(),
+);
 
 command(program, 'doctor', 'check all that the hub depends on, and say how to mend it', 'hubbub doctor')
   .option('--json', 'print JSON')

@@ -9,13 +9,14 @@ import type { Hub } from '../hub.ts';
 import { print } from '../output.ts';
 import { inTerminal, serve } from '../serve.ts';
 import { askForChannel } from './channel.ts';
+import { offerImport } from './import.ts';
 import { Interview } from './interview.ts';
 import { askForModel } from './model.ts';
 import { PARTS } from './parts.ts';
 import { askForSearch } from './search.ts';
 import { askForTimeZone } from './time-zone.ts';
 
-const FIRST_START = [askForModel, askForChannel, askForTimeZone, askForSearch];
+const FIRST_START = [offerImport, askForModel, askForChannel, askForTimeZone, askForSearch];
 
 /** Each step is written as soon as it works, so leaving half way loses nothing. */
 export async function askAndSave(interview: Interview, steps = FIRST_START): Promise<void> {

@@ -25,6 +25,7 @@ import { generationTables } from '../../hub/queue/generations.ts';
 import { taskTables } from '../../hub/queue/tasks.ts';
 import { transcriptTables } from '../../hub/queue/transcript.ts';
 import type { Migration } from '../../hub/store/open.ts';
+import { importTables } from '../import/ledger.ts';
 
 /** Every module's tables, whether or not this hub uses the module. */
 export const MIGRATIONS: readonly Migration[] = [
@@ -53,4 +54,5 @@ export const MIGRATIONS: readonly Migration[] = [
   ...grantTables,
   ...addressTables,
   ...generationTables,
+  ...importTables,
 ];

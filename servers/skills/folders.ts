@@ -3,7 +3,10 @@ import { randomUUID } from 'node:crypto';
 import { lstatSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathInside, writeAtomically } from '../../hub/runtime/files.ts';
-import type { SkillFile } from './bundle.ts';
+interface FileToWrite {
+  path: string;
+  text: string | Uint8Array;
+}
 
 /** The paths of its files, without hidden ones and links. */
 export function pathsIn(folder: string): string[] {
@@ -15,13 +18,13 @@ export function pathsIn(folder: string): string[] {
 }
 
 /** Changes these files, and leaves the others. */
-export function changeFolder(folder: string, files: SkillFile[], removed: string[]): void {
+export function changeFolder(folder: string, files: FileToWrite[], removed: string[]): void {
   for (const path of removed) rmSync(pathInside(folder, path), { force: true });
   for (const { path, text } of files) writeAtomically(pathInside(folder, path), text);
 }
 
 /** No turn sees a part of the new skill, or a mixture with the old. Of a folder that is a link, only the link goes. */
-export function replaceFolder(folder: string, files: SkillFile[]): void {
+export function replaceFolder(folder: string, files: FileToWrite[]): void {
   // The library skips a folder whose name starts with a dot.
   const aside = (): string => join(dirname(folder), `.${randomUUID()}.tmp`);
   const [fresh, old] = [aside(), aside()];
