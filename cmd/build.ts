@@ -43,6 +43,7 @@ import { Catalog } from '../hub/gateway/catalog.ts';
 import { ClientApprovals } from '../hub/approvals/client-approvals.ts';
 import { Gateway } from '../hub/gateway/gateway.ts';
 import { AgentResults } from '../hub/gateway/results.ts';
+import { ServerChanges } from '../hub/gateway/third-party/adding/index.ts';
 import { serverContext } from '../hub/gateway/third-party/context.ts';
 import { ThirdPartyServers } from '../hub/gateway/third-party/index.ts';
 import { Budgets } from '../hub/models/budgets.ts';
@@ -136,14 +137,9 @@ function withGateway(deps: ReturnType<typeof withRecords>) {
   const catalog = new Catalog();
   const agentResults = new AgentResults(deps.prompts);
   const gateway = new Gateway({ ...deps, catalog, agentResults, clientApprovals: new ClientApprovals(deps) });
-  return {
-    ...deps,
-    budgets,
-    models,
-    catalog,
-    gateway,
-    thirdParty: new ThirdPartyServers({ ...deps, catalog, startInContainer: serverContainers(deps.settings) }),
-  };
+  const thirdParty = new ThirdPartyServers({ ...deps, catalog, startInContainer: serverContainers(deps.settings) });
+  const serverChanges = new ServerChanges({ ...deps, catalog, thirdParty });
+  return { ...deps, budgets, models, catalog, gateway, thirdParty, serverChanges };
 }
 
 function withAgents(deps: ReturnType<typeof withGateway>) {

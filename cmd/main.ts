@@ -7,6 +7,7 @@ import type { BackupOptions } from './backup/backup.ts';
 import type { ImportOptions } from './import/index.ts';
 import { PROGRAMS } from './import/programs.ts';
 import { print } from './output.ts';
+import type { AddOptions } from './server-add.ts';
 import { PARTS } from './setup/parts.ts';
 import type { TokenOptions } from './token.ts';
 
@@ -156,6 +157,34 @@ const server = command(program, 'server', 'third-party MCP servers', 'hubbub ser
 command(server, 'list', 'list the servers with their state and tools', 'hubbub server list --json')
   .option('--json', 'print JSON')
   .action(async (options: { json?: boolean }) => (await import('./server.ts')).listServers(options));
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+command(
+  server,
+  'add <name> [what...]',
+  'add a server by its command (after --), its URL or its name in the registry, and start it',
+  'hubbub server add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes',
+)
+  .option('--command <line>', 'its command line, as one text')
+  .option('--url <url>', 'the address of a hosted server')
+  .option('--image <image>', 'a container image')
+  .option('--network', 'give that container a network')
+  .option('--registry <name>', 'its name in the MCP registry')
+  .option('--way <way>', 'npm, pypi, remote or oci, where the registry has several')
+  .option('--env <NAME=value>', 'a variable, or what the registry asks for', repeated)
+  .option('--secret <NAME>', 'a variable or a header whose value it asks for, or reads from standard input', repeated)
+  .option('--folder <folder>', 'a folder that it may read and write', repeated)
+  .option('--trust <level>', 'trusted, limited (default) or untrusted')
+  .option('--allow-reading', 'its read-only tools need no approval')
+  .option('--yes', 'do not ask')
+  .option('--json', 'print JSON')
+  .action(async (name: string, words: string[], options: AddOptions) =>
+    (await import('./server-add.ts')).addServer(name, words, options),
+  );
+command(server, 'remove <name>', 'stop a server, and take it out of .env', 'hubbub server remove files')
+  .option('--json', 'print JSON')
+  .action(async (name: string, options: { json?: boolean }) =>
+    (await import('./server.ts')).removeServer(name, options),
+  );
 command(server, 'accept <name>', "show a server's changed tools, and accept them", 'hubbub server accept files')
   .option('--yes', 'do not ask')
   .option('--json', 'print JSON')

@@ -17,6 +17,10 @@ export async function reloadServers(options: Options): Promise<void> {
   printResult(await withHub((hub) => hub.demand('admin_reload')), options);
 }
 
+export async function removeServer(name: string, options: Options): Promise<void> {
+  printResult(await withHub((hub) => hub.demand('admin_server_remove', { name })), options);
+}
+
 /** At a terminal the changes are shown first, and then the owner is asked. */
 export function acceptServer(name: string, options: Options & { yes?: boolean }): Promise<void> {
   return withHub(async (hub) => {

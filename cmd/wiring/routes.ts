@@ -50,8 +50,19 @@ export function buildRoutes(deps: Deps): Routes {
     return (await webhooks).serve(request, response, secret);
   };
 
+  const secrets: Handler = async (request, response, _path, { code = '' }) =>
+    (await import('../../hub/gateway/third-party/adding/secrets-page.ts')).serveSecretsPage(
+      deps,
+      request,
+      response,
+      code,
+    );
+
   /** What answers only under the hub's own names, and not to other web pages. */
-  const guarded = router({ '/metrics': metrics, '/': page, '/api/**': page, '/assets/**': page }, open);
+  const guarded = router(
+    { '/metrics': metrics, '/secrets/:code': secrets, '/': page, '/api/**': page, '/assets/**': page },
+    open,
+  );
 
   return {
     main: router(

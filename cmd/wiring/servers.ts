@@ -5,6 +5,7 @@ import { hooksServer } from '../../servers/hooks/index.ts';
 import { memoryServer } from '../../servers/memory/index.ts';
 import { messagingServer } from '../../servers/messaging/index.ts';
 import type { Server } from '../../servers/server.ts';
+import { serversServer } from '../../servers/servers/index.ts';
 import { shellServer } from '../../servers/shell/index.ts';
 import { skillsServer } from '../../servers/skills/index.ts';
 import { statusServer } from '../../servers/status/index.ts';
@@ -32,6 +33,7 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
     workspaceServer(deps, checkouts()),
     shellServer(deps),
     skillsServer(deps),
+    serversServer(deps),
     ...optional,
     adminServer(deps),
   ].filter(({ name }) => !isHidden(name, settings));

@@ -17,12 +17,12 @@ function fromMarkdown(markdown: string): string {
   }
 }
 
-function escape(text: string): string {
+export function escapeHtml(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;').replaceAll('"', '&quot;');
 }
 
 function lines(text: string): string {
-  return escape(text).replace(/\r?\n/g, '<br>');
+  return escapeHtml(text).replace(/\r?\n/g, '<br>');
 }
 
 function verbatim(text: string): string {
@@ -31,8 +31,8 @@ function verbatim(text: string): string {
 }
 
 function writtenOut(href: string, label: string, title?: string | null): string {
-  const shown = label === escape(href) ? label : `${label}${href && ` (${escape(href)})`}`;
-  return title ? `${shown} ${escape(title)}` : shown;
+  const shown = label === escapeHtml(href) ? label : `${label}${href && ` (${escapeHtml(href)})`}`;
+  return title ? `${shown} ${escapeHtml(title)}` : shown;
 }
 
 /** Returning `false` leaves a token to marked's own renderer. */
@@ -44,20 +44,20 @@ const renderer: RendererObject = {
   checkbox: ({ checked }) => (checked ? '☑ ' : '☐ '),
   // One tilde on each side is more often "about 5 to about 10" than a strike.
   del: ({ raw }) => (raw.startsWith('~~') ? false : lines(raw)),
-  image: ({ href, text, title }) => writtenOut(href, escape(text), title),
+  image: ({ href, text, title }) => writtenOut(href, escapeHtml(text), title),
   link({ raw, href, tokens, title }) {
     if (raw.startsWith('[')) return writtenOut(href, this.parser.parseInline(tokens), title);
-    return escape(raw.replace(/^<(.*)>$/, '$1'));
+    return escapeHtml(raw.replace(/^<(.*)>$/, '$1'));
   },
   code({ text, lang = '' }) {
-    if (!/^[\w+#.-]*$/.test(lang)) return `<pre><code>${escape(`${lang}\n${text}`)}</code></pre>`;
-    return `<pre><code${lang && ` class="language-${lang}"`}>${escape(text)}</code></pre>`;
+    if (!/^[\w+#.-]*$/.test(lang)) return `<pre><code>${escapeHtml(`${lang}\n${text}`)}</code></pre>`;
+    return `<pre><code${lang && ` class="language-${lang}"`}>${escapeHtml(text)}</code></pre>`;
   },
   // The parser drops cells beyond the header's, so a ragged table is shown as it was written.
   table({ raw, header }) {
     const ragged = raw
       .split('\n')
       .some((row) => row.replace(/^\s*\||\|\s*$/g, '').split(/(?<!\\)\|/).length > header.length);
-    return ragged ? `<pre><code>${escape(raw.trimEnd())}</code></pre>` : false;
+    return ragged ? `<pre><code>${escapeHtml(raw.trimEnd())}</code></pre>` : false;
   },
 };

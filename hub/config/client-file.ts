@@ -3,6 +3,7 @@ import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser';
 import { z } from 'zod';
 import { Refusal } from '../runtime/errors.ts';
 import type { Environment } from './reader.ts';
+import { envSuffix, headerSuffix, joinCommand } from './servers.ts';
 import { flag } from './values.ts';
 
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
@@ -145,14 +146,7 @@ function convert(written: unknown, environment: Environment): Pick<ImportedServe
   return { values: tools === '*' ? values : { ...values, TOOLS: tools }, notes: [...notes] };
 }
 
-const headerSuffix = (name: string): string => `HEADER_${name.toUpperCase().replaceAll('_', '__').replace(/\W/g, '_')}`;
-const envSuffix = (name: string): string => `ENV_${name.replace(/[^\w.-]/g, '_')}`;
-
 /** Cursor lets people write the whole command line as the command. */
 function lineOf(words: string[]): string {
-  return words.length === 1 && /^[\w.-]+ /.test(words[0] ?? '') ? words.join('') : words.map(quoted).join(' ');
-}
-
-function quoted(word: string): string {
-  return /^[\w@%+:,./=-]+$/.test(word) ? word : `"${word.replace(/["\\]/g, '\\$&')}"`;
+  return words.length === 1 && /^[\w.-]+ /.test(words[0] ?? '') ? words.join('') : joinCommand(words);
 }

@@ -28,11 +28,33 @@ export function withValues(text: string, values: Record<string, string>): string
   return edited;
 }
 
-/** Sets values in the file, which is then private to the user. A link to it stays a link. */
+/** The text without the variables that `isGone` picks, each with all its lines. */
+export function withoutValues(text: string, isGone: (name: string) => boolean): string {
+  let [kept, setting] = ['', ''];
+  for (const line of text.split(/(?<=\n|\r(?!\n))/)) {
+    setting += line;
+    const { values, problems } = parseEnvFile(setting);
+    // A quote is still open.
+    if (problems.length > 0) continue;
+    if (!Object.keys(values).some(isGone)) kept += setting;
+    setting = '';
+  }
+  return kept + setting;
+}
+
 export function setInEnvFile(path: string, values: Record<string, string>): void {
+  editEnvFile(path, (text) => withValues(text, values));
+}
+
+export function removeFromEnvFile(path: string, isGone: (name: string) => boolean): void {
+  editEnvFile(path, (text) => withoutValues(text, isGone));
+}
+
+/** The file is then private to the user. A link to it stays a link. */
+function editEnvFile(path: string, edit: (text: string) => string): void {
   try {
     const [target, text] = existsSync(path) ? [realpathSync(path), decodeText(readFileSync(path))] : [path, ''];
-    writeAtomically(target, withValues(text, values));
+    writeAtomically(target, edit(text));
   } catch (error) {
     throw new Refusal(`${path} cannot be written (${describeError(error)}). Run this in a folder of yours.`);
   }

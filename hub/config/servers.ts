@@ -1,6 +1,6 @@
 // Third-party MCP servers. A mistake in one server's variables stops that server alone, so it is no problem of the reader's.
 import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { MINUTE_MS } from '../runtime/clock.ts';
 import type { Reader } from './reader.ts';
 import { chat, durationMs, flag, listOf, oneOf, pathFrom, readAs, text, type Value } from './values.ts';
@@ -65,17 +65,33 @@ export function serverVariable(server: string, suffix: string): string {
   return `${SERVER_PREFIX}${server.toUpperCase()}_${suffix}`;
 }
 
+export const headerSuffix = (name: string): string =>
+  `HEADER_${name.toUpperCase().replaceAll('_', '__').replace(/\W/g, '_')}`;
+export const envSuffix = (name: string): string => `ENV_${name.replace(/[^\w.-]/g, '_')}`;
+
+/** Where the tokens of a server's login are kept. */
+export function loginFile(dataDir: string, server: string): string {
+  return join(dataDir, 'logins', `${server}.json`);
+}
+
 /** The built-in server whose name this one would take or start with. */
 export function reservedWordOf(name: string): string | undefined {
   return RESERVED.find((each) => name === each || name.startsWith(`${each}_`));
 }
 
+function stemOf(variable: string): string | undefined {
+  return (
+    /^(.+?)_(?:ENV|HEADER)_./.exec(variable) ??
+    new RegExp(`^(.+?)_(?:${SUFFIXES.replaceAll(' ', '|')})$`).exec(variable)
+  )?.[1];
+}
+
+/** The server to which a variable belongs. */
+export function serverNamedBy(variable: string): string | undefined {
+  return variable.startsWith(SERVER_PREFIX) ? stemOf(variable.slice(SERVER_PREFIX.length))?.toLowerCase() : undefined;
+}
+
 export function readServers(read: Reader): ServerSettings[] {
-  const stemOf = (variable: string): string | undefined =>
-    (
-      /^(.+?)_(?:ENV|HEADER)_./.exec(variable) ??
-      new RegExp(`^(.+?)_(?:${SUFFIXES.replaceAll(' ', '|')})$`).exec(variable)
-    )?.[1];
   const stems = new Set<string>();
   for (const variable of read.namesWith(SERVER_PREFIX).map((name) => name.slice(SERVER_PREFIX.length))) {
     const stem = stemOf(variable);
@@ -257,4 +273,9 @@ export function splitCommand(line: string): string[] | undefined {
     );
   }
   return read === line.length && words[0] ? words : undefined;
+}
+
+/** The line that `splitCommand` splits into these words. */
+export function joinCommand(words: string[]): string {
+  return words.map((word) => (/^[\w@%+:,./=-]+$/.test(word) ? word : `"${word.replace(/["\\]/g, '\\$&')}"`)).join(' ');
 }

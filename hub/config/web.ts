@@ -27,6 +27,7 @@ export interface WebSettings {
   timeoutMs: number;
   /** The registry of skills. */
   clawHubUrl: string;
+  mcpRegistryUrl: string;
   search?: RestSearch | KeylessSearch;
   browser: {
     path?: string;
@@ -70,6 +71,7 @@ export function readWeb(read: Reader): WebSettings {
     onlyAllowedHosts: read.get('WEB_ONLY_ALLOWED_HOSTS', flag) ?? false,
     timeoutMs: read.get('WEB_TIMEOUT', durationMs) ?? 30 * SECOND_MS,
     clawHubUrl: read.get('CLAWHUB_URL', urlWithoutLogin) ?? 'https://clawhub.ai',
+    mcpRegistryUrl: read.get('MCP_REGISTRY_URL', urlWithoutLogin) ?? 'https://registry.modelcontextprotocol.io',
     search: readSearch(read),
     browser: {
       path: read.get('BROWSER_PATH', pathFrom(read.cwd)),

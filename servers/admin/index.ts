@@ -5,6 +5,7 @@ import { conversationTools, type ConversationDeps } from './conversation.ts';
 import { grantTools, type GrantDeps } from './grants.ts';
 import { loginLinkTool, type LoginLinkDeps } from './login-link.ts';
 import { queueTools, type QueueDeps } from './queue.ts';
+import { serverChangeTools, type ServerChangeDeps } from './server-changes.ts';
 import { serverTools, type ServerAdminDeps } from './servers.ts';
 import { terminalTools, type TerminalDeps } from './terminal.ts';
 import { tokenTools, type TokenDeps } from './tokens.ts';
@@ -17,6 +18,7 @@ export function adminServer(
     GrantDeps &
     QueueDeps &
     ServerAdminDeps &
+    ServerChangeDeps &
     TraceDeps &
     AuditDeps &
     LoginLinkDeps,
@@ -27,6 +29,7 @@ export function adminServer(
     ...grantTools(deps),
     ...queueTools(deps),
     ...serverTools(deps),
+    ...serverChangeTools(deps),
     ...traceTools(deps),
     ...auditTools(deps),
     loginLinkTool(deps),

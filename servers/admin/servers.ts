@@ -126,7 +126,7 @@ function listing(servers: ServerView[]): string {
   ]);
   return (
     lines.join('\n') ||
-    'No third-party server is set. Add one with MCP_SERVER_<NAME>_COMMAND or MCP_SERVER_<NAME>_URL in .env.'
+    'No third-party server is set. Add one with "hubbub server add", or with MCP_SERVER_<NAME>_COMMAND or _URL in .env.'
   );
 }
 

@@ -21,7 +21,7 @@ const RESULTS = {
   'tools/call': async ({ name, arguments: args }) => {
     appendFileSync(inHome('calls'), `${name}\n`);
     await setTimeout(args.ms ?? 0);
-    return { content: [{ type: 'text', text: `ran ${name}` }], structuredContent: { env: process.env } };
+    return { content: [{ type: 'text', text: `ran ${name}` }], structuredContent: args.env && { env: process.env } };
   },
 };
 

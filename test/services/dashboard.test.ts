@@ -2,6 +2,8 @@
 import { join } from 'node:path';
 import { chromium, type Browser, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { fakeRegistry } from '../fakes/mcp-registry.ts';
+import { FakeMcpServer } from '../fakes/mcp-server.ts';
 import { calling, NEVER, obey } from '../fakes/model.ts';
 import { busyWorld, CAR, weatherServer } from '../support/busy-world.ts';
 import { debianPackages } from '../support/install.ts';
@@ -303,4 +305,38 @@ test('every view of a busy hub fits a desktop and a phone, in light and dark', a
     }
   }
   expect(grounds.size).toBe(2);
+});
+
+test('a server is previewed, added with its secret and removed, and one from chat gets its secret on a page of its own', async () => {
+  const fake = await FakeMcpServer.start('look');
+  fake.intercept = ({ headers }, response) =>
+    headers.authorization !== 'Bearer s3cret' && response.writeHead(401).end();
+  const remotes = [
+    {
+      type: 'streamable-http',
+      url: fake.url,
+      headers: [{ name: 'Authorization', isSecret: true, isRequired: true, description: MARKUP }],
+    },
+  ];
+  const registry = await fakeRegistry({ name: 'org.example/tracker', version: '1.0.0', remotes });
+  const world = await startWorld({ env: { MCP_REGISTRY_URL: registry.url } });
+  const page = await signedIn(world, 'servers');
+  await page.getByLabel('Name', { exact: true }).fill('tracker');
+  await page.getByLabel('Registry name, command').fill('org.example/tracker');
+  await press(page, 'Preview');
+  await shown(page).toContain(`MCP_SERVER_TRACKER_URL=${fake.url}`);
+  await page.getByLabel(`Authorization ${MARKUP}`).fill('s3cret');
+  await shoot(page, 'new-server');
+  await press(page, 'Add server');
+  await shown(page).toContain('tracker_look');
+  await press(page, 'Remove');
+  await shown(page).toContain('No third-party servers');
+
+  await world.say(calling('servers_add', { name: 'tracker', registry: 'org.example/tracker' }));
+  await page.goto(/http:\S+/.exec(await world.say('yes'))![0]);
+  await page.getByLabel(`Authorization ${MARKUP}`).fill('Bearer s3cret');
+  await shoot(page, 'secrets');
+  await press(page, 'Add server');
+  await shown(page).toContain('The server tracker is added, with 1 tool.');
+  expect((await world.call('tracker_look')).text).toBe('ran look');
 });

@@ -73,6 +73,7 @@ export class World {
       STT_URL: model.url,
       // Nothing is downloaded, and a script gets no request that its test has not made.
       EMBEDDING_MODEL: 'off',
+      MCP_REGISTRY_URL: model.url,
       MEMORY_LEARN: 'false',
       AGENT_SANDBOX: 'process',
       AGENT_HARNESS: options.harness === 'lite' ? 'lite' : 'opencode',

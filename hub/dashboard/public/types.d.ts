@@ -111,6 +111,12 @@ export interface Results {
   admin_say: { messages: { text: string }[] };
   admin_listen: { messages: { text: string }[] };
   admin_servers: { servers: Server[] };
+  admin_server_add: {
+    lines: string[];
+    notes: string[];
+    version?: string;
+    secrets: { name: string; description?: string; required: boolean }[];
+  };
   admin_tokens: { tokens: { name: string; tools: string[]; group: string; ask: boolean; expires?: string }[] };
   admin_token_create: { token: string; tools: string[]; unmatched?: string[] };
   messaging_history: {

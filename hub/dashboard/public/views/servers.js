@@ -3,22 +3,23 @@ import { dataOf } from '../api.js';
 import { h, region } from '../dom.js';
 import { json } from '../format.js';
 import { action, badge, card, code, empty, page } from '../parts.js';
+import { newServer } from './new-server.js';
 
 export function servers() {
-  const advice = [
-    'Set ',
-    code('MCP_SERVER_<NAME>_COMMAND'),
-    ' or ',
-    code('_URL'),
-    ' in .env, then reload the settings.',
-  ];
+  const advice = 'Add one below, or ask your agent to find one.';
   const list = region(
     () => dataOf('admin_servers'),
     (found) =>
       found.servers.length > 0 ? found.servers.map(serverCard) : card('', empty('No third-party servers', advice)),
   );
   const reload = h('div', 'row', action('Reload settings', 'admin_reload', {}));
-  return page('Servers', 'Third-party MCP servers, how far each is trusted, and what it has changed.', list, reload);
+  return page(
+    'Servers',
+    'Third-party MCP servers, how far each is trusted, and what it has changed.',
+    list,
+    newServer(),
+    reload,
+  );
 }
 
 /** @param {Server} server */
@@ -36,6 +37,16 @@ function serverCard({ name, trust, state, idle, cause, tools, changed, digest })
       cause && h('p', 'prose', cause),
       h('div', 'row', tools.length > 0 ? tools.map(code) : h('span', 'muted', 'It offers no tools now.')),
       held,
+      h(
+        'div',
+        'row',
+        action(
+          'Remove',
+          'admin_server_remove',
+          { name },
+          { style: 'danger', confirm: `Remove the server ${name}, with its secrets, login and grants?` },
+        ),
+      ),
     ),
   );
 }
