@@ -2,7 +2,7 @@
 import { globSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-const HUB = `dashboard retention inbound schedules turns harnesses sandboxes gateway models sessions approvals access outbound
+const HUB = `oauth dashboard retention inbound schedules turns harnesses sandboxes gateway models sessions approvals access outbound
   queue channels mail documents directory store config runtime`;
 const LAYERS = ['cmd/', 'servers/', ...HUB.split(/\s+/).map((name) => `hub/${name}/`), 'agent/'];
 

@@ -53,6 +53,7 @@ import { Caps } from '../hub/access/caps.ts';
 import { Files } from '../hub/queue/files.ts';
 import { Generations } from '../hub/queue/generations.ts';
 import { Inbox } from '../hub/inbound/inbox.ts';
+import { SignIns } from '../hub/oauth/sign-ins.ts';
 import { Outbox } from '../hub/outbound/outbox.ts';
 import { Messenger } from '../hub/outbound/messenger.ts';
 import { Recalls } from '../hub/turns/recalls.ts';
@@ -118,6 +119,7 @@ function withRecords(opened: Opened) {
     schedules: new Schedules(store),
     tokens,
     logins: new Logins(store, clock, ownerToken),
+    signIns: new SignIns(clock),
     hooks,
     rights: new Rights(directory, tokens, hooks),
     journal: new Journal(store, clock),

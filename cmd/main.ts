@@ -127,12 +127,14 @@ withTokenOptions(
   command(
     program,
     'connect <client>',
-    'make a token, and print the configuration for claude-code, claude-desktop, cursor, vscode, codex or opencode',
+    'make a token, and print the configuration for claude-code, claude-desktop, cursor, vscode, codex or opencode; or the steps for claude.ai or chatgpt',
     'hubbub connect cursor',
   ),
 )
-  .option('--tools <globs>', 'the tools that it may use', '*,!groups_*')
-  .action(async (client: string, options: TokenOptions) => (await import('./connect.ts')).connect(client, options));
+  .option('--tools <globs>', 'the tools that it may use (default: "*,!groups_*")')
+  .action(async (client: string, options: Partial<TokenOptions>) =>
+    (await import('./connect.ts')).connect(client, options),
+  );
 
 command(
   program,

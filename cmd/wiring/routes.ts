@@ -19,6 +19,7 @@ export interface Routes {
 export function buildRoutes(deps: Deps): Routes {
   const checkOrigin = originCheck(deps.settings.hub);
   const llm = modelProxy({ ...deps, isDeferred: (name) => deps.catalog.find(name)?.tool.deferred === true });
+  const { publicUrl } = deps.settings.hub;
   // The MCP SDK is most of the hub's start-up time, so it is loaded by the first request that needs it.
   let endpoint: Promise<Endpoint> | undefined;
 
@@ -28,8 +29,13 @@ export function buildRoutes(deps: Deps): Routes {
       if (path.startsWith('/llm/')) return llm(request, response, path);
       if (!/^\/mcp(\/[^/]*)?$/.test(path)) throw new HttpError(404, 'There is nothing here. The MCP endpoint is /mcp.');
       const bearer = deps.tokens.identify(bearerToken(request));
-      if (!bearer || (agentsOnly && bearer.kind !== 'agent'))
+      if (!bearer || (agentsOnly && bearer.kind !== 'agent')) {
+        if (publicUrl && !agentsOnly) {
+          const metadata = new URL(`${publicUrl}/.well-known/oauth-protected-resource${path}`).href;
+          response.setHeader('www-authenticate', `Bearer realm="hubbub", resource_metadata="${metadata}"`);
+        }
         throw new HttpError(401, 'Send a valid token as "Authorization: Bearer".');
+      }
       endpoint ??= import('../../hub/gateway/endpoint/index.ts').then((module) => new module.Endpoint(deps));
       return (await endpoint).serve(request, response, path, bearer);
     };
@@ -58,9 +64,24 @@ export function buildRoutes(deps: Deps): Routes {
       code,
     );
 
+  let oauth: Promise<Route> | undefined;
+  const signIn: Route = async (...request) => {
+    if (!publicUrl) throw new HttpError(404, 'Clients can sign in once HUB_PUBLIC_URL is set.');
+    oauth ??= import('../../hub/oauth/index.ts').then((module) => module.oauthServer(publicUrl, deps));
+    return (await oauth)(...request);
+  };
+
   /** What answers only under the hub's own names, and not to other web pages. */
   const guarded = router(
-    { '/metrics': metrics, '/secrets/:code': secrets, '/': page, '/api/**': page, '/assets/**': page },
+    {
+      '/metrics': metrics,
+      '/secrets/:code': secrets,
+      '/': page,
+      '/api/**': page,
+      '/assets/**': page,
+      '/.well-known/**': signIn,
+      '/oauth/**': signIn,
+    },
     open,
   );
 

@@ -16,6 +16,9 @@ interface Identity {
   ask?: boolean;
 }
 
+/** The most that a hook or a client that signed in can be. */
+export const belowAdmin = (tier: Tier): Tier => (tier === 'owner' ? 'member' : tier);
+
 export class Rights {
   readonly #directory: Directory;
   readonly #tokens: Tokens;
@@ -88,14 +91,14 @@ export class Rights {
         return group.personId ? undefined : (people.withAccount(id) ?? { name: id, tier: group.newcomerTier });
       case 'token': {
         const token = this.#tokens.get(Number(id));
-        return token && { ...token, tier: 'owner' };
+        return token && { ...token, tier: token.client ? belowAdmin('owner') : 'owner' };
       }
       case 'hook': {
         const hook = this.#hooks.get(Number(id));
         const maker = hook && this.#identity(hook.principal, group);
         if (!maker) return undefined;
         // A stranger's words drive it, so it never manages the hub.
-        const tier = maker.tier === 'owner' ? 'member' : maker.tier;
+        const tier = belowAdmin(maker.tier);
         return { name: `the hook ${hook.name}`, tier, tools: [...hook.tools, BODY_TOOL], ask: maker.ask };
       }
       case 'server':

@@ -19,6 +19,16 @@ export const tokenTables: Migration[] = [
       group_id TEXT NOT NULL, ask INTEGER NOT NULL, created_at INTEGER NOT NULL, expires_at INTEGER
     ) STRICT`,
   },
+  {
+    version: 2,
+    sql: `ALTER TABLE tokens ADD COLUMN client TEXT;
+    CREATE TABLE oauth_clients (id TEXT PRIMARY KEY, payload TEXT NOT NULL, allowed INTEGER NOT NULL DEFAULT 0) STRICT;
+    CREATE TABLE oauth_records (
+      kind TEXT NOT NULL, hash TEXT NOT NULL, token_id INTEGER NOT NULL REFERENCES tokens ON DELETE CASCADE,
+      payload TEXT NOT NULL, expires_at INTEGER NOT NULL, PRIMARY KEY (kind, hash)
+    ) STRICT;
+    CREATE INDEX oauth_records_by_token ON oauth_records (token_id, kind)`,
+  },
 ];
 
 const UNEXPIRED = '(expires_at IS NULL OR expires_at > ?)';
@@ -31,6 +41,8 @@ const tokenRow = z.object({
   ask: boolColumn,
   createdAt: z.number(),
   expiresAt: z.number().optional(),
+  /** The id of the OAuth client that signed in for it. */
+  client: z.string().optional(),
 });
 export type NamedToken = z.infer<typeof tokenRow>;
 
@@ -85,7 +97,10 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
     const agent = this.#agents.get(hashed);
     if (agent) return agent;
     const tokenId = this.#store.number(
-      `SELECT id FROM tokens WHERE hash = ? AND ${UNEXPIRED}`,
+      `SELECT id FROM tokens WHERE hash = ? AND ${UNEXPIRED}
+        UNION ALL SELECT token_id FROM oauth_records WHERE kind = 'AccessToken' AND hash = ? AND ${UNEXPIRED}`,
+      hashed,
+      this.#clock.now(),
       hashed,
       this.#clock.now(),
     );

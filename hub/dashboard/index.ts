@@ -7,24 +7,11 @@ import type { Gateway } from '../gateway/gateway.ts';
 import { textOf, type CallOptions } from '../gateway/upstream.ts';
 import { HttpError, sendJson, type Route } from '../runtime/http.ts';
 import { router } from '../runtime/router.ts';
-import { assets } from './assets.ts';
+import { assets, PAGE_HEADERS } from './assets.ts';
 import { eventStream, Live, type LiveDeps } from './live.ts';
 import { readJson, Sessions, type SessionDeps } from './sessions.ts';
 
 const MAX_CALL_BYTES = 4 * 2 ** 20;
-
-const HEADERS = new Map([
-  [
-    'content-security-policy',
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; " +
-      "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
-  ],
-  ['x-content-type-options', 'nosniff'],
-  ['x-frame-options', 'DENY'],
-  ['referrer-policy', 'same-origin'],
-  ['cross-origin-resource-policy', 'same-origin'],
-  ['cache-control', 'no-store'],
-]);
 
 /** What the page reads over and over to stay current. Every other call of the page is in the audit log. */
 const ROUTINE =
@@ -64,7 +51,7 @@ export class Dashboard {
   }
 
   async serve(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
-    response.setHeaders(HEADERS);
+    response.setHeaders(PAGE_HEADERS);
     return this.#route(request, response, path);
   }
 

@@ -29,7 +29,7 @@ export class Sessions {
 
   async signIn(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { logins, tokens, log } = this.#deps;
-    this.#checkOrigin(request);
+    this.checkOrigin(request);
     const given = await readJson(request, credentials, MAX_LOGIN_BYTES, '{"token": …} or {"code": …}');
     const good = 'code' in given ? logins.end('code', given.code) : tokens.identify(given.token)?.kind === 'owner';
     const from = { from: request.socket.remoteAddress };
@@ -57,7 +57,7 @@ export class Sessions {
   /** The request's session. Throws unless it carries both halves and comes from the hub's own page. */
   demand(request: IncomingMessage): string {
     const { logins } = this.#deps;
-    this.#checkOrigin(request);
+    this.checkOrigin(request);
     const session = new RegExp(`(?:^|; *)${cookieName(request)}=([^;]*)`).exec(request.headers.cookie ?? '')?.[1];
     if (!session || !logins.isOpen(session)) throw new HttpError(401, 'Sign in first.');
     if (!logins.isCsrfToken(session, String(request.headers['x-csrf-token'])))
@@ -65,8 +65,17 @@ export class Sessions {
     return session;
   }
 
+  isSignedIn(request: IncomingMessage): boolean {
+    try {
+      return Boolean(this.demand(request));
+    } catch (error) {
+      if (error instanceof HttpError) return false;
+      throw error;
+    }
+  }
+
   /** Stricter than the listener's check: another port of the same host is another page. */
-  #checkOrigin({ headers: { origin, host } }: IncomingMessage): void {
+  checkOrigin({ headers: { origin, host } }: IncomingMessage): void {
     const { publicUrl } = this.#deps.settings.hub;
     if (origin === undefined || URL.parse(origin)?.host === host) return;
     if (!publicUrl || origin !== new URL(publicUrl).origin)

@@ -84,7 +84,12 @@ export class Commands {
     if (name === 'register' && owner && !message.private) {
       return call(owner, 'groups_register', { chat: splitThread(chat).base, name: argument || 'room' });
     }
+    if (name === 'connect' && owner) {
+      const code = argument.replace(/\syes\W*$/i, '');
+      return call(owner, 'admin_sign_in', { code, yes: code !== argument });
+    }
     if (!caller) return undefined;
+    if (name === 'connect') return 'Only the owner lets a client in, and never by email.';
     if (name === 'stop' && !stopsAll({ name, argument })) return call(caller, 'tasks_stop', { id: argument });
     if (name === 'withdraw') return call(caller, 'admin_withdraw', { grant: argument });
     const tool = TOOLS.get(name);

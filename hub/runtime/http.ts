@@ -29,7 +29,8 @@ export function httpServer(route: Route, log: Log): Server {
       const known = error instanceof HttpError ? error : new HttpError(500, 'The hub failed. Its log says why.');
       if (known !== error && !response.destroyed) log.error('system', `A request failed: ${describeError(error)}`);
       if (response.headersSent) return void response.destroy();
-      if (known.status === 401) response.setHeader('www-authenticate', 'Bearer realm="hubbub"');
+      if (known.status === 401 && !response.hasHeader('www-authenticate'))
+        response.setHeader('www-authenticate', 'Bearer realm="hubbub"');
       if (known.status === 413) response.setHeader('connection', 'close');
       // MCP clients and model clients both find the sentence in this shape.
       sendJson(response, known.status, { jsonrpc: '2.0', id: null, error: { code: -32000, message: known.message } });

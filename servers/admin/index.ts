@@ -7,6 +7,7 @@ import { loginLinkTool, type LoginLinkDeps } from './login-link.ts';
 import { queueTools, type QueueDeps } from './queue.ts';
 import { serverChangeTools, type ServerChangeDeps } from './server-changes.ts';
 import { serverTools, type ServerAdminDeps } from './servers.ts';
+import { signInTools, type SignInDeps } from './sign-ins.ts';
 import { terminalTools, type TerminalDeps } from './terminal.ts';
 import { tokenTools, type TokenDeps } from './tokens.ts';
 import { traceTools, type TraceDeps } from './trace.ts';
@@ -19,6 +20,7 @@ export function adminServer(
     QueueDeps &
     ServerAdminDeps &
     ServerChangeDeps &
+    SignInDeps &
     TraceDeps &
     AuditDeps &
     LoginLinkDeps,
@@ -34,6 +36,7 @@ export function adminServer(
     ...auditTools(deps),
     loginLinkTool(deps),
     ...tokenTools(deps),
+    ...signInTools(deps),
   ];
   return { name: 'admin', tools };
 }

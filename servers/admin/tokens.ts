@@ -36,7 +36,12 @@ export function tokenTools({ tokens, groups, catalog, gateway, rights, clock }: 
         const listed = tokens.list().map((token) => tokenData(token, clock.now()));
         const lines = listed.map((each) => {
           const life = each.expires && `${each.expired ? 'expired' : 'expires'} ${each.expires}`;
-          return [`${each.name}: ${each.tools.join(',')} in ${each.group}`, each.ask && 'asks first', life]
+          return [
+            `${each.name}: ${each.tools.join(',')} in ${each.group}`,
+            each.ask && 'asks first',
+            each.client && 'signed in',
+            life,
+          ]
             .filter(Boolean)
             .join(', ');
         });
@@ -114,8 +119,17 @@ function refuseIdleExclusions(globs: string[], catalog: Catalog): void {
   throw new Refusal(`${idle} matches no tool, so it would exclude nothing. No token was made. ${mend}`);
 }
 
-function tokenData({ name: own, tools, groupId, ask, createdAt, expiresAt }: NamedToken, nowMs: number) {
+function tokenData({ name: own, tools, groupId, ask, createdAt, expiresAt, client }: NamedToken, nowMs: number) {
   const expires = expiresAt === undefined ? undefined : new Date(expiresAt).toISOString();
   const expired = expiresAt !== undefined && expiresAt <= nowMs;
-  return { name: own, tools, group: groupId, ask, created: new Date(createdAt).toISOString(), expires, expired };
+  return {
+    name: own,
+    tools,
+    group: groupId,
+    ask,
+    created: new Date(createdAt).toISOString(),
+    expires,
+    expired,
+    client,
+  };
 }

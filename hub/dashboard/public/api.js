@@ -7,6 +7,7 @@ const CSRF_KEY = 'hubbub-csrf';
 /** Emits `signed-out` when the session has ended, and `changed` when what is shown may be stale. */
 export const hub = new EventTarget();
 
+export const csrfToken = () => localStorage.getItem(CSRF_KEY) ?? '';
 export const hasSession = () => localStorage.getItem(CSRF_KEY) !== null;
 
 /** @param {{ code: string } | { token: string }} credentials */
@@ -33,7 +34,7 @@ async function request(path, { body, signal, stream }) {
   const headers = {
     accept: stream ? 'text/event-stream' : 'application/json',
     'content-type': 'application/json',
-    'x-csrf-token': localStorage.getItem(CSRF_KEY) ?? '',
+    'x-csrf-token': csrfToken(),
   };
   const sending = body && { method: 'POST', body: JSON.stringify(body) };
   const response = await fetch(`api/${path}`, { headers, signal, ...sending }).catch(() => {
@@ -41,7 +42,7 @@ async function request(path, { body, signal, stream }) {
   });
   if (response.ok) return response;
   // Another tab may have signed in since this request left.
-  const current = headers['x-csrf-token'] === (localStorage.getItem(CSRF_KEY) ?? '');
+  const current = headers['x-csrf-token'] === csrfToken();
   if (path !== 'login' && current && [401, 403].includes(response.status)) forgetSession();
   const refusal = await response.json().catch(() => undefined);
   throw new Error(refusal?.error?.message ?? `The hub answered with status ${response.status}.`);

@@ -146,3 +146,15 @@ export interface View {
   /** Reads again whatever may have changed. It never rejects. */
   refresh: () => Promise<unknown>;
 }
+
+export interface OfferedGroup {
+  id: string;
+  tools: { name: string; server: string; description: string; changes: boolean }[];
+}
+
+export interface SignInRequest {
+  client: { name: string; publisher?: string; redirect: string };
+  code: string;
+  /** Only once the browser is known to be the owner's. */
+  groups?: OfferedGroup[];
+}
