@@ -1,4 +1,5 @@
 // The two parties of a sign-in to the hub: the official client, and a browser without its page.
+import { rejects } from 'node:assert/strict';
 import {
   Client,
   StreamableHTTPClientTransport,
@@ -41,7 +42,7 @@ export class App implements OAuthClientProvider {
 
   /** Resolves with the address that its person is to open. */
   async begin() {
-    await expect(this.connect()).rejects.toThrow(/Unauthorized/);
+    await rejects(this.connect(), /Unauthorized/);
     return this.opened;
   }
 

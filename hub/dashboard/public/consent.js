@@ -19,14 +19,14 @@ async function request(answer) {
 }
 
 /** @param {object} answer */
-function send(answer) {
-  request(answer).then(
-    ({ next }) => {
-      fill(app, h('p', {}, 'Going back to the app. You can close this page once it has taken over.'));
-      location.replace(next);
-    },
-    (error) => fill(failure, messageOf(error)),
-  );
+async function send(answer) {
+  try {
+    const { next } = await request(answer);
+    fill(app, h('p', {}, 'Going back to the app. You can close this page once it has taken over.'));
+    location.replace(next);
+  } catch (error) {
+    fill(failure, messageOf(error));
+  }
 }
 
 const refuse = () => h('button', { type: 'button', click: () => send({}) }, 'Refuse');
@@ -102,7 +102,7 @@ function choices(groups) {
     event.preventDefault();
     const ticked = boxes().flatMap((box) => (box.checked ? box.value : []));
     if (ticked.length === 0) fill(failure, 'Tick at least one tool.');
-    else send({ allow: { group: group.value, tools: ticked, ask: ask.checked } });
+    else void send({ allow: { group: group.value, tools: ticked, ask: ask.checked } });
   };
   list();
   return h(
