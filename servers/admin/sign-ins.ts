@@ -19,7 +19,7 @@ export interface SignInDeps {
 
 function introduce({ name, redirect }: Applicant): string {
   const { protocol, host } = new URL(redirect);
-  return `"${name}", which returns to ${oneLine(protocol.startsWith('http') ? host : protocol, 260)}`;
+  return `"${name}", which returns to ${oneLine(/^https?:$/.test(protocol) ? host : protocol, 260)}`;
 }
 
 export function signInTools({ signIns, store, tokens, directory, messenger }: SignInDeps): BuiltinTool[] {

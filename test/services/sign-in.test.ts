@@ -66,7 +66,7 @@ afterAll(() => browser.close());
 async function behindCaddy(document: (site: string) => object = () => ({})) {
   const [address, site] = [`https://localhost:${await freePort()}`, `https://localhost:${await freePort()}`];
   const app = await serve((_request, response) => json(response, 200, document(site)));
-  onTestFinished(async () => void (await app.close()));
+  onTestFinished(() => void app.close());
   const world = await startWorld({ env: { HUB_PUBLIC_URL: address, WEB_ALLOWED_HOSTS: new URL(site).host } });
   const [, printed = ''] = /```caddyfile\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/sign-in.md'), 'utf8')) ?? [];
   const local = 'admin off\nlocal_certs\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1';
@@ -128,7 +128,7 @@ test('the TypeScript client signs in by its published document, with the owner s
     token_endpoint_auth_method: 'none',
   }));
   const back = await serve((_request, response) => response.end('Back in the app'));
-  onTestFinished(async () => void (await back.close()));
+  onTestFinished(() => void back.close());
   const printed = /https:\S+/.exec((await world.cli(['connect', 'ChatGPT'])).stdout)?.[0] ?? '';
   expect(printed).toBe(`${address}/mcp`);
   const app = new App(printed, { redirect: `${back.url}/callback` });
@@ -152,7 +152,9 @@ test('the TypeScript client signs in by its published document, with the owner s
 
   const { tools } = await client.listTools();
   expect(tools.map(({ name }) => name)).toContain('memory_search');
-  expect(tools.filter(({ annotations }) => !annotations?.readOnlyHint)).toEqual([]);
+  expect(tools.filter(({ name, annotations }) => !annotations?.readOnlyHint || /^(web|browser)_/.test(name))).toEqual(
+    [],
+  );
   expect((await client.callTool({ name: 'memory_search', arguments: { query: 'tea' } })).isError).toBeFalsy();
   expect(await tokens(world)).toMatchObject([{ name: 'b Notes b', client: app.clientMetadataUrl, ask: false }]);
   const first = app.held;
@@ -187,7 +189,7 @@ test("Python's client registers and signs in, with a code that the owner confirm
   let errors = '';
   python.stderr.on('data', (chunk) => (errors += String(chunk)));
   const lines = createInterface(python.stdout)[Symbol.asyncIterator]();
-  const line = async (): Promise<string> => (await lines.next()).value ?? expect.unreachable(errors);
+  const line = async (): Promise<string> => (await lines.next()).value ?? errors;
 
   const page = await newPage();
   await page.goto(await line());

@@ -5,6 +5,8 @@ import { fill, h, messageOf } from './dom.js';
 import { code, field } from './parts.js';
 
 const POLL_MS = 1000;
+/** They only read, but an address can carry off what the other tools have read, and the browser has the group's logins. */
+const WEB_SERVERS = ['web', 'browser'];
 const app = document.getElementById('app') ?? h('div');
 const failure = h('p', { class: 'failure', role: 'alert' });
 
@@ -34,17 +36,11 @@ const refuse = () => h('button', { type: 'button', click: () => send({}) }, 'Ref
 /** @param {SignInRequest['client']} client */
 function introduction({ name, publisher, redirect }) {
   const { protocol, hostname, host } = new URL(redirect);
-  const local = !protocol.startsWith('http') || ['localhost', '127.0.0.1', '[::1]'].includes(hostname);
+  const site = ['localhost', '127.0.0.1', '[::1]'].includes(hostname) ? 'a program on this computer' : host;
+  const receiver = /^https?:$/.test(protocol) ? site : `whichever app opens ${protocol} links`;
   return [
     h('h1', {}, `Let “${name}” use your hub?`),
-    h(
-      'p',
-      {},
-      'Access goes to ',
-      h('strong', {}, local ? 'a program on this computer' : host),
-      ', at ',
-      code(redirect),
-    ),
+    h('p', {}, 'Access goes to ', h('strong', {}, receiver), ', at ', code(redirect)),
     h(
       'p',
       'muted',
@@ -124,8 +120,8 @@ function choices(groups) {
 }
 
 /** @param {OfferedGroup['tools'][number]} tool */
-function checkbox({ name, description, changes }) {
-  const box = h('input', { type: 'checkbox', value: name, checked: !changes });
+function checkbox({ name, server, description, changes }) {
+  const box = h('input', { type: 'checkbox', value: name, checked: !changes && !WEB_SERVERS.includes(server) });
   return h('label', { class: 'row', title: description }, box, name, changes && h('small', 'warn', 'changes'));
 }
 
