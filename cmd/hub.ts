@@ -16,6 +16,7 @@ import { createLog, type LogOutput } from '../hub/runtime/log.ts';
 import { VERSION } from '../hub/runtime/package.ts';
 import { fullDiskRefusal, lockFolder, openStore } from '../hub/store/open.ts';
 import { finishRestore } from '../hub/store/restoring.ts';
+import { startDailyBackups } from './backup/daily.ts';
 import { buildHub, type Deps } from './build.ts';
 import { urlFile } from './hub-client.ts';
 import { configuredChannels } from './wiring/channels.ts';
@@ -30,6 +31,8 @@ export interface HubOptions {
   announce?: (text: string) => void;
   clock?: Clock;
   harnesses?: HarnessLoaders;
+  /** Awaited when all is opened and loaded, and nothing has been taken in or done yet. */
+  beforeWork?: (deps: Deps) => Promise<void>;
 }
 
 export interface Hub extends Deps {
@@ -38,7 +41,7 @@ export interface Hub extends Deps {
 
 export async function startHub(
   settings: Settings,
-  { output, announce = announcer(settings, output), clock = systemClock, harnesses }: HubOptions,
+  { output, announce = announcer(settings, output), clock = systemClock, harnesses, beforeWork }: HubOptions,
 ): Promise<Hub> {
   const { dataDir, host } = settings.hub;
   const log = createLog(settings.hub.log, settings.secrets, output);
@@ -86,7 +89,9 @@ export async function startHub(
     deps.onboarding.applySettings(settings.people);
     if (settings.people.initialGroup) deps.onboarding.addInitialRoom(settings.people.initialGroup);
     opened.defer(() => deps.catalog.close());
-    for (const server of await builtinServers(deps)) {
+    const servers = await builtinServers(deps);
+    await beforeWork?.(deps);
+    for (const server of servers) {
       deps.catalog.add(new InProcessUpstream(server, log));
       for (const source of server.context ?? []) deps.contextBuilder.addSource(source);
       server.start?.();
@@ -97,6 +102,7 @@ export async function startHub(
     opened.defer(() => routes.close());
 
     setInMotion(deps, opened);
+    opened.defer(startDailyBackups(deps));
     ready.resolve(routes);
     log.info('system', `Hubbub ${VERSION} is listening on ${url}`, { data: dataDir, sandbox: sandbox.health().detail });
     if (!settings.models.model)

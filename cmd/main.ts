@@ -10,6 +10,7 @@ import { print } from './output.ts';
 import type { AddOptions } from './server-add.ts';
 import { PARTS } from './setup/parts.ts';
 import type { TokenOptions } from './token.ts';
+import type { UpgradeOptions } from './upgrade/index.ts';
 
 const program = new Command('hubbub')
   .description('A self-hosted personal-agent hub. Settings come from the environment, then from .env in this folder.')
@@ -78,13 +79,17 @@ command(program, 'doctor', 'check all that the hub depends on, and say how to me
 
 command(
   program,
-  'backup <file>',
-  'save the data and the workspaces in one archive, while the hub runs or not',
+  'backup [file]',
+  'save the data and the workspaces in one archive, while the hub runs or not; with no file, among the daily backups',
   'hubbub backup ~/hubbub.tar.gz',
 )
   .option('--no-workspaces', "leave out the groups' Docker workspaces")
-  .action(async (file: string, options: BackupOptions) =>
-    print(await (await import('./backup/backup.ts')).backup(file, options)),
+  .action(async (file: string | undefined, options: BackupOptions) =>
+    print(
+      file === undefined
+        ? await (await import('./backup/rotate.ts')).dailyBackup(options)
+        : await (await import('./backup/backup.ts')).backup(file, options),
+    ),
   );
 
 command(
@@ -96,6 +101,29 @@ command(
   .option('--no-workspaces', "leave out the groups' Docker workspaces")
   .action(async (file: string, options: BackupOptions) =>
     print(await (await import('./backup/restore.ts')).restore(file, options)),
+  );
+
+const service = command(program, 'service', 'have systemd or launchd run the hub', 'hubbub service install');
+command(service, 'install', "start this folder's hub as a service, or restart it", 'hubbub service install').action(
+  async () => (await import('./service/index.ts')).installService(),
+);
+command(service, 'status', 'say whether the service runs and answers', 'hubbub service status').action(async () =>
+  (await import('./service/index.ts')).serviceStatus(),
+);
+command(service, 'uninstall', 'stop and remove the service, and keep the data', 'hubbub service uninstall').action(
+  async () => (await import('./service/index.ts')).uninstallService(),
+);
+
+command(program, 'upgrade', 'back up, upgrade and restart; go back if the new version fails', 'hubbub upgrade')
+  .argument(
+    '[version]',
+    "a clone's tag or commit (default: its branch's newest); a package's tarball, folder or git URL",
+  )
+  .option('--yes', 'do not ask')
+  .option('--from <commit>', 'you have pulled already, and this commit ran before')
+  .option('--no-doctor', 'do not compare what doctor finds before and after')
+  .action(async (version: string | undefined, options: UpgradeOptions) =>
+    (await import('./upgrade/index.ts')).upgrade(version, options),
   );
 
 function withTokenOptions(parent: Command): Command {

@@ -1,7 +1,9 @@
 // A hub in this process, until a signal stops it.
+import { once } from 'node:events';
 import type { Settings } from '../hub/config/settings.ts';
 import { describeError } from '../hub/runtime/errors.ts';
 import { startHub, type Hub, type HubOptions } from './hub.ts';
+import { waitWhileHeld } from './upgrade/hold.ts';
 
 /** After this long a shutdown stops waiting. Everything that matters is stored already. */
 const SHUTDOWN_MS = 8000;
@@ -15,13 +17,17 @@ export async function serve(
   options: HubOptions,
   meanwhile?: (hub: Hub) => Promise<void>,
 ): Promise<never> {
-  const stopped = Promise.withResolvers<void>();
+  const stopping = new AbortController();
+  const stopped = once(stopping.signal, 'abort');
   // A terminal's Ctrl-C arrives twice when a launcher passes it on, so a second signal changes nothing.
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopped.resolve());
-  const hub = await startHub(settings, options);
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());
+  const hub = await startHub(settings, {
+    ...options,
+    beforeWork: ({ log }) => waitWhileHeld(settings.hub.dataDir, log, stopping.signal),
+  });
   process.on('unhandledRejection', (error) => hub.log.error('system', `Unhandled failure: ${describeError(error)}`));
   void meanwhile?.(hub);
-  await stopped.promise;
+  await stopped;
   hub.log.info('system', 'Stopping');
   setTimeout(() => process.exit(0), SHUTDOWN_MS).unref();
   await hub.stop();

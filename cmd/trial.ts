@@ -67,7 +67,15 @@ async function trialSettings(settings: Settings, { model, harness }: Trial, fold
 
   return {
     ...bare,
-    hub: { ...hub, dataDir: folder, host: bare.hub.host, port: 0, token: undefined, publicUrl: undefined },
+    hub: {
+      ...hub,
+      dataDir: folder,
+      host: bare.hub.host,
+      port: 0,
+      token: undefined,
+      publicUrl: undefined,
+      backupsKept: 0,
+    },
     models: {
       ...models,
       model,

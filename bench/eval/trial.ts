@@ -73,6 +73,7 @@ function settingsFor(harness: HarnessName, configured: Settings, folder: string)
     TZ: 'UTC',
     EMBEDDING_MODEL: 'off',
     MEMORY_LEARN: 'false',
+    BACKUP_KEEP: '0',
     AGENT_HARNESS: harness,
     AGENT_SANDBOX: 'process',
     AGENT_MAX_STEPS: '6',

@@ -22,15 +22,19 @@ export interface Member {
 }
 
 /** A file that has gone since it was listed is left out. */
-export async function writeArchive(members: Iterable<Member>, output: Writable): Promise<void> {
+export async function writeArchive(
+  members: Iterable<Member>,
+  output: Writable,
+  guard: (chunks: AsyncIterable<Buffer>) => AsyncIterable<Buffer> = (chunks) => chunks,
+): Promise<void> {
   const archive = pack();
   const fill = async (): Promise<void> => {
     for (const member of members) await add(archive, member);
     archive.finalize();
   };
-  await Promise.all([pipeline(archive, createGzip(), output), fill()]).catch((error: unknown) => {
+  await Promise.all([pipeline(archive, createGzip(), guard, output), fill()]).catch((error: unknown) => {
     // A full disk also breaks off the file that was being read, and is the cause worth naming.
-    throw output.errored && 'syscall' in output.errored ? output.errored : error;
+    throw output.errored && ('syscall' in output.errored || output.errored instanceof Refusal) ? output.errored : error;
   });
 }
 

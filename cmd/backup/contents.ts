@@ -4,7 +4,12 @@ import { join } from 'node:path';
 import type { HubSettings } from '../../hub/config/hub.ts';
 import { isBackup, type Member } from './archive.ts';
 
+/** How a folder of work in progress begins. */
+export const SCRATCH = '.backup-';
+export const UNFINISHED = /(^|\/)\.[\da-f-]{36}\.tmp$/;
+
 const LEFT_OUT = [
+  /^(backups|backup-problem\.txt)$/,
   // The database goes in as a snapshot.
   /^hubbub\.db(-wal|-shm|-journal)?$/,
   // A restored hub gets an id of its own, so that it never shares containers or volumes with the original.
@@ -12,7 +17,7 @@ const LEFT_OUT = [
   /^(memory-index\.db.*|agents|cache|\.backup-\w+|\.restore-\w+)$/,
   /^browser\/[^/]+\/(?!cookies\.json$)/,
   /^servers\/[^/]+\/(\.npm|\.cache|\.local\/share\/uv)$/,
-  /(^|\/)\.[\da-f-]{36}\.tmp$/,
+  UNFINISHED,
 ];
 
 export function* dataFiles({ dataDir, promptsDir }: HubSettings): Generator<Member> {

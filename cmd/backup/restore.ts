@@ -15,7 +15,7 @@ import type { BackupOptions } from './backup.ts';
 import { withCleanUp } from './clean-up.ts';
 
 /** What a clone, a new disk and the lock put into a folder that holds no data. */
-const NOT_DATA = new Set(['README.md', 'lost+found', '.DS_Store', LOCK_FILE, `${LOCK_FILE}-journal`]);
+const NOT_DATA = new Set(['README.md', 'lost+found', '.DS_Store', 'backups', LOCK_FILE, `${LOCK_FILE}-journal`]);
 
 const manifestShape = z.object({ format: z.number(), version: z.string(), made: z.string() });
 type Manifest = z.infer<typeof manifestShape>;

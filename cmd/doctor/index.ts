@@ -7,6 +7,7 @@ import { describeError } from '../../hub/runtime/errors.ts';
 import { createLog } from '../../hub/runtime/log.ts';
 import { DATABASE_FILE } from '../../hub/store/open.ts';
 import { printJson } from '../output.ts';
+import { checkBackups } from './backups.ts';
 import {
   checkChannels,
   checkMemory,
@@ -55,7 +56,7 @@ export async function examine(settings: Settings): Promise<Finding[]> {
     ),
   );
   if (scratch) rmSync(scratch, { recursive: true, force: true });
-  return [...checkSettings(settings), hub, ...records, ...checked.flat()].map((finding) => ({
+  return [...checkSettings(settings), hub, ...records, ...checkBackups(settings), ...checked.flat()].map((finding) => ({
     ...finding,
     text: settings.secrets.hide(finding.text),
   }));

@@ -21,6 +21,9 @@ export interface HubSettings {
   assistantName: string;
   /** How long finished records are kept. `Infinity` keeps them all. */
   retentionMs: number;
+  backupDir: string;
+  /** How many daily backups are kept. With 0 none is made. */
+  backupsKept: number;
   log: LogSettings;
   /** Where child processes are looked for. */
   searchPath: string;
@@ -59,6 +62,8 @@ export function readHub(read: Reader, environment: Environment): HubSettings {
     timeZone: read.get('TZ', timeZone) ?? new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC',
     assistantName: read.get('ASSISTANT_NAME', text) ?? 'hubbub',
     retentionMs: read.get('RETENTION', retention) ?? 90 * DAY_MS,
+    backupDir: read.get('BACKUP_DIR', path) ?? join(folder, 'backups'),
+    backupsKept: read.get('BACKUP_KEEP', count(0)) ?? 3,
     log: {
       level: read.get('LOG_LEVEL', oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent')) ?? 'info',
       format: read.get('LOG_FORMAT', oneOf('text', 'json')) ?? 'text',

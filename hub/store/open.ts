@@ -34,6 +34,7 @@ export function fullDiskRefusal(error: unknown, dataDir: string): Refusal | unde
 export function lockFolder(
   dataDir: string,
   whenHeld = `Another hub is already running on ${dataDir}. Stop it, or give this one its own DATA_DIR.`,
+  file = LOCK_FILE,
 ): () => void {
   const unusable = (error: unknown): Refusal =>
     fullDiskRefusal(error, dataDir) ??
@@ -43,8 +44,8 @@ export function lockFolder(
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
     chmodSync(dataDir, 0o700);
     // The wait covers a hub that was killed a moment ago and is not quite gone.
-    lock = new DatabaseSync(join(dataDir, LOCK_FILE), { timeout: 1000 });
-    chmodSync(join(dataDir, LOCK_FILE), 0o600);
+    lock = new DatabaseSync(join(dataDir, file), { timeout: 1000 });
+    chmodSync(join(dataDir, file), 0o600);
   } catch (error) {
     throw unusable(error);
   }
@@ -68,7 +69,7 @@ export function openStore(dataDir: string, migrations: readonly Migration[]): St
     const latest = Math.max(...migrations.map(({ version }) => version));
     if (found > latest) {
       throw new Refusal(
-        `${path} comes from a newer release of Hubbub (format ${found}; this one reads up to ${latest}). Upgrade Hubbub.`,
+        `${path} comes from a newer release of Hubbub (format ${found}; this one reads up to ${latest}). Upgrade Hubbub, or restore a backup from before the upgrade into an empty folder.`,
       );
     }
     // FULL, because an acknowledged message has to survive a power cut too.

@@ -75,6 +75,7 @@ export class World {
       EMBEDDING_MODEL: 'off',
       MCP_REGISTRY_URL: model.url,
       MEMORY_LEARN: 'false',
+      BACKUP_KEEP: '0',
       AGENT_SANDBOX: 'process',
       AGENT_HARNESS: options.harness === 'lite' ? 'lite' : 'opencode',
       ...options.env,
