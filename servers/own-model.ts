@@ -39,6 +39,8 @@ export async function checkOwnModel(
   const [usual] = models.of(group);
   if (name === usual.name) return;
   const model = models.find(name);
+  const barred = models.barred(model, { principal: caller.principal, source: 'schedule' });
+  if (barred) throw new Refusal(barred);
   if (!caller.admin && !(await costsNoMore(deps, model, usual))) {
     throw new Refusal(
       `${name} is not known to cost less than this group's ${usual.name}, so only the owner can choose it. Leave out "model".`,

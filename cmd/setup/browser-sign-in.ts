@@ -8,13 +8,13 @@ import { requestTokens, type OAuthClient } from '../../hub/runtime/oauth/tokens.
 import { oneLine } from '../../hub/runtime/text.ts';
 import type { Interview } from './interview.ts';
 
-/** A string says why there is no login. */
-export async function signInWithBrowser(
+/** What the browser came back with, and the grant to trade for tokens. A string says why there is none. */
+export async function authorizeInBrowser(
   interview: Interview,
-  client: OAuthClient,
   pageUrl: string,
   parameters: Record<string, string>,
-): Promise<{ refreshToken: string } | string> {
+  redirectPath = '',
+): Promise<{ answer: URLSearchParams; grant: Record<string, string> } | string> {
   const [state, verifier] = [randomBytes(16).toString('base64url'), randomBytes(32).toString('base64url')];
   const answerIn = (address: string): URLSearchParams | undefined => {
     const answer = new URLSearchParams(address.replace(/^[^?]*\?|#.*/g, ''));
@@ -32,9 +32,9 @@ export async function signInWithBrowser(
     },
     createLog({ level: 'error', format: 'text', contentLimit: 0 }, new Secrets(), process.stderr),
   );
-  const redirect = { redirect_uri: `http://127.0.0.1:${listener.port}` };
+  const redirect = { redirect_uri: `http://127.0.0.1:${listener.port}${redirectPath}` };
   const challenge = { code_challenge: hash('sha256', verifier, 'base64url'), code_challenge_method: 'S256' };
-  const query = { client_id: client.id, response_type: 'code', state, ...redirect, ...challenge, ...parameters };
+  const query = { response_type: 'code', state, ...redirect, ...challenge, ...parameters };
   interview.say('info', `Open this in a browser, on any machine:\n${pageUrl}?${new URLSearchParams(query).toString()}`);
   const message = 'Agree there, and press Enter. If the browser ends on a page that does not load, paste its address';
   const typed = await interview
@@ -45,10 +45,21 @@ export async function signInWithBrowser(
 
   const answer = arrived ?? answerIn(typed);
   const code = answer?.get('code');
-  if (!code) return `The sign-in was refused (${oneLine(answer?.get('error') ?? 'no code', 100)}).`;
+  if (!answer || !code) return `The sign-in was refused (${oneLine(answer?.get('error') ?? 'no code', 100)}).`;
+  return { answer, grant: { grant_type: 'authorization_code', code, code_verifier: verifier, ...redirect } };
+}
+
+/** A string says why there is no login. */
+export async function signInWithBrowser(
+  interview: Interview,
+  client: OAuthClient,
+  pageUrl: string,
+  parameters: Record<string, string>,
+): Promise<{ refreshToken: string } | string> {
+  const back = await authorizeInBrowser(interview, pageUrl, { client_id: client.id, ...parameters });
+  if (typeof back === 'string') return back;
   try {
-    const grant = { grant_type: 'authorization_code', code, code_verifier: verifier, ...redirect };
-    const { refreshToken } = await requestTokens(client, grant);
+    const { refreshToken } = await requestTokens(client, back.grant);
     return refreshToken ? { refreshToken } : 'The sign-in gave no lasting login. Sign in again.';
   } catch (error) {
     return `The sign-in failed: ${describeError(error)}`;

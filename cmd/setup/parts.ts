@@ -5,6 +5,7 @@ type Ask = (interview: Interview) => Promise<Values>;
 
 export const PARTS = new Map<string, () => Promise<Ask>>([
   ['model', async () => (await import('./model.ts')).askForModel],
+  ['chatgpt', async () => (await import('./chatgpt.ts')).askForChatGpt],
   ['channel', async () => (await import('./channel.ts')).askForChannel],
   ['mail', async () => (await import('./mail.ts')).askForMail],
   ['host', async () => (await import('./host.ts')).askForHost],

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { MINUTE_MS } from '../runtime/clock.ts';
 import { parseJson } from '../runtime/text.ts';
+import { PLAN_PROVIDER, readChatGpt, SIGN_IN_AGAIN, type ChatGptSettings, type Plan } from './chatgpt.ts';
 import { decodeText } from './env-file.ts';
 import type { Reader } from './reader.ts';
 import { count, durationMs, money, readAs, text, url } from './values.ts';
@@ -20,6 +21,8 @@ export interface Provider {
   /** For an Anthropic key that is not tied to one workspace. */
   workspaceId?: string;
   price?: StatedPrice;
+  /** Set for a ChatGPT plan, which has a login in place of a key. */
+  plan?: Plan;
 }
 
 /** Dollars for a million tokens, as the owner has stated them. */
@@ -35,6 +38,7 @@ export interface ModelSettings {
   /** `provider/model`, like `fallback`. */
   model?: string;
   fallback?: string;
+  chatgpt: ChatGptSettings;
   /** `AI_MODEL` */
   localModel?: string;
   dailyTokenBudget?: number;
@@ -80,6 +84,7 @@ export function findModel(written: string, providers: ReadonlyMap<string, Provid
   const [, prefix = '', id = ''] = /^([^/]+)\/(.+)$/.exec(written) ?? [];
   const provider = providers.get(providerName(prefix));
   if (provider) return { provider, id, name: `${provider.name}/${id}` };
+  if (providerName(prefix) === PLAN_PROVIDER) return { problem: `${written} needs a login. ${SIGN_IN_AGAIN}` };
   if (HOSTED_PROVIDERS.has(providerName(prefix))) {
     return { problem: `${written} needs a key. Set ${keyVariable(providerName(prefix))}.` };
   }
@@ -100,6 +105,16 @@ export function apiBase(address: string): string {
 export function readModels(read: Reader, dataDir: string): ModelSettings {
   const stored = readStoredKeys(read, join(dataDir, 'opencode', 'auth.json'));
   const providers = readProviders(read, stored);
+  const chatgpt = readChatGpt(read, dataDir);
+  if (chatgpt.plan) {
+    const flatFee = { plan: chatgpt.plan, price: { input: 0, output: 0 }, keySource: 'CHATGPT_REFRESH_TOKEN' };
+    providers.set(PLAN_PROVIDER, {
+      name: PLAN_PROVIDER,
+      protocol: 'responses',
+      baseUrl: apiBase(chatgpt.apiUrl),
+      ...flatFee,
+    });
+  }
   const localModel = read.get('AI_MODEL', text);
   if (localModel && !read.isSet('MODEL')) read.require(['AI_PROVIDER_URL'], 'AI_MODEL');
 
@@ -120,6 +135,7 @@ export function readModels(read: Reader, dataDir: string): ModelSettings {
     dailyTokenBudget: read.get('DAILY_TOKEN_BUDGET', count(1)),
     dailyBudget: read.get('DAILY_BUDGET', budget),
     monthlyBudget: read.get('MONTHLY_BUDGET', budget),
+    chatgpt,
     localModel,
     contextTokens: read.get('AI_CONTEXT_TOKENS', count(1000)),
     maxOutputTokens: read.get('AI_MAX_TOKENS', count(1)),

@@ -22,6 +22,7 @@ const page = z.object({
   data: z.array(z.object({ id: z.string(), aliases: z.array(z.string()).catch([]) })),
   has_more: z.boolean().nullish(),
 });
+const planPage = z.object({ models: z.array(z.object({ slug: z.string(), visibility: z.string() })) });
 const NOT_FOR_CHAT = /embed|rerank|moderation|whisper|transcribe|tts|dall-e|imagen|realtime/i;
 
 /** A server that answers but has no listing gives an empty list. */
@@ -36,6 +37,8 @@ export async function listModels(provider: Provider): Promise<ModelList> {
       if (isAboutKey(failure)) return { kind: 'needs-key', why };
       const { data = [], has_more } = page.safeParse(parseJson(failure.body)).data ?? {};
       ids.push(...data.flatMap(({ id, aliases }) => [id, ...aliases]));
+      const { models = [] } = planPage.safeParse(parseJson(failure.body)).data ?? {};
+      ids.push(...models.filter(({ visibility }) => visibility === 'list').map(({ slug }) => slug));
       if (!has_more) break;
       query = `?after_id=${encodeURIComponent(data.at(-1)?.id ?? '')}`;
     }

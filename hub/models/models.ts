@@ -1,5 +1,6 @@
 // A turn's way to its model: counted against budgets, tried again briefly, and ended with a sentence on failure.
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { hookIdOf, type Hooks } from '../access/hooks.ts';
 import type { Turn } from '../sessions/turn.ts';
 import { findModel, type ModelSettings, type Provider } from '../config/models.ts';
 import type { Group, Groups } from '../directory/groups.ts';
@@ -8,11 +9,13 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import { readBody } from '../runtime/body.ts';
 import { HttpError } from '../runtime/http.ts';
 import type { Secrets } from '../runtime/log.ts';
+import { OAuthLogin } from '../runtime/oauth/login.ts';
 import { oneLine } from '../runtime/text.ts';
 import { hasMoneyBudget, unpricedNotice, type Budgets } from './budgets.ts';
+import { afterPlanFailure, forPlan, planLimit, planRefusal } from './chatgpt.ts';
 import { withShorterAnswer } from './cures.ts';
 import { afterFailure, type Failure } from './failures.ts';
-import { isListed, listModels, showModels } from './listing.ts';
+import { isListed, listModels, showModels, type ModelList } from './listing.ts';
 import { Meter, NO_TOKENS, type Metered } from './meter.ts';
 import { costOf, priceOf, type Price } from './prices.ts';
 import { requestProvider } from './provider.ts';
@@ -40,11 +43,18 @@ export interface ModelRequest {
 /** The caller must read `response` to its end or destroy it. A refusal is one that the harness may be able to cure. */
 export type ModelAnswer = { kind: 'response'; response: IncomingMessage } | ({ kind: 'refusal' } & Failure);
 
+/** Whom a call is for, and the schedule, hook or memory that makes it for them. */
+interface Use {
+  principal: string;
+  source?: string;
+}
+
 interface ModelDeps {
   settings: ModelSettings;
   groups: Groups;
   usage: Usage;
   budgets: Budgets;
+  hooks: Hooks;
   secrets: Secrets;
   clock: Clock;
 }
@@ -58,8 +68,12 @@ export class Models {
   readonly #deps: ModelDeps;
   readonly #prices = new Map<string, Promise<Price | undefined>>();
 
+  readonly #login?: OAuthLogin;
+
   constructor(deps: ModelDeps) {
     this.#deps = deps;
+    const { plan } = deps.settings.chatgpt;
+    this.#login = plan && new OAuthLogin(plan.login, { ...deps, dataDir: plan.dataDir });
   }
 
   /** Refuses a name whose provider this hub has no key for. */
@@ -69,10 +83,21 @@ export class Models {
     return found;
   }
 
+  list(provider: Provider): Promise<ModelList> {
+    return this.#withKey(provider).then(listModels, (error: unknown) => ({
+      kind: 'unreachable',
+      why: describeError(error),
+    }));
+  }
+
+  async #withKey(provider: Provider): Promise<Provider> {
+    return provider.plan ? { ...provider, key: await this.#login?.accessToken() } : provider;
+  }
+
   /** Refuses a model that its provider does not list. Resolves with a warning if there is no list to look in. */
   async check(name: string): Promise<string | undefined> {
     const { provider, id } = this.find(name);
-    const list = await listModels(provider);
+    const list = await this.list(provider);
     if (list.kind !== 'listed' || list.models.length === 0) {
       const why = 'why' in list ? ` (${this.#deps.secrets.hide(list.why)})` : '';
       return `The name is unchecked, since ${provider.name} gave no list of its models${why}.`;
@@ -89,6 +114,19 @@ export class Models {
     const name = own ?? group.model ?? model;
     if (!name) throw new Refusal(NO_MODEL);
     return fallback && fallback !== name ? [this.find(name), this.find(fallback)] : [this.find(name)];
+  }
+
+  /** Like `of`, without a model that may not serve this use. */
+  permitted(group: Group, use: Use, own?: string): [Model, ...Model[]] {
+    const all = this.of(group, own);
+    const [first, ...rest] = all.filter((model) => !this.barred(model, use));
+    if (!first) throw new Refusal(this.barred(all[0], use));
+    return [first, ...rest];
+  }
+
+  /** Why the model may not serve this use, or `undefined` if it may. */
+  barred({ provider: { plan } }: Model, { principal, source }: Use): string | undefined {
+    return plan && planRefusal(plan, this.#deps.hooks.get(hookIdOf(principal) ?? 0)?.principal ?? principal, source);
   }
 
   /** Those of `names` that the hub still has a key for. */
@@ -120,7 +158,9 @@ export class Models {
     const hasFallback = settings.fallback !== undefined && settings.fallback !== request.model.name;
     let { body } = request;
     const group = groups.get(turn.caller.groupId);
-    const over = budgets.refusal(group) ?? (await this.#unpriced(group, [request.model]));
+    const { plan } = request.model.provider;
+    const barred = this.barred(request.model, { principal: turn.caller.principal, source: turn.source });
+    const over = barred ?? budgets.refusal(group) ?? (await this.#unpriced(group, [request.model]));
     if (over) turn.end({ kind: 'failed', reason: over });
     const signals = request.signal ? [turn.signal, request.signal] : [turn.signal];
     const wanted = (): boolean => !signals.some(({ aborted }) => aborted);
@@ -130,7 +170,9 @@ export class Models {
       if (answer.kind === 'response') return answer;
       if (!wanted()) break;
       const failure = { ...answer, body: secrets.hide(answer.body) };
-      const next = afterFailure(failure, tries, request.model, hasFallback);
+      // The token that was turned down is renewed for the next try.
+      if (plan && failure.status === 401 && tries === 1) continue;
+      const next = (plan && afterPlanFailure(failure)) ?? afterFailure(failure, tries, request.model, hasFallback);
       turn.log.warn('llm', `${request.model.name} failed`, { status: failure.status, content: failure.body });
       const shorter = body === request.body && withShorterAnswer(body, failure);
       if (shorter) {
@@ -173,15 +215,21 @@ export class Models {
     };
     let failure: Failure;
     try {
-      const { provider } = request.model;
+      const provider = await this.#withKey(request.model.provider);
       const price = await this.price(request.model);
-      const response = await requestProvider(provider, { ...request, signals });
+      const sent = provider.plan ? forPlan(request.body) : request.body;
+      const response = await requestProvider(provider, { ...request, body: sent, signals });
       const { statusCode: status = 0, headers } = response;
+      if (provider.plan && status === 401) this.#login?.reject(provider.key ?? '');
+      // A plan's stream comes without a type.
+      if (provider.plan) headers['content-type'] ??= 'text/event-stream';
       const type = headers['content-type'] ?? '';
       if (status === 200 && !type.includes('text/html')) {
         const meter = new Meter(type.includes('event-stream'));
         // Paused first, so that listening here does not start the flow before the caller is ready.
         response.pause().on('data', (chunk: Buffer) => {
+          const limit = provider.plan && planLimit(chunk.toString());
+          if (limit) turn.end(limit);
           if (meter.feed(chunk) <= MAX_ANSWER_MIB * 2 ** 20) return;
           const reason = `The model's answer had not ended after ${MAX_ANSWER_MIB} MiB. Ask again, or use another model.`;
           turn.end({ kind: 'failed', reason });
@@ -198,6 +246,8 @@ export class Models {
       });
       failure = { status, body, retryAfter: headers['retry-after'] };
     } catch (error) {
+      // The login has ended.
+      if (error instanceof Refusal && request.model.provider.plan) turn.end({ kind: 'failed', reason: error.message });
       failure = { status: 0, body: describeError(error) };
     }
     record(failure.status, NO_TOKENS, 0);

@@ -1,12 +1,12 @@
 // What a call costs, in US dollars. A price that is not known is `undefined`, and never 0.
-import { LOCAL_PROVIDER, type Provider, type StatedPrice } from '../config/models.ts';
+import { HOSTED_PROVIDERS, type Provider, type StatedPrice } from '../config/models.ts';
 import type { Metered } from './meter.ts';
 
 export type Price = (counts: Metered) => number;
 
 const MILLION = 1_000_000;
 
-export const isInTable = ({ name }: Provider): boolean => name !== LOCAL_PROVIDER;
+export const isInTable = ({ name }: Provider): boolean => HOSTED_PROVIDERS.has(name);
 
 export async function priceOf({ provider, id }: { provider: Provider; id: string }): Promise<Price | undefined> {
   return isInTable(provider) ? tablePrice(provider.name, id) : provider.price && statedPrice(provider.price);

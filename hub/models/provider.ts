@@ -68,7 +68,8 @@ export async function requestProvider(
         !answered && outgoing.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(errorCode(error) ?? '');
       outgoing.on('error', (error) => (stale(error) ? send() : reject(error))).end(body);
       // Node's own `signal` option and `AbortSignal.any` would add a tenth to the time of a relayed request.
-      const abort = (): unknown => outgoing.destroy(new Error(GIVEN_UP));
+      // The socket of an answer that has just ended has no listener left, so an error on it would end the hub.
+      const abort = (): unknown => outgoing.destroy(answered ? undefined : new Error(GIVEN_UP));
       for (const signal of signals) signal.addEventListener('abort', abort);
       outgoing.once('close', () => signals.forEach((signal) => signal.removeEventListener('abort', abort)));
     };

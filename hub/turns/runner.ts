@@ -161,7 +161,7 @@ export class Runner {
     const { tasks, groups, models, budgets, log } = this.#deps;
     let attempt = first;
     const group = groups.named(first.task.groupId);
-    let [model, fallback] = models.of(group, first.task.model);
+    let [model, fallback] = models.permitted(group, first.task, first.task.model);
     const over = budgets.refusal(group);
     if (over) throw new Refusal(over);
     let { outcome, steps } = await this.#turn(attempt, model);

@@ -5,7 +5,7 @@ import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
-import { listModels, showModels } from '../../hub/models/listing.ts';
+import { showModels } from '../../hub/models/listing.ts';
 import type { Models } from '../../hub/models/models.ts';
 import type { Generations } from '../../hub/queue/generations.ts';
 import { inChat, type Task, type Tasks } from '../../hub/queue/tasks.ts';
@@ -142,7 +142,7 @@ function model({ directory, models }: ConversationDeps): BuiltinTool {
     async run(_, { caller }) {
       const [{ name, id, provider }, fallback] = models.of(directory.groups.named(caller.groupId));
       // Only the owner can change it.
-      const list = caller.tier === 'owner' ? await listModels(provider) : undefined;
+      const list = caller.tier === 'owner' ? await models.list(provider) : undefined;
       const listed = list?.kind === 'listed' ? list.models : [];
       const choice =
         listed.length > 0 ? `\nChange it with /model and one of: ${showModels(provider, listed, id)}.` : '';

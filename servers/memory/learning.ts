@@ -13,7 +13,7 @@ import { excerpt, oneLine, parseJson, shorten } from '../../hub/runtime/text.ts'
 import { isoInZone, localDay } from '../../hub/runtime/time.ts';
 import { conversationIn } from './conversation-text.ts';
 import type { Notes } from './notes.ts';
-import { askOnce, type CallDeps } from './one-call.ts';
+import { askOnce, MEMORY_SOURCE, type CallDeps } from './one-call.ts';
 import { mayRecall } from './recall.ts';
 import { isPinned, scopesOf, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
@@ -68,7 +68,7 @@ export async function learn(deps: LearningDeps, { id, groupId }: Conversation, s
   const own = transcript.whole(id).flatMap((message) => ownWords(deps, message) ?? []);
   const last = own.at(-1);
   if (!group || !last) return;
-  const [model] = models.of(group);
+  const [model] = models.permitted(group, { ...last.caller, source: MEMORY_SOURCE });
   const harness = group.harness ?? settings.agents.harness;
   const room = Math.min(MOST_CHARS, settings.models.contextTokens ?? assumedContextTokens(harness, model));
   const said = within(room, own.toReversed(), ({ message }) =>

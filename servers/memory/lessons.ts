@@ -11,7 +11,7 @@ import { oneLine, shorten } from '../../hub/runtime/text.ts';
 import { isoInZone } from '../../hub/runtime/time.ts';
 import type { Saved } from './archive.ts';
 import type { Notes } from './notes.ts';
-import { askOnce, type CallDeps } from './one-call.ts';
+import { askOnce, MEMORY_SOURCE, type CallDeps } from './one-call.ts';
 import { groupPlace, LESSONS, PINNED_CHARS } from './scopes.ts';
 
 export interface LessonDeps extends CallDeps {
@@ -47,7 +47,7 @@ export async function reflect(deps: LessonDeps, saved: Saved, signal: AbortSigna
     failures: failures.map(({ text }) => `- ${defused(oneLine(text, 500))}`).join('\n'),
     known: defused(shorten(known(), PINNED_CHARS)) || '(none)',
   });
-  const [model] = models.of(group);
+  const [model] = models.permitted(group, { ...caller, source: MEMORY_SOURCE });
   const answer = await askOnce(deps, { task, caller, model, prompt, signal });
   const content = withLessons(known(), answer);
   if (content === undefined || signal.aborted) return;

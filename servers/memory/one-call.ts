@@ -1,6 +1,8 @@
 // A single model call that the hub makes for a closed conversation. It counts against the budgets, and has no tools.
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
+import { readCompletion } from '../../hub/harnesses/lite/completion.ts';
+import { asChunk } from '../../hub/harnesses/lite/responses.ts';
 import { withoutReasoning } from '../../hub/harnesses/reasoning.ts';
 import type { Model, Models } from '../../hub/models/models.ts';
 import { PROTOCOL_PATHS } from '../../hub/models/provider.ts';
@@ -11,6 +13,7 @@ import type { Log } from '../../hub/runtime/log.ts';
 import { parseJson } from '../../hub/runtime/text.ts';
 import { Turn } from '../../hub/sessions/turn.ts';
 
+export const MEMORY_SOURCE = 'memory';
 const DEADLINE_MS = 5 * MINUTE_MS;
 
 export interface CallDeps {
@@ -38,7 +41,7 @@ export async function askOnce({ models, clock, log }: CallDeps, call: OneCall): 
     caller: { ...caller, taskId: task.id, chat: task.chat },
     run: 0,
     model: model.name,
-    source: 'memory',
+    source: MEMORY_SOURCE,
     maxSteps: 1,
     earlierCalls: [],
     onLabel: () => {},
@@ -72,6 +75,11 @@ async function ask(models: Models, turn: Turn, model: Model, prompt: string, sig
   const body = JSON.stringify({ model: model.id, ...fields[protocol] });
   const answer = await models.request(turn, { model, path: PROTOCOL_PATHS[protocol], body, signal });
   if (answer.kind === 'refusal') throw new Error(`${model.name} answered ${answer.status}`);
+  if (model.provider.plan) {
+    const { text, cutOff } = await readCompletion(answer.response, () => {}, asChunk);
+    if (cutOff) throw new Error(`the answer of ${model.name} broke off`);
+    return text;
+  }
   const reading = readBody(answer.response, 2 ** 20);
   answer.response.resume();
   const text = answerText.safeParse(parseJson((await reading).toString())).data;

@@ -1,10 +1,12 @@
 // What the models have cost. A sum with calls of unknown price in it says so.
 import type { Caller } from '../../hub/access/caller.ts';
 import type { Hooks } from '../../hub/access/hooks.ts';
+import { PLAN_PROVIDER } from '../../hub/config/chatgpt.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import type { ToolOutput } from '../../hub/gateway/builtin.ts';
 import { budgetName, moneyBudgets, type Budget } from '../../hub/models/budgets.ts';
+import { PLAN_USAGE_PAGE } from '../../hub/models/chatgpt.ts';
 import { dollars } from '../../hub/models/prices.ts';
 import { rounded, totalTokens, type DayUsage, type Usage, type UsageRow } from '../../hub/models/usage.ts';
 import { DAY_MS } from '../../hub/runtime/clock.ts';
@@ -53,6 +55,9 @@ export function usageReport(deps: UsageDeps, asked: Asked): ToolOutput {
   const lines = [
     `Cost ${days === 1 ? 'today' : `in the last ${days} days`}: ${costText(rows)}${share}.`,
     ...(unpriced > 0 ? [`The price of ${counted(unpriced, 'call')} is unknown.`] : []),
+    ...(byModel.some(([name]) => name.startsWith(`${PLAN_PROVIDER}/`))
+      ? [`Calls on the ChatGPT plan count as $0. Its usage: ${PLAN_USAGE_PAGE}`]
+      : []),
     `Today: ${counted(totalTokens(today), 'token')}${tokenBudget ? ` of ${tokenBudget.toLocaleString('en')}` : ''}`,
     ...budgets.map((each) => `The ${budgetName(each)}: ${dollars(each.spent)} of ${dollars(each.limit)}`),
     ...section('By day', [...Map.groupBy(rows, ({ day }) => day)]),

@@ -40,7 +40,7 @@ export class LiteHarness implements Harness {
     // Anthropic ignores a schema on this protocol, and OpenAI takes none that is a choice at its root.
     const railed = model.provider.protocol === 'chat' && clock.now() >= (this.#nativeUntil.get(model.name) ?? 0);
     const asker = new Asker(this.#deps, input, railed ? 'rails' : 'native');
-    asker.viaResponses = this.#viaResponses.has(model.name);
+    asker.viaResponses = model.provider.plan !== undefined || this.#viaResponses.has(model.name);
     const earlier = input.earlier();
     const rounds = resumedRounds(input);
     /** Adds what the person has written since. `reply` is an answer that it came just too early for. */

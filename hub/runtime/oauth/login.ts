@@ -1,7 +1,7 @@
 // A login to an account of the owner's, at any OAuth provider. The settings hold the refresh token that setup was given.
 // The tokens that follow from it are kept in a private file of the data folder, which holds for that login alone.
 import { hash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { MINUTE_MS, type Clock } from '../clock.ts';
@@ -9,7 +9,8 @@ import { Refusal } from '../errors.ts';
 import { writeAtomically } from '../files.ts';
 import type { Secrets } from '../log.ts';
 import { parseJson } from '../text.ts';
-import { OAuthRefusal, requestTokens, type OAuthClient } from './tokens.ts';
+import { whileLocked } from './lock.ts';
+import { OAuthRefusal, postForm, requestTokens, type OAuthClient, type Tokens } from './tokens.ts';
 
 /** A token is renewed this long before its end, so that it does not run out on its way. */
 const MARGIN_MS = 5 * MINUTE_MS;
@@ -19,6 +20,7 @@ export interface LoginSettings {
   refreshToken: string;
   /** For a provider that wants it named again at each renewal. */
   scope?: string;
+  resource?: string;
   /** What the owner does once the provider has ended the login: `Run "hubbub setup mail".` */
   mend: string;
 }
@@ -49,18 +51,51 @@ export class OAuthLogin {
 
   /** Throws a `Refusal` once the login has ended, and another error while the provider cannot be reached. */
   async accessToken(): Promise<string> {
-    // Read each time: another process, such as the doctor, may have renewed it.
-    const stored = this.#read();
-    if (stored && stored.accessToken !== this.#rejected && stored.expiresAt - MARGIN_MS > this.#deps.clock.now())
-      return stored.accessToken;
-    // A refresh token may work only once, so calls at the same time share one renewal.
-    this.#renewing ??= this.#renew(stored).finally(() => (this.#renewing = undefined));
+    const fresh = this.#fresh();
+    if (fresh) return fresh;
+    // A refresh token may work only once, so calls at the same time share one renewal, and processes take turns.
+    this.#renewing ??= this.#locked(async () => this.#fresh() ?? this.#renew()).finally(
+      () => (this.#renewing = undefined),
+    );
     return this.#renewing;
+  }
+
+  /** Stores tokens that a sign-in or a renewal has given. */
+  keep({ accessToken, refreshToken = this.#refreshToken(), lastsMs }: Tokens): void {
+    const tokens = { accessToken, refreshToken, expiresAt: this.#deps.clock.now() + lastsMs };
+    this.#hide(tokens);
+    writeAtomically(this.#file, JSON.stringify(tokens));
+  }
+
+  /** Ends the login at the provider (RFC 7009). The tokens are forgotten here even if that fails. */
+  revoke(url: string): Promise<unknown> {
+    return this.#locked(() => {
+      const form = {
+        client_id: this.#settings.client.id,
+        token: this.#refreshToken(),
+        token_type_hint: 'refresh_token',
+      };
+      return postForm(url, form, z.unknown()).finally(() => rmSync(this.#file, { force: true }));
+    });
   }
 
   /** Tells it that a server has turned this token down. The next one is new. */
   reject(accessToken: string): void {
     this.#rejected = accessToken;
+  }
+
+  #locked<T>(work: () => Promise<T>): Promise<T> {
+    return whileLocked(this.#file.replace(/json$/, 'lock'), work);
+  }
+
+  /** Read each time: another process, such as the doctor, may have renewed it. */
+  #fresh(): string | undefined {
+    const { accessToken, expiresAt = 0 } = this.#read() ?? {};
+    return accessToken !== this.#rejected && expiresAt - MARGIN_MS > this.#deps.clock.now() ? accessToken : undefined;
+  }
+
+  #refreshToken(): string {
+    return this.#read()?.refreshToken ?? this.#settings.refreshToken;
   }
 
   #read(): StoredTokens | undefined {
@@ -70,20 +105,21 @@ export class OAuthLogin {
     return stored;
   }
 
-  async #renew(stored: StoredTokens | undefined): Promise<string> {
-    const { client, scope, mend } = this.#settings;
-    const used = stored?.refreshToken ?? this.#settings.refreshToken;
-    const grant = { grant_type: 'refresh_token', refresh_token: used, ...(scope && { scope }) };
+  async #renew(): Promise<string> {
+    const { client, scope, resource, mend } = this.#settings;
+    const grant = {
+      grant_type: 'refresh_token',
+      refresh_token: this.#refreshToken(),
+      ...(scope && { scope }),
+      ...(resource && { resource }),
+    };
     const given = await requestTokens(client, grant).catch((error: unknown) => {
       if (!(error instanceof OAuthRefusal)) throw error;
       throw new Refusal(this.#deps.secrets.hide(`The login no longer works (${error.message}). ${mend}`));
     });
-    const { accessToken, refreshToken = used, lastsMs } = given;
-    const tokens = { accessToken, refreshToken, expiresAt: this.#deps.clock.now() + lastsMs };
-    this.#hide(tokens);
-    writeAtomically(this.#file, JSON.stringify(tokens));
+    this.keep(given);
     this.#rejected = undefined;
-    return accessToken;
+    return given.accessToken;
   }
 
   #hide({ accessToken, refreshToken }: StoredTokens): void {

@@ -24,15 +24,29 @@ export class OAuthRefusal extends Refusal {
 }
 
 const tokenAnswer = z
-  .object({ access_token: z.string(), refresh_token: z.string().optional(), expires_in: z.coerce.number().catch(3600) })
+  .object({
+    access_token: z.string(),
+    refresh_token: z.string().optional(),
+    expires_in: z.coerce.number().catch(3600),
+    id_token: z.string().optional(),
+    scope: z.string().optional().catch(undefined),
+  })
   .transform((answer) => ({
     accessToken: answer.access_token,
     refreshToken: answer.refresh_token,
+    idToken: answer.id_token,
+    scope: answer.scope,
     lastsMs: answer.expires_in * SECOND_MS,
   }));
 export type Tokens = z.infer<typeof tokenAnswer>;
 
-const errorAnswer = z.object({ error: z.string(), error_description: z.string().optional() });
+const errorAnswer = z.union([
+  z.object({ error: z.string(), error_description: z.string().optional() }),
+  // OpenAI also answers in the form of its API.
+  z
+    .object({ error: z.object({ code: z.string(), message: z.string() }) })
+    .transform(({ error }) => ({ error: error.code, error_description: error.message })),
+]);
 
 /** Trades a grant, such as `{ grant_type: 'authorization_code', code, … }`, for tokens. */
 export function requestTokens(client: OAuthClient, grant: Record<string, string>): Promise<Tokens> {
