@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { DAY_MS, HOUR_MS } from '../hub/runtime/clock.ts';
 import { calling, MODEL_KEY } from './fakes/model.ts';
 import { FAMILY } from './support/family.ts';
+import { PRINTING_LOADS } from './support/loads.ts';
 import { closeConversation } from './support/memory.ts';
 import { startOn } from './support/provider-rules.ts';
 import { createWorld, startWorld } from './support/start.ts';
@@ -68,6 +69,18 @@ test('an unknown price is never 0, and a budget that cannot be priced is refused
     const other = await createWorld({ env: { MONTHLY_BUDGET: '20', ANTHROPIC_BASE_URL: world.model.url, ...env } });
     await expect(other.start()).rejects.toThrow(/^MONTHLY_BUDGET: The price of \S+ is unknown/);
   }
+});
+
+test('the price table is loaded by the first call, and not by a start with a budget', async () => {
+  const env = { NODE_OPTIONS: PRINTING_LOADS, DAILY_BUDGET: '1', MODEL: `anthropic/${HAIKU}` };
+  const world = await createWorld({ harness: 'lite', ownProcess: true, env });
+  Object.assign(world.env, { ANTHROPIC_API_KEY: MODEL_KEY, ANTHROPIC_BASE_URL: world.model.url });
+  await world.start();
+  expect(await world.say('/usage')).toContain('daily budget: $0.00 of $1.00');
+  expect(world.output).not.toContain('genai-prices');
+  await world.say('hello');
+  expect(await world.say('/usage')).toContain('daily budget: $0.00015 of $1.00');
+  await expect.poll(() => world.output).toContain('genai-prices');
 });
 
 test('a budget warns once at 80%, stops at 100% across a restart, and starts again with its period', async () => {

@@ -1,12 +1,10 @@
 // What the mail and calendar servers cost a hub that does not use them.
 import { expect, test } from 'vitest';
+import { PRINTING_LOADS } from './support/loads.ts';
 import { startWorld } from './support/start.ts';
 
 test('a hub without accounts loads no code for mail or calendars', async () => {
-  const hook = `import { registerHooks } from 'node:module';
-    registerHooks({ load: (url, context, next) => (console.error('loads', url), next(url, context)) });`;
-  const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(hook)}`;
-  const world = await startWorld({ ownProcess: true, env: { NODE_OPTIONS } });
+  const world = await startWorld({ ownProcess: true, env: { NODE_OPTIONS: PRINTING_LOADS } });
   await world.say('Hello');
   expect(world.output).toMatch(/^loads .*\/servers\/memory\//m);
   expect(world.output.match(/^loads .*\/((servers|hub)\/mail|imapflow|nodemailer|mailparser)\/.*/gm)).toBeNull();

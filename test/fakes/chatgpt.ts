@@ -136,7 +136,7 @@ export async function startChatGpt(model: FakeModel) {
     // The real stream has no content type either.
     response.writeHead(answer.status).end((await answer.text()).replaceAll('"type":"function_call"', named));
   });
-  onTestFinished(async () => void (await server.close()));
+  onTestFinished(() => server.close().then(() => {}));
 
   const env = { CHATGPT_AUTH_URL: server.url, CHATGPT_BASE_URL: server.url };
   /** The settings of someone who has signed in before. */
