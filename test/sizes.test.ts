@@ -57,7 +57,7 @@ test('a very long conversation is saved in parts, which are all searched and rea
   const text = `aardvark ${'茶 '.repeat(1_100_000)}zebra`;
   transcript.add({ conversationId, groupId: 'main', chat: 'tg:42', role: 'person', name: 'Owner', text });
   await world.say('/new');
-  await expect.poll(() => found(world, 'zebra'), { timeout: 20_000 }).toEqual([expect.stringMatching(/-part-23\.md$/)]);
+  await expect.poll(() => found(world, 'zebra')).toEqual([expect.stringMatching(/-part-23\.md$/)]);
   const { notes } = (await world.call('memory_list')).data;
   let teas = 0;
   for (const { uri } of notes) teas += (await world.call('memory_read', { uri })).text.split('茶').length - 1;
