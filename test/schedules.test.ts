@@ -253,3 +253,16 @@ test('a schedule takes no zone that could be several', async () => {
   await world.call('tasks_schedule', daily);
   expect((await world.call('tasks_update', { id: 1, timezone: 'IST' })).text).toContain('Asia/Kolkata');
 });
+
+test("a run's answer names a source that failed, whatever the model says, and a silent run stays silent", async () => {
+  const world = await startWorld();
+  const read = calling('memory_read', { uri: 'memory://user/none.md' });
+  const schedule = (answer: string, schedule_value: string) =>
+    world.call('tasks_schedule', { prompt: `${read}\nSAY ${answer}`, schedule_type: 'once', schedule_value });
+  await schedule('NOTHING_TO_SAY', '1h');
+  await schedule('All is well.', '2h');
+  world.clock.advance(HOUR_MS);
+  await world.settled();
+  world.clock.advance(HOUR_MS);
+  expect(await world.hear()).toMatch(/^All is well\.\s+✗ memory_read: .*none\.md/);
+});

@@ -204,6 +204,14 @@ export function changeLines(calls: Call[]): string[] {
   );
 }
 
+/** A line for each reading tool that failed and never worked, since nobody watches a schedule's run meet that. */
+export function missingLines(calls: Call[]): string[] {
+  const readings = calls.filter(({ subject, state }) => subject === undefined && (state === 'ok' || state === 'error'));
+  return [...Map.groupBy(readings, ({ tool }) => tool)].flatMap(([tool, all]) =>
+    all.some(({ state }) => state === 'ok') ? [] : `✗ ${tool}: ${oneLine(all.at(-1)?.detail ?? 'failed', 160)}`,
+  );
+}
+
 /** A model's text with anything that could pass for a change line marked as the model's own claim. */
 export function withoutForgedChanges(text: string): string {
   return text.replace(/^([\s*_`\\>\p{Cf}]{0,20})[✓✔✗✘]\ufe0f?(?=[\s*_`\p{Cf}]*[\w\\-]+_\w)/gmu, '$1(unverified)');

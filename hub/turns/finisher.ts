@@ -1,7 +1,7 @@
 // A task's end, and all that is said about it, are stored in one transaction.
 import { OWNER_PRINCIPAL } from '../access/caller.ts';
 import { hookIdOf } from '../access/hooks.ts';
-import { changeLines, withoutForgedChanges, type Journal } from '../access/journal.ts';
+import { changeLines, missingLines, withoutForgedChanges, type Journal } from '../access/journal.ts';
 import { questionMessage } from '../approvals/cards.ts';
 import type { Asking, Questions } from '../approvals/questions.ts';
 import type { Rights } from '../access/rights.ts';
@@ -106,11 +106,12 @@ export class Finisher {
   }
 
   #replyTo(task: Task, answer: string, unfinished: string | undefined): Outgoing | undefined {
-    const { outbox, timeZone } = this.#deps;
+    const { outbox, journal, timeZone } = this.#deps;
     const here = outbox.ofTask(task.id).filter(({ lane }) => lane === splitThread(task.chat).base);
     const alreadySent = here.map(({ message }) => message.text ?? '');
     const told = { verbatim: this.#verbatim(task), changes: this.#changes(task) };
-    return replyFor({ task, answer, unfinished, alreadySent, ...told, timeZone });
+    const missing = task.scheduleId ? missingLines(journal.ofTask(task.id)) : [];
+    return replyFor({ task, answer, unfinished, alreadySent, missing, ...told, timeZone });
   }
 
   /** `answer` is what a schedule's run could deliver without the call. */

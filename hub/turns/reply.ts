@@ -20,12 +20,14 @@ interface ReplyFacts {
   /** Tools' output that goes out unedited. */
   verbatim: string[];
   changes: string[];
+  /** The sources that a schedule's run had to do without. */
+  missing: string[];
   timeZone: string;
 }
 
 /** `undefined` when there is nothing to send. */
 export function replyFor(facts: ReplyFacts): Outgoing | undefined {
-  const { task, answer, unfinished, alreadySent, verbatim, changes, timeZone } = facts;
+  const { task, answer, unfinished, alreadySent, verbatim, changes, missing, timeZone } = facts;
   const repeated = [...alreadySent, ...verbatim].some((sent) => sent.trim() === answer);
   const silent = (task.unattended || task.kind === 'resume') && NOTHING_TO_SAY.test(answer);
   const output = silent ? [] : verbatim;
@@ -43,6 +45,7 @@ export function replyFor(facts: ReplyFacts): Outgoing | undefined {
     spoke && task.kind === 'schedule' ? lateNote(task.dueAt, task.startedAt ?? task.dueAt, timeZone) : undefined,
     // While a task waits for another attempt, its result holds what broke the last one.
     spoke && task.result ? `The agent had to be started again: ${task.result}.` : undefined,
+    ...(spoke ? missing : []),
     ...changes,
   ];
   const note = notes.filter(Boolean).join('\n');

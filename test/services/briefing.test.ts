@@ -54,10 +54,10 @@ test('"What needs me today?" asks nothing, and a briefing arrives also while mai
   };
   expect(await briefing(HOUR_MS)).toMatch(/Dentist.*Invoice.*Sunny/s);
   await mail.stopDovecot();
-  expect(await briefing(DAY_MS)).toMatch(/Dentist.*ECONNREFUSED.*Sunny/s);
+  expect(await briefing(DAY_MS)).toMatch(/Dentist.*ECONNREFUSED.*Sunny.*✗ mail_search/s);
   await mail.startDovecot();
   await radicale.close();
-  expect(await briefing(DAY_MS)).toMatch(/calendar "own" could not be read.*Invoice.*Sunny/s);
+  expect(await briefing(DAY_MS)).toMatch(/calendar "own" could not be read.*Invoice.*Sunny.*✗ calendar_events/s);
   await world.settled();
   expect(world.telegram.texts(42)).toHaveLength(4);
 });
