@@ -5,6 +5,9 @@ import { get } from 'node:http';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { setTimeout as pause } from 'node:timers/promises';
+import { descendants } from '../test/support/processes.ts';
+import { referencePrograms } from '../test/support/reference-servers.ts';
+import { until } from '../test/support/until.ts';
 import { ROOT, World } from '../test/support/world.ts';
 import { freePort, interleaved, median, startServer, timed, type Row } from './measure.ts';
 import { startInstant, turnMs } from './turns.ts';
@@ -89,6 +92,27 @@ export async function idleMemory(): Promise<Row[]> {
       other: IDLE_MS,
       unit: 'ms',
     },
+  ];
+}
+
+/** The hub with all its processes, when twenty copies of `server-everything` are configured. */
+export async function idleServers(): Promise<Row[]> {
+  await using opened = new AsyncDisposableStack();
+  const command = `"${process.execPath}" "${(await referencePrograms())('server-everything')}"`;
+  const env = Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`MCP_SERVER_S${at}_COMMAND`, command]));
+  const [none, twenty] = [await World.create({ ownProcess: true }), await World.create({ ownProcess: true, env })];
+  const allMb = ({ process: hub }: World) =>
+    [hub!, ...descendants(hub!.pid!)].reduce((sum, { pid }) => sum + memoryMb(pid!), 0);
+  for (const world of [none, twenty]) opened.defer(() => world.close());
+  await twenty.start();
+  await until(() => twenty.output.match(/The server \S+ is connected/g)?.length === 20, 'twenty servers', 200_000);
+  const running = allMb(twenty);
+  await Promise.all([twenty.restart(), none.start()]);
+  await pause(IDLE_MS);
+  const row = { measure: 'idle memory with 20 stdio servers', hub: allMb(twenty), unit: 'MB' };
+  return [
+    { ...row, against: 'no servers', other: allMb(none), target: { atMost: 1.1 } },
+    { ...row, against: 'all of them running', other: running },
   ];
 }
 

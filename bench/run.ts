@@ -3,7 +3,7 @@
 // an argument or in LOCOMO.
 import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
-import { idleMemory, startUp } from './footprint.ts';
+import { idleMemory, idleServers, startUp } from './footprint.ts';
 import { fullStore } from './full-store.ts';
 import { gateway } from './gateway.ts';
 import { injection } from './injection.ts';
@@ -13,7 +13,7 @@ import { modelProxy } from './model-proxy.ts';
 import { recall } from './recall/index.ts';
 import { warmTurns } from './turns.ts';
 
-const PARTS = { warmTurns, gateway, modelProxy, startUp, idleMemory, fullStore, memorySearch };
+const PARTS = { warmTurns, gateway, modelProxy, startUp, idleMemory, idleServers, fullStore, memorySearch };
 
 const isData = (arg: string) => /\.json(\.gz)?$/.test(arg);
 const locomo = process.argv.slice(2).find(isData) ?? process.env.LOCOMO;

@@ -1,4 +1,6 @@
 // A stdio server runs only while it is needed.
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { serversAwake } from '../cmd/doctor/live.ts';
 import { HOUR_MS, MINUTE_MS } from '../hub/runtime/clock.ts';
@@ -7,6 +9,7 @@ import { isAlive } from './support/processes.ts';
 import { FILE_SERVER, fileServer, healthOf } from './support/servers.ts';
 import { createWorld } from './support/start.ts';
 import { until } from './support/until.ts';
+import { ROOT } from './support/world.ts';
 
 const OFFER = { tools: [plainTool('look')], resources: [{ uri: 'home://door', name: 'door' }] };
 
@@ -73,6 +76,17 @@ test("a trusted server's tool is not called on the strength of the definition th
   expect((await world.call('ext_look')).text).toContain('has just changed this tool');
   expect(server.calls()).toEqual([]);
   expect((await world.call('ext_look')).text).toBe('ran look');
+});
+
+test('a server whose script was edited is listed afresh at the next start of the hub', async () => {
+  const world = await createWorld({ env: { MCP_SERVER_EXT_COMMAND: 'node ./own.mjs' } });
+  const server = fileServer(world, 'ext', OFFER);
+  for (const tool of ['look', 'added']) {
+    server.offer({ tools: [plainTool(tool)] });
+    copyFileSync(join(ROOT, 'test/fakes/file-server.js'), join(world.folder, 'own.mjs'));
+    await world.restart();
+    expect((await world.call(`ext_${tool}`)).text).toBe(`ran ${tool}`);
+  }
 });
 
 test('doctor starts an idle server and finds it broken, and a restart does not make it look well again', async () => {
