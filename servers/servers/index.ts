@@ -94,7 +94,7 @@ function add({ settings, catalog, serverChanges }: ServersDeps): BuiltinTool {
       return {
         effects: [{ kind: 'installs' }],
         summary: `Add the server ${name}, with limited trust`,
-        details: [labelled({ '.env': linesOf(proposal).join('\n') }), ...notesOn(proposal, settings), ...later].join(
+        details: [labelled({ variables: linesOf(proposal).join('\n') }), ...notesOn(proposal, settings), ...later].join(
           '\n',
         ),
         target: name,
