@@ -66,6 +66,10 @@ test('a client signs in by a code in the chat, calls a tool, refreshes after a r
   expect(await world.say(`/connect ${code}`)).toMatch(
     /Notes https x App.*app\.example.*If somebody sent you this code/,
   );
+  const invitation = (await world.call('groups_invite', { name: 'Ann' })).data.code;
+  await world.say(`/pair ${invitation}`, { from: 7 });
+  await world.hear();
+  expect(await world.say(`/connect ${code} yes`, { from: 7 })).toContain('Only the owner');
   expect((await browser.request({ allow })).status).toBe(403);
   expect(await world.say('/connect BBBB-BBBB yes')).toContain('No sign-in is waiting');
   expect(await world.say(`/connect ${code.toLowerCase().replace('-', ' ')} Yes.`)).toContain('Confirmed');
@@ -77,7 +81,10 @@ test('a client signs in by a code in the chat, calls a tool, refreshes after a r
   const client = await app.finish(await browser.answer({ allow }));
   expect(await world.hear()).toContain('has signed in, with 2 tools in main');
   expect((await client.listTools()).tools.map(({ name }) => name).toSorted()).toEqual(allow.tools.toSorted());
-  expect((await client.callTool({ name: 'memory_search', arguments: { query: 'tea' } })).isError).toBeFalsy();
+  await world.call('memory_write', { uri: 'memory://user/tea.md', content: 'Likes green tea' });
+  expect(JSON.stringify(await client.callTool({ name: 'memory_search', arguments: { query: 'tea' } }))).toContain(
+    'green',
+  );
   expect((await world.call('admin_tokens')).text).toBe(
     'Notes https x App: memory_search,groups_list in main, signed in',
   );

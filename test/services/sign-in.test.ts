@@ -1,5 +1,6 @@
 // Clients sign in over HTTPS, through Caddy as the docs set it up, with the owner in a real Chromium.
 import { spawn } from 'node:child_process';
+import { generateKeyPairSync, randomUUID, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,7 +11,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { HOUR_MS } from '../../hub/runtime/clock.ts';
 import { debianPackages, pythonEnvironment } from '../support/install.ts';
 import { freePort, json, serve } from '../support/serve.ts';
-import { App } from '../support/sign-in.ts';
+import { App, CALLBACK, visit } from '../support/sign-in.ts';
 import { startWorld } from '../support/start.ts';
 import { until } from '../support/until.ts';
 import { OWNER_TOKEN, ROOT, type World } from '../support/world.ts';
@@ -211,4 +212,45 @@ test("Python's client registers and signs in, with a code that the owner confirm
   await world.call('admin_token_revoke', { name: 'Script' });
   python.stdin.write('\n');
   expect(await line()).toContain(`${address}/oauth/authorize?`);
+});
+
+test('a client that publishes a key, as ChatGPT does, must sign each request anew', async () => {
+  const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+  const { world, address, site } = await behindCaddy((own) => ({
+    client_id: `${own}/client.json`,
+    redirect_uris: [CALLBACK],
+    token_endpoint_auth_method: 'private_key_jwt',
+    token_endpoint_auth_methods_supported: ['none', 'private_key_jwt'],
+    // The site gives the same answer at every path.
+    jwks_uri: `${own}/keys.json`,
+    keys: [publicKey.export({ format: 'jwk' })],
+  }));
+  const app = new App(`${address}/mcp`);
+  const id = (app.clientMetadataUrl = `${site}/client.json`);
+  const consent = await visit(await app.begin());
+  await world.call('admin_sign_in', { code: (await consent.request()).code, yes: true });
+  const back = new URL(await consent.answer({ allow: { group: 'main', tools: ['memory_search'], ask: false } }));
+
+  const assertion = () => {
+    const claims = { iss: id, sub: id, aud: address, jti: randomUUID(), exp: Math.floor(Date.now() / 1000) + 60 };
+    const signed = [{ alg: 'RS256' }, claims]
+      .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+      .join('.');
+    return {
+      client_assertion_type: 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer',
+      client_assertion: `${signed}.${sign('sha256', Buffer.from(signed), privateKey).toString('base64url')}`,
+    };
+  };
+  const token = async (fields: object): Promise<any> =>
+    (
+      await fetch(`${address}/oauth/token`, { method: 'POST', body: new URLSearchParams({ client_id: id, ...fields }) })
+    ).json();
+  const used = assertion();
+  const code = { code: back.searchParams.get('code'), code_verifier: app.codeVerifier(), redirect_uri: CALLBACK };
+  const first = await token({ grant_type: 'authorization_code', ...code, ...used });
+  const refresh = { grant_type: 'refresh_token', refresh_token: first.refresh_token };
+  expect(await token(refresh)).toMatchObject({ error: 'invalid_client' });
+  expect(await token({ ...refresh, ...used })).toMatchObject({ error: 'invalid_client' });
+  app.held = await token({ ...refresh, ...assertion() });
+  expect((await (await app.connect()).listTools()).tools).toMatchObject([{ name: 'memory_search' }]);
 });
