@@ -21,12 +21,13 @@ import { expect, test } from 'vitest';
 import { planMove, type MoveOptions } from '../cmd/import/move.ts';
 import { PROGRAMS } from '../cmd/import/programs.ts';
 import { offerImport } from '../cmd/setup/import.ts';
+import { askForFirstChannel } from '../cmd/setup/index.ts';
 import { Interview } from '../cmd/setup/interview.ts';
 import { loadSettings } from '../hub/config/settings.ts';
 import { calling } from './fakes/model.ts';
 import { BOT_TOKEN } from './fakes/telegram.ts';
 import { createWorld } from './support/start.ts';
-import { typist } from './support/typist.ts';
+import { ENTER, typist } from './support/typist.ts';
 import { ROOT, type World } from './support/world.ts';
 
 const NEW_USER = Object.fromEntries(
@@ -89,13 +90,6 @@ test('an OpenClaw home becomes a hub with its manner, notes, jobs and people, an
   running.exec(`UPDATE cron_job_scratch SET content = content || ' Count the tomatoes.'`);
   const before = snapshot(home);
 
-  const unasked = await world.cli(['import', 'openclaw', '--secrets']);
-  expect(unasked).toMatchObject({
-    code: 1,
-    stdout: expect.stringContaining('Morning briefing'),
-    stderr: expect.stringContaining('--yes'),
-  });
-  expect(readdirSync(world.folder)).toEqual(['.openclaw']);
   const { code, stdout } = await world.cli(['import', 'openclaw', '--secrets', '--yes']);
   expect(code).toBe(0);
   expect(stdout).toMatch(
@@ -122,6 +116,7 @@ test('an OpenClaw home becomes a hub with its manner, notes, jobs and people, an
     'You are Pilot',
     'Fair winds',
     'nautical miles',
+    'wind first',
     'without milk',
     'berth 14',
     'blue flowerpot',
@@ -221,6 +216,11 @@ test('a hosted model waits for its key, so that the hub still starts, and setup 
   await after('Import this?', 'y');
   await done;
   expect(envFile(world)).toBe('ANTHROPIC_API_KEY=sk-ant-api03-made-up\nMODEL=anthropic/claude-opus-5\n');
+
+  const environment = { ...world.env, TELEGRAM_BOT_TOKEN: BOT_TOKEN, TELEGRAM_API_ROOT: world.telegram.url };
+  const kept = askForFirstChannel(new Interview({ environment, cwd: world.folder }, { input, output }));
+  await after('A channel is set up', ENTER);
+  expect(await kept).toEqual({});
 });
 
 test("an older home's files, includes and secret references are read, and nothing in it is run or leaked", async () => {
@@ -239,7 +239,7 @@ test("an older home's files, includes and secret references are read, and nothin
       mcp: {
         servers: {
           db: { command: 'db', args: ['postgres://me:hunter2@127.0.0.1/db'] },
-          ro: { command: 'ro', env: { READ_ONLY: true } },
+          ro: { command: 'ro', env: { READ_ONLY: true, LATER: '${NOT_SET}' } },
         },
       },
     },
@@ -259,7 +259,11 @@ test("an older home's files, includes and secret references are read, and nothin
   });
   symlinkSync(join(home, 'keys.json'), join(home, 'workspace/MEMORY.md'));
 
-  const dry = await world.cli(['import', 'openclaw', home, '--dry-run']);
+  const [dry, unasked] = await Promise.all([
+    world.cli(['import', 'openclaw', home, '--dry-run', '--yes']),
+    world.cli(['import', 'openclaw']),
+  ]);
+  expect(unasked).toMatchObject({ code: 1, stderr: expect.stringContaining('Add --yes') });
   expect(dry.stdout).not.toMatch(/hunter2|from-file|groq-key|Heartbeat/);
   for (const reason of [
     'only --secrets copies MCP_SERVER_DB_COMMAND',
@@ -267,6 +271,7 @@ test("an older home's files, includes and secret references are read, and nothin
     'discord: Its secret comes from a command',
     'tg:7: it may be you or somebody else',
     '@ann on telegram',
+    '${NOT_SET} has no value',
     'whatsapp',
     'The agent work',
     'MEMORY.md: It is a link',
@@ -281,6 +286,7 @@ test("an older home's files, includes and secret references are read, and nothin
   const { carried } = await move(world, 'openclaw', { secrets: true, owner: ['tg:8'] });
   expect(carried).toMatch(/tg:8: you, the owner\ntg:7: the member/);
   expect(settingsOf(world)).toMatchObject({ telegram: { token: '1:from-file' }, models: { model: 'groq/big' } });
+  expect(envFile(world)).not.toContain('LATER');
   using stored = new DatabaseSync(join(world.dataDir, 'hubbub.db'));
   expect(stored.prepare('SELECT value, model FROM schedules').all()).toEqual([
     { value: '2036-01-01T10:00:00.000Z', model: 'groq/small' },

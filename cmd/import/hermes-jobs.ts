@@ -32,7 +32,7 @@ type Entry = z.infer<typeof jobEntry>;
 export function addJobs(home: Home, folder: string, own: Environment, timeZone: string): void {
   for (const written of readData(join(folder, 'cron', 'jobs.json'), JSON.parse, jobsFile) ?? []) {
     const { id } = written;
-    const name = written.name ?? id;
+    const name = written.name || id;
     home.attempt(`The job "${name}"`, () => {
       const job = jobEntry.parse(written);
       if (job.script) throw new Refusal(RUNS_CODE);

@@ -59,7 +59,7 @@ export async function planMove(
     // Each step is whole or absent, so an import that was cut off is finished by the next.
     for (const { key, write } of files.flatMap(({ writes }) => writes)) {
       write();
-      ledger.add(key);
+      live.unflushed(() => ledger.add(key));
     }
     live.transaction(() => addRecords(home, live, recordOptions));
     const changesSettings = variables.carried.length > 0;

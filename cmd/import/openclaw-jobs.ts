@@ -53,7 +53,7 @@ export function addJobs(home: Home, config: Config, rows: Tables): void {
 
   for (const written of [...stored, ...(file?.jobs ?? [])]) {
     const { id } = written;
-    const name = written.name ?? id;
+    const name = written.name || id;
     home.attempt(`The job "${name}"`, () => {
       const job = jobEntry.parse(written);
       const { kind, message, text: event, model, toolsAllow } = job.payload;

@@ -12,7 +12,7 @@ const ROLES = new Map<string, Note['role']>([
 /** These become the persona and a schedule, or were only for the first start. */
 const READ_ELSEWHERE = ['SOUL.md', 'IDENTITY.md', 'HEARTBEAT.md', 'BOOTSTRAP.md'];
 /** Sections of the stock AGENTS.md that are about OpenClaw's files and tools, and would mislead an agent here. */
-const MECHANICS = /^## \P{L}*(First Run|Session Startup|Every Session|Memory$|Heartbeats - |Automations - |Related$)/mu;
+const MECHANICS = /^## \P{L}*(First Run|Session Startup|Every Session|Memory$|Heartbeats - |Automations - )/mu;
 
 export function workspaceOf(config: Config): string {
   return config.path(config.agent.workspace ?? 'workspace');

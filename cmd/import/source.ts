@@ -28,7 +28,9 @@ export function readData<T>(path: string, parse: (text: string) => unknown, shap
   } catch (error) {
     if (error instanceof Refusal) throw error;
     // A parser goes on to quote the line, which may hold a key.
-    throw new Refusal(`${path} is damaged: ${reasonOf(error).replace(/:?\n.*/s, '')} Mend it, and import again.`);
+    throw new Refusal(
+      `${path} is damaged: ${reasonOf(error).replace(/(\.$|:?\n|, (\.\.\.)?").*/s, '')}. Mend it, and import again.`,
+    );
   }
 }
 

@@ -21,6 +21,8 @@ const MAY_HOLD_SECRET = /:\/\/[^/\s]*@|:\/\/\S*\?|key|token|secret|pass|auth|bea
 /** Such as `READ_ONLY=true`, without which a server would do more than it did. */
 const SWITCH = /^(true|false|yes|no|on|off|\d)$/i;
 
+const UNFILLED = /\$\{[^}]+\}/;
+
 export const hostedName = (provider: string): string => provider.toLowerCase().replace(/^google$/, 'gemini');
 
 export function addModel(home: Home, { provider, id, url, key, otherProtocol }: OldModel, fallback = false): void {
@@ -56,14 +58,21 @@ export function addServer(home: Home, original: string, entry: object, variables
   if (!server) return;
   const name = (reservedWordOf(server.stem.toLowerCase()) ? `MY_${server.stem}` : server.stem).toLowerCase();
   const label = `The MCP server ${name}`;
-  home.left.push(...server.notes.map((note) => `${label}: ${note.replace(/^left out: /, '')}.`));
+  home.left.push(
+    ...server.notes.map(
+      (note) =>
+        `${label}: ${note.replace(/^left out: /, '').replace(/^replace (.*) with its value$/, '$1 has no value. Set it, and import again')}.`,
+    ),
+  );
   const kind = ['COMMAND', 'URL'].find((suffix) => server.values[suffix]);
-  if (!kind) return;
+  if (!kind || UNFILLED.test(server.values[kind] ?? '')) return;
 
   const reach = server.values[kind] ?? '';
   const allSecret = MAY_HOLD_SECRET.test(reach) || reach !== unfilled?.values[kind];
   const [values, secrets]: [Values, Values] = [{}, {}];
   for (const [suffix, value] of Object.entries(server.values)) {
+    // What is not written can be added by a later run, once the variable is set.
+    if (UNFILLED.test(value)) continue;
     const secret = allSecret || (/^(ENV|HEADER)_/.test(suffix) && !SWITCH.test(value));
     (secret ? secrets : values)[serverVariable(name, suffix)] = value;
   }

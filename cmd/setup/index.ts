@@ -8,15 +8,24 @@ import { withHub } from '../hub-client.ts';
 import type { Hub } from '../hub.ts';
 import { print } from '../output.ts';
 import { inTerminal, serve } from '../serve.ts';
+import { configuredChannels } from '../wiring/channels.ts';
 import { askForChannel } from './channel.ts';
 import { offerImport } from './import.ts';
-import { Interview } from './interview.ts';
+import { Interview, type Values } from './interview.ts';
 import { askForModel } from './model.ts';
 import { PARTS } from './parts.ts';
 import { askForSearch } from './search.ts';
 import { askForTimeZone } from './time-zone.ts';
 
-const FIRST_START = [offerImport, askForModel, askForChannel, askForTimeZone, askForSearch];
+/** An import may have brought one. */
+export async function askForFirstChannel(interview: Interview): Promise<Values> {
+  const connected = (await configuredChannels(interview.settings())).length > 0;
+  if (connected && !(await interview.confirm('A channel is set up. Add or change one?', { suggestion: false })))
+    return {};
+  return askForChannel(interview);
+}
+
+const FIRST_START = [offerImport, askForModel, askForFirstChannel, askForTimeZone, askForSearch];
 
 /** Each step is written as soon as it works, so leaving half way loses nothing. */
 export async function askAndSave(interview: Interview, steps = FIRST_START): Promise<void> {
