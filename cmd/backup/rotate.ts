@@ -67,10 +67,12 @@ function makeRoom(occasion: Occasion, { hub }: Settings): void {
   const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
   const database = sizeOf(join(dataDir, DATABASE_FILE)) + sizeOf(join(dataDir, `${DATABASE_FILE}-wal`));
   const files = dataFiles(hub).reduce((sum, { path }) => sum + sizeOf(path), 0);
-  // The database is copied within the data folder before it is packed, and packing may not shrink anything.
+  // In the data folder, the database is copied before it is packed, and an upgrade that goes back unpacks it all.
+  const scratch = database + (occasion === 'before-upgrade' ? files : 0);
   const sameDisk = statSync(backupDir).dev === statSync(dataDir).dev;
-  if (!sameDisk) demandRoom(dataDir, database);
-  const needed = files + database * (sameDisk ? 2 : 1);
+  if (!sameDisk) demandRoom(dataDir, scratch);
+  // Packing may not shrink anything.
+  const needed = files + database + (sameDisk ? scratch : 0);
 
   const spare = keptBackups(hub, occasion).slice(1);
   demandRoom(backupDir, needed - spare.reduce((sum, { bytes }) => sum + bytes, 0));

@@ -74,6 +74,8 @@ export async function cloneRelease(
       for (const path of [MODULES, join(PACKAGE_ROOT, '.installing')]) rmSync(path, { recursive: true, force: true });
       renameSync(OLD_MODULES, MODULES);
     },
-    discard: () => rmSync(OLD_MODULES, { recursive: true, force: true }),
+    discard() {
+      if (setAside) rmSync(OLD_MODULES, { recursive: true, force: true });
+    },
   };
 }

@@ -1,12 +1,11 @@
 // While an upgrade can still go back, the new hub starts but takes nothing in, so going back loses nothing.
-// The hold is a lock, which ends with the command however that ends. Two versions meet here: the names must stay.
+// The hold is a lock, which ends with the command however that ends.
+// Two versions meet here: this file's name, and those below, must stay.
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DatabaseSync } from 'node:sqlite';
 import { sleep, systemClock } from '../../hub/runtime/clock.ts';
 import type { Log } from '../../hub/runtime/log.ts';
-import { LOCK_FILE, lockFolder } from '../../hub/store/open.ts';
-import { isBusy } from '../../hub/store/store.ts';
+import { isLocked, LOCK_FILE, lockFolder } from '../../hub/store/open.ts';
 
 const HOLD_FILE = `${LOCK_FILE}.upgrade`;
 const READY_FILE = `${LOCK_FILE}.ready`;
@@ -29,21 +28,9 @@ export function takeHold(dataDir: string): Hold {
 
 /** The hub's side. One that is stopped meanwhile has nothing to finish, and ends here. */
 export async function waitWhileHeld(dataDir: string, log: Log, stopping: AbortSignal): Promise<void> {
-  if (!isHeld(dataDir)) return;
+  if (!isLocked(join(dataDir, HOLD_FILE))) return;
   log.info('system', 'Started, and waiting for "hubbub upgrade" to accept this version');
   writeFileSync(join(dataDir, READY_FILE), '');
-  while (!stopping.aborted && isHeld(dataDir)) await sleep(systemClock, 100, stopping);
+  while (!stopping.aborted && isLocked(join(dataDir, HOLD_FILE))) await sleep(systemClock, 100, stopping);
   if (stopping.aborted) process.exit(0);
-}
-
-function isHeld(dataDir: string): boolean {
-  const path = join(dataDir, HOLD_FILE);
-  if (!existsSync(path)) return false;
-  try {
-    using lock = new DatabaseSync(path, { readOnly: true });
-    lock.exec('PRAGMA user_version');
-    return false;
-  } catch (error) {
-    return isBusy(error);
-  }
 }

@@ -7,7 +7,7 @@ import { loadCommandSettings, type Settings } from '../../hub/config/settings.ts
 import { SECOND_MS, sleep, systemClock } from '../../hub/runtime/clock.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { IS_CLONE } from '../../hub/runtime/package.ts';
-import { DATABASE_FILE, lockFolder } from '../../hub/store/open.ts';
+import { DATABASE_FILE, isLocked, LOCK_FILE, lockFolder } from '../../hub/store/open.ts';
 import { keepBackup } from '../backup/rotate.ts';
 import { print } from '../output.ts';
 import { inTerminal } from '../serve.ts';
@@ -50,7 +50,7 @@ export async function upgrade(wanted: string | undefined, options: UpgradeOption
   if (!release) return print('Hubbub is up to date.');
 
   using cleanUp = new DisposableStack();
-  if (!IS_CLONE) cleanUp.defer(() => release.discard());
+  cleanUp.defer(() => release.discard());
   await agree(release, options);
   const hold = takeHold(hub.dataDir);
   cleanUp.defer(() => hold.release());
@@ -58,18 +58,25 @@ export async function upgrade(wanted: string | undefined, options: UpgradeOption
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'])
     process.on(name, () => interrupted.abort(new Refusal('The upgrade was interrupted.')));
   // The old version of one that is pulled already cannot be asked what was wrong before.
-  await carryOut({ settings, release, service, hold, signal: interrupted.signal }, options.doctor && !options.from);
+  const withDoctor = options.doctor && !options.from;
+  await carryOut({ settings, release, service, hold, signal: interrupted.signal }, withDoctor);
+  if (!withDoctor) print('"hubbub doctor" checks the model, the channels and the servers.');
 }
 
 async function runningService(settings: Settings): Promise<Manager | undefined> {
   const manager = findManager(settings);
   const state = await manager?.state();
-  if (state?.active && belongsHere(state, settings)) return manager;
+  const { dataDir } = settings.hub;
+  const inUse = isLocked(join(dataDir, LOCK_FILE));
+  if (state?.active && belongsHere(state, settings)) {
+    if (inUse || !state.pid) return manager;
+    throw new Refusal(`The service does not use ${dataDir}. Run this with the service's DATA_DIR.`);
+  }
+  if (!inUse) return undefined;
   const mend = state?.active
     ? `Run this in ${state.folder}, the service's folder.`
     : 'Stop it first. After "hubbub service install", an upgrade restarts it for you.';
-  lockFolder(settings.hub.dataDir, `The hub is running, and not as this folder's service. ${mend}`)();
-  return undefined;
+  throw new Refusal(`The hub is running, and not as this folder's service. ${mend}`);
 }
 
 async function agree({ from, to, changelogs }: Release, { yes }: UpgradeOptions): Promise<void> {
@@ -126,7 +133,6 @@ async function carryOut(deps: Upgrade, withDoctor: boolean): Promise<void> {
     await hub.stop();
     return goBack(deps, error, undefined);
   }
-  release.discard();
   print(`Upgraded to ${release.to}. ${service ? 'The hub answers.' : 'The hub started, and is stopped as it was.'}`);
 }
 
@@ -147,10 +153,9 @@ async function demandNoNewFailure({ settings, signal }: Upgrade, failing: string
 async function goBack({ settings, release, service, hold }: Upgrade, cause: unknown, backup?: string): Promise<never> {
   print(`${describeError(cause)}\nGoing back to ${release.from}.`, process.stderr);
   try {
-    // The data comes first, while no version would run on it.
+    await release.revert();
     const changed = backup && (await revertData(backup, settings.hub));
     if (changed) print(`Files that changed during the upgrade are saved in ${changed}.`);
-    await release.revert();
     await launchOnce(settings.source);
     hold.release();
     await service?.start();

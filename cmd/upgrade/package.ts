@@ -1,22 +1,16 @@
 // A package is installed beside the old one, which holds its own dependencies, and the two folders change places.
-import { existsSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import type { Source } from '../../hub/config/settings.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { PACKAGE_ROOT, VERSION } from '../../hub/runtime/package.ts';
-import { run } from '../run.ts';
+import { parseJson } from '../../hub/runtime/text.ts';
+import { attempt, run } from '../run.ts';
 import type { Release } from './release.ts';
 
 const GLOBAL = 'lib/node_modules/hubbub';
-const packed = z.tuple([
-  z.object({
-    name: z.string(),
-    version: z.string(),
-    filename: z.string(),
-    files: z.array(z.object({ path: z.string() })),
-  }),
-]);
+const manifest = z.object({ name: z.string(), version: z.string() });
 
 export async function packageRelease(source: Source, wanted: string | undefined): Promise<Release> {
   if (!PACKAGE_ROOT.endsWith(GLOBAL))
@@ -29,23 +23,22 @@ export async function packageRelease(source: Source, wanted: string | undefined)
   const discard = (): void => rmSync(stage, { recursive: true, force: true });
   try {
     const flags = ['--ignore-scripts', '--loglevel=error'];
-    const listing = await run('npm', ['pack', spec, '--json', '--pack-destination', stage, ...flags], source);
-    const [{ name, version, filename, files }] = packed.parse(JSON.parse(listing));
-    if (name !== 'hubbub') throw new Refusal(`${wanted} is the package "${name}", not Hubbub.`);
+    await run('npm', ['pack', spec, '--pack-destination', stage, ...flags], source);
+    const tarball = join(stage, readdirSync(stage)[0] ?? '');
+    const read = async (path: string): Promise<string> =>
+      (await attempt('tar', ['xzOf', tarball, `package/${path}`], source)).stdout;
+    const { name, version = '' } = manifest.safeParse(parseJson(await read('package.json'))).data ?? {};
+    if (name !== 'hubbub') throw new Refusal(`${wanted} is not a package of Hubbub.`);
     // A version that knows no hold would take in messages while the upgrade can still go back.
-    if (
-      version.localeCompare(VERSION, 'en', { numeric: true }) < 0 ||
-      !files.some(({ path }) => path.startsWith('cmd/upgrade/'))
-    )
+    if (version.localeCompare(VERSION, 'en', { numeric: true }) < 0 || !(await read('cmd/upgrade/hold.ts')))
       throw new Refusal(`${wanted} is older than this version. An upgrade only goes forward.`);
-    const tarball = join(stage, filename);
     const [fresh, old] = [join(stage, GLOBAL), join(stage, 'old')];
     return {
       from: VERSION,
       to: version,
       changelogs: {
         from: readFileSync(join(PACKAGE_ROOT, 'CHANGELOG.md'), 'utf8'),
-        to: await run('tar', ['xzOf', tarball, 'package/CHANGELOG.md'], source),
+        to: await read('CHANGELOG.md'),
       },
       async prepare(signal) {
         const args = ['install', '--global', '--prefix', stage, '--no-audit', '--no-fund', ...flags, tarball];

@@ -58,6 +58,17 @@ export function lockFolder(
   return () => lock.close();
 }
 
+/** Whether a process holds this lock file now. */
+export function isLocked(path: string): boolean {
+  try {
+    using lock = new DatabaseSync(path, { readOnly: true });
+    lock.exec('PRAGMA user_version');
+    return false;
+  } catch (error) {
+    return isBusy(error);
+  }
+}
+
 export function openStore(dataDir: string, migrations: readonly Migration[]): Store {
   const path = join(dataDir, DATABASE_FILE);
   // SQLite gives its side files the mode of the database.

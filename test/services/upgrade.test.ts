@@ -67,6 +67,9 @@ test('a clone is upgraded under its service, and each kind of failure goes back 
   await world.say(calling('memory_write', { uri: 'memory://user/notes/car.md', content: 'My car is green' }));
   const [note, before] = [join(world.dataDir, 'memory/users/owner/notes/car.md'), format()];
   const written = read(note);
+  cpSync(join(world.dataDir, 'hubbub.db'), inHome('other/hubbub.db'));
+  const elsewhere = launch(clone, ['upgrade', '--yes'], { DATA_DIR: inHome('other') });
+  expect(await elsewhere).toEqual(outcome(1, /The service does not use .*other/));
 
   // This version moves the database and a note to a format of its own, and then fails while a message waits.
   edit(
