@@ -107,6 +107,7 @@ export class Areas {
     const always = [
       join(source.cwd, '.env'),
       hub.promptsDir,
+      hub.backupDir,
       ...['skills', 'repos', 'cache'].map((name) => join(hub.dataDir, name)),
     ];
     const shipped = ['prompts', 'skills'].map((name) => join(PACKAGE_ROOT, name));

@@ -1,12 +1,16 @@
+import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, rmSync, statfsSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Writable } from 'node:stream';
 import { expect, test } from 'vitest';
+import { writeArchive } from '../cmd/backup/archive.ts';
 import { keptBackups } from '../cmd/backup/kept.ts';
+import { whileRoomIn } from '../cmd/backup/room.ts';
 import { dailyBackup } from '../cmd/backup/rotate.ts';
 import { checkBackups } from '../cmd/doctor/backups.ts';
 import { readSettings } from '../hub/config/settings.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../hub/runtime/clock.ts';
-import { startWorld } from './support/start.ts';
+import { createWorld, startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 
 test('the hub backs up once a day, keeps a few, and tries again after a full disk', async () => {
@@ -66,4 +70,27 @@ test('without the engine, all but the workspaces is backed up, and doctor says s
     'last backup 1m ago',
     expect.stringMatching(/^The last backup has no workspaces\..*no\.sock/),
   ]);
+});
+
+test('an agent cannot read backups that lie in its workspace area', async () => {
+  const world = await createWorld();
+  const area = join(world.folder, 'area');
+  mkdirSync(join(area, 'saved'), { recursive: true });
+  for (const name of ['saved/note.txt', 'note.txt']) writeFileSync(join(area, name), 'plums');
+  Object.assign(world.env, { WORKSPACE_AREA_DISK: area, BACKUP_DIR: join(area, 'saved') });
+  await world.start();
+  const read = async (path: string) => (await world.call('workspace_read', { path: `disk/${path}` })).text;
+  expect(await read('note.txt')).toContain('plums');
+  expect(await read('saved/note.txt')).toContain('belongs to the hub');
+});
+
+test('data of unknown size is broken off when the disk has no room', async () => {
+  const path = join((await createWorld()).folder, 'large');
+  writeFileSync(path, randomBytes(2 ** 22));
+  const members = [{ name: 'data/large', path }];
+  const output = new Writable({ write: (_chunk, _encoding, done) => done() });
+  // No byte is free there.
+  await expect(writeArchive(members, output, whileRoomIn('/proc', { leaveRoom: true }))).rejects.toThrow(
+    /nearly fill the disk/,
+  );
 });
