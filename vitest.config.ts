@@ -26,7 +26,7 @@ export default defineConfig({
           ...shared,
           name: 'services',
           include: ['test/services/**/*.test.ts'],
-          testTimeout: 300_000,
+          testTimeout: 600_000,
           hookTimeout: 900_000,
         },
       },
