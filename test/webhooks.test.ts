@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { HOUR_MS } from '../hub/runtime/clock.ts';
 import { FakeMcpServer, plainTool } from './fakes/mcp-server.ts';
 import { calling, NEVER, obey } from './fakes/model.ts';
+import { Refused } from './fakes/telegram.ts';
 import { FAMILY, ROOM } from './support/family.ts';
 import { worldWith } from './support/servers.ts';
 import { startWorld } from './support/start.ts';
@@ -41,6 +42,27 @@ test('a hook made in chat answers there, and its address reaches no model, log o
   expect(await statusOf(`${url}x`, 'hi')).toBe(404);
   await world.call('hooks_delete', { name: 'CI' });
   expect(await statusOf(url, 'hi')).toBe(404);
+});
+
+test('the address stays hidden in the queue, in a reply that quotes it and in a delivery that holds it', async () => {
+  const world = await startWorld();
+  const note = await world.say(`${calling('hooks_create', CI)}\nSAY Made.`);
+  const url = addressIn(note);
+  await world.hear();
+  const quoted = { message_id: 1, date: 0, chat: { id: 42, type: 'private' }, text: note };
+  await world.say('SAY Noted.', { extra: { reply_to_message: quoted } });
+  expect(world.model.last.everything).toContain('/hooks/[secret]');
+
+  await post(url, JSON.stringify({ zen: 'SAY NOTHING_TO_SAY', hook: { config: { url } } }));
+  await world.settled();
+  expect(world.model.last.said).toContain('/hooks/[secret]"');
+
+  world.telegram.intercept = (method) => {
+    if (method === 'sendMessage') throw new Refused(403, 'Forbidden: bot was blocked by the user');
+  };
+  world.telegram.write(calling('hooks_create', { ...CI, name: 'other' }));
+  await until(async () => JSON.stringify(await world.call('admin_queue')).includes('/hooks/'));
+  expect(JSON.stringify([await world.call('admin_queue'), world.model.requests])).not.toContain('/hooks/hub_');
 });
 
 test("a room's hook sends its address to its maker alone, and stops when they lose their rights", async () => {

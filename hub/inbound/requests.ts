@@ -7,7 +7,7 @@ import type { Messenger } from '../outbound/messenger.ts';
 import type { Tasks } from '../queue/tasks.ts';
 import { IN_HISTORY, type Transcript } from '../queue/transcript.ts';
 import { MINUTE_MS } from '../runtime/clock.ts';
-import type { Log } from '../runtime/log.ts';
+import { hideIssued, type Log } from '../runtime/log.ts';
 import { oneLine, excerpt } from '../runtime/text.ts';
 import { bytesOf, type RequestBytes } from '../turns/request-size.ts';
 import type { OpenedMessage } from './attachments.ts';
@@ -111,6 +111,8 @@ export class Requests {
     addresses.give(group.id, addressesIn(message.text, { bare: true }));
     const { chat, account, original, replyTo, files, labels } = message;
     const text = [message.text, ...labels].filter(Boolean).join('\n');
+    // It may be the hub's own note with a secret address, which no model is to see.
+    const quoted = replyTo?.text && hideIssued(replyTo.name ? `${replyTo.name}: ${replyTo.text}` : replyTo.text);
     transcript.add({
       conversationId: transcript.conversationOf(group, chat),
       groupId: group.id,
@@ -123,9 +125,7 @@ export class Requests {
       files: files.length > 0 ? files : undefined,
       spoken: message.spoken,
       original,
-      quote:
-        replyTo?.text &&
-        excerpt(replyTo.name ? `${replyTo.name}: ${replyTo.text}` : replyTo.text, QUOTE_CHARS, IN_HISTORY),
+      quote: quoted && excerpt(quoted, QUOTE_CHARS, IN_HISTORY),
       outside: this.#isOutside(message, group),
       platformId: message.messageId,
       taskId,

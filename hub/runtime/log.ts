@@ -19,6 +19,9 @@ export interface LogOutput {
   isTTY?: boolean;
 }
 
+/** Hides the tokens, secret addresses and signing keys that the hub makes, which are known by their shape. */
+export const hideIssued = (text: string): string => text.replace(/\bhub_[\w-]{43}|\bwhsec_[\w+/=]{16,}/g, '[secret]');
+
 /** The values that must never be shown. Whoever makes or reads a credential adds it. */
 export class Secrets {
   readonly #values = new Set<string>();
@@ -29,10 +32,7 @@ export class Secrets {
   }
 
   hide(text: string): string {
-    let hidden = text.replace(
-      /\bhub_[\w-]{43}|\bwhsec_[\w+/=]{16,}|(?<=:\/\/[^\s/:@]{0,99}:)[^\s/@]+(?=@)/g,
-      '[secret]',
-    );
+    let hidden = hideIssued(text).replace(/(?<=:\/\/[^\s/:@]{0,99}:)[^\s/@]+(?=@)/g, '[secret]');
     for (const value of this.#values) hidden = hidden.replaceAll(value, '[secret]');
     return hidden;
   }

@@ -10,6 +10,7 @@ import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Outbox } from '../../hub/outbound/outbox.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
+import { hideIssued } from '../../hub/runtime/log.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { isPrivateQuestion, shownResult } from './privacy.ts';
 
@@ -88,7 +89,8 @@ export function queueTools({ directory, tasks, outbox, questions, answers }: Que
         });
         const sends = outbox.unsent(MOST_LISTED).map((entry) => {
           const { id, chat, state, error, message } = entry;
-          return { id, chat, state, error, text: isPrivateSend(entry) ? PRIVATE : oneLine(plainText(message), 200) };
+          const text = isPrivateSend(entry) ? PRIVATE : oneLine(hideIssued(plainText(message)), 200);
+          return { id, chat, state, error, text };
         });
         const lines = [
           ...listed.map(

@@ -62,7 +62,8 @@ export class Webhooks {
     const bytes = await this.#bodies.read(request, response, String(id));
     const fault = signatureFault(this.#hookWith(secret), header, bytes, clock.now());
     if (fault) throw new HttpError(403, fault);
-    const body = await payloadText(bytes, header('content-type'));
+    // GitHub's first delivery, its ping, holds the address that it was sent to.
+    const body = (await payloadText(bytes, header('content-type'))).replaceAll(secret, '[secret]');
 
     // It may have been deleted meanwhile. Nothing waits from here on, so two copies of a delivery cannot both pass.
     const hook = this.#hookWith(secret);
