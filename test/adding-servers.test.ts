@@ -1,5 +1,5 @@
 // Servers are found, added and removed from chat and the terminal, and .env stays their one record.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { HOUR_MS } from '../hub/runtime/clock.ts';
@@ -60,6 +60,7 @@ test('a server from the registry is shown pinned, gets its secret by a page that
   await world.say(calling('messaging_history'));
   const shown = [
     await world.call('admin_trace', { task: 1 }),
+    await world.call('admin_trace', { task: 2 }),
     await world.call('admin_audit'),
     await world.call('messaging_history'),
   ];
@@ -84,6 +85,7 @@ test('only the owner decides, a link runs out, and no name, value or token gets 
     [{ ...wish, name: 'shell_x' }, 'is a built-in server'],
     [{ ...wish, command: 'x' }, 'Give one of'],
     [{ name: 'x', command: 'x', env: { API_KEY: 'abc' } }, 'must not pass through a model'],
+    [{ name: 'x', command: 'x', env: { PATH: world.folder } }, 'can change what runs'],
   ];
   for (const [args, why] of refusals) expect((await world.call('servers_add', { ...args })).text).toContain(why);
   expect((await world.call('servers_remove', { name: 'files' })).text).toContain("in the hub's environment");
@@ -102,6 +104,18 @@ test('only the owner decides, a link runs out, and no name, value or token gets 
   world.clock.advance(HOUR_MS);
   expect((await post(link, { Authorization: 'late' })).status).toBe(404);
   expect(envOf(world)).toBe('');
+});
+
+test('a card names where a link leads, and a script whose project the server would read', async () => {
+  const world = await startWorld();
+  const at = (path: string) => join(realpathSync(world.folder), path);
+  mkdirSync(at('keys'));
+  symlinkSync(at('keys'), at('notes'));
+  writeFileSync(at('tool.js'), '');
+  const card = await world.say(calling('servers_add', { name: 'x', command: 'node ./tool.js ./notes' }));
+  expect(card).toContain(
+    `may read and write ${at('keys')}.\nIt may also read ${at('tool.js')}, with the whole project`,
+  );
 });
 
 test('the terminal adds and removes a server beside one called servers, and leaves the rest of .env as it was', async () => {

@@ -66,7 +66,9 @@ test.for([...new Set([kernel, Math.min(kernel, 1)])])(
     const neighbour = startChild('/bin/sleep', ['60'], { env: { KEY: 'secret' } });
     onTestFinished(() => (socket.close(), neighbour.stop()));
     symlinkSync(at('private'), at('extra/planted'));
-    await start(world, { EXT_COMMAND: `node "${PROBE}" "./my notes" ./.env ./extra/planted`, EXT_FOLDERS: 'extra' });
+    symlinkSync(at('private'), at('data/planted'));
+    const named = '"./my notes" ./.env ./extra/planted ./data/planted';
+    await start(world, { EXT_COMMAND: `node "${PROBE}" ${named}`, EXT_FOLDERS: 'extra' });
 
     const expected = {
       allowed: [

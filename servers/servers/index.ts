@@ -13,7 +13,7 @@ import {
   propose,
   wishSchema,
 } from '../../hub/gateway/third-party/adding/proposal.ts';
-import { isNamedLikeSecret, waysOf } from '../../hub/gateway/third-party/adding/recipe.ts';
+import { isNamedLikeSecret, steersLaunch, waysOf } from '../../hub/gateway/third-party/adding/recipe.ts';
 import { searchRegistry } from '../../hub/gateway/third-party/adding/registry.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
@@ -84,6 +84,11 @@ function add({ settings, catalog, serverChanges }: ServersDeps): BuiltinTool {
       const secret = Object.keys(env).find(isNamedLikeSecret);
       if (secret)
         throw new Refusal(`A secret must not pass through a model. Name ${secret} in "secrets", without its value.`);
+      const steering = Object.keys(env).find(steersLaunch);
+      if (steering)
+        throw new Refusal(
+          `${steering} can change what runs and what it reads. Leave it out: the owner can set it in .env.`,
+        );
       // A refusal may quote the entry.
       if (wish.registry) call?.turn?.taint();
       const proposal = call?.plan
