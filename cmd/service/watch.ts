@@ -39,10 +39,11 @@ export async function waitFor(
   signal?: AbortSignal,
 ): Promise<void> {
   const deadline = systemClock.now() + START_MS;
-  for (;;) {
+  for (let round = 1; ; round++) {
     signal?.throwIfAborted();
     const ready = await isReady();
-    const crashed = (await hub.state())?.crashed;
+    // Asking the manager starts a program, which would slow the hub's start on a small machine.
+    const crashed = (ready || round % 5 === 0) && (await hub.state())?.crashed;
     if (ready && !crashed) return;
     if (crashed || systemClock.now() > deadline) {
       const what = crashed ? 'failed' : 'did not answer within 5 minutes';
