@@ -33,6 +33,12 @@ test('reasoning that only the total holds is counted as output', () => {
   expect(counts(stream({ usage }))).toMatchObject({ inputTokens: 100, cachedTokens: 0, outputTokens: 807 });
 });
 
+test("a stopped answer's output is estimated where only its start was counted", () => {
+  const start = { message: { usage: { input_tokens: 30, output_tokens: 1 } } };
+  const deltas = Array.from({ length: 50 }, () => ({ delta: { text: 'word'.padEnd(69) } }));
+  expect(counts(stream(start, ...deltas))).toMatchObject({ inputTokens: 30, outputTokens: 51 });
+});
+
 test('a response without counts is estimated, so a budget still binds', () => {
   expect(counts(stream({ text: '"usage":{"prompt_tokens":0}' }))).toMatchObject({
     inputTokens: 100,

@@ -49,6 +49,8 @@ export class Meter {
   #pendingBytes = 0;
   #bytes = 0;
   #counts?: Metered;
+  /** Anthropic tells the input when an answer starts, and the output only at its end. */
+  #onlyStarted = false;
 
   constructor(streamed: boolean) {
     this.#streamed = streamed;
@@ -75,6 +77,7 @@ export class Meter {
     if (this.#streamed) this.#scan(rest);
     else this.#read(rest.toString());
     const outputTokens = Math.ceil(this.#bytes / (this.#streamed ? STREAMED_BYTES_A_TOKEN : BYTES_A_TOKEN));
+    if (this.#counts && this.#onlyStarted) return { ...this.#counts, outputTokens };
     return this.#counts ?? { ...NO_TOKENS, inputTokens: Math.ceil(requestBytes / BYTES_A_TOKEN), outputTokens };
   }
 
@@ -92,6 +95,7 @@ export class Meter {
     const { data } = event.safeParse(parseJson(json));
     const told = data?.usage ?? data?.message?.usage ?? data?.response?.usage;
     if (!told) return;
+    this.#onlyStarted = told === data?.message?.usage;
     // Anthropic counts cached input beside the rest; the others count it within.
     const beside = (told.cache_read_input_tokens ?? 0) + (told.cache_creation_input_tokens ?? 0);
     const within = told.prompt_tokens_details ?? told.input_tokens_details;
