@@ -1,15 +1,26 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, rmSync, statfsSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statfsSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import { expect, test } from 'vitest';
 import { writeArchive } from '../cmd/backup/archive.ts';
 import { keptBackups } from '../cmd/backup/kept.ts';
 import { whileRoomIn } from '../cmd/backup/room.ts';
-import { dailyBackup } from '../cmd/backup/rotate.ts';
+import { dailyBackup, keepBackup } from '../cmd/backup/rotate.ts';
 import { checkBackups } from '../cmd/doctor/backups.ts';
+import { revertData } from '../cmd/upgrade/data.ts';
 import { readSettings } from '../hub/config/settings.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../hub/runtime/clock.ts';
+import { writeAtomically } from '../hub/runtime/files.ts';
 import { createWorld, startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 
@@ -70,6 +81,18 @@ test('without the engine, all but the workspaces is backed up, and doctor says s
     'last backup 1m ago',
     expect.stringMatching(/^The last backup has no workspaces\..*no\.sock/),
   ]);
+});
+
+test('an upgrade that goes back keeps a login that was renewed meanwhile', async () => {
+  const world = await startWorld();
+  const { settings } = world.hub;
+  await world.stop();
+  const files = ['logins/accounts/plan.json', 'memory/shared/note.md'].map((name) => join(world.dataDir, name));
+  for (const file of files) writeAtomically(file, 'before');
+  const { path } = await keepBackup('before-upgrade', 1, { workspaces: false }, settings);
+  for (const file of files) writeAtomically(file, 'after');
+  await revertData(path, settings.hub);
+  expect(files.map((file) => readFileSync(file, 'utf8'))).toEqual(['after', 'before']);
 });
 
 test('an agent cannot read backups that lie in its workspace area', async () => {

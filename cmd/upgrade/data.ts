@@ -40,7 +40,8 @@ export async function revertData(archive: string, hub: HubSettings): Promise<str
 
   const changed = archive.replace(/\.tar\.gz$/, '-changed');
   for (const { name, path } of dataFiles(hub).toArray()) {
-    if (isSame(path, join(stage, name))) continue;
+    // A refresh token may work only once, and the new version's doctor may have used the one in the backup.
+    if (name.startsWith('data/logins/') || isSame(path, join(stage, name))) continue;
     cpSync(path, join(changed, name), { dereference: true });
     rmSync(path);
   }
