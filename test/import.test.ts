@@ -6,6 +6,7 @@ import { hash } from 'node:crypto';
 import {
   cpSync,
   existsSync,
+  globSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -291,6 +292,82 @@ test("an older home's files, includes and secret references are read, and nothin
   expect(stored.prepare('SELECT value, model FROM schedules').all()).toEqual([
     { value: '2036-01-01T10:00:00.000Z', model: 'groq/small' },
   ]);
+});
+
+test('no secret comes by a link, in a skill or in an address, and what was removed here stays away', async () => {
+  const world = await createWorld();
+  const skill = (name: string) => `---\nname: ${name}\ndescription: One.\n---\n`;
+  const servers = {
+    plain: { command: 'npx', args: ['-y', '@modelcontextprotocol/server-filesystem', '/Users/Ann/Documents'] },
+    uuid: { url: `${world.model.url}/123e4567-e89b-42d3-a456-426614174000/mcp` },
+    mixed: { url: `${world.model.url}/Zk-qRw_tYb-NcVx-LmPoAs/mcp` },
+    short: { command: 'db', args: ['-phunter2'] },
+    login: { command: 'db', args: ['me:hunter2@tcp(db)/x'] },
+  };
+  const home = put(join(world.folder, '.hermes'), {
+    'config.yaml': { mcp_servers: servers },
+    '.env': 'SOME_KEY=hunter2',
+    'skills/mail/SKILL.md': skill('mail'),
+    'skills/mail/scripts/tokenize.py': '',
+    'skills/mail/scripts/token.json': 'hunter2',
+  });
+  put(world.folder, { 'project/SKILL.md': skill('project'), 'project/private.txt': 'hunter2' });
+  symlinkSync(join(home, '.env'), join(home, 'SOUL.md'));
+  symlinkSync(join(world.folder, 'project'), join(home, 'skills/project'));
+  symlinkSync(join(home, 'skills/mail'), join(home, 'skills/post'));
+  const holders = () =>
+    globSync('**/*.*', { cwd: world.dataDir }).filter((path) =>
+      readFileSync(join(world.dataDir, path)).includes('hunter2'),
+    );
+
+  const { carried, left } = await move(world, 'hermes');
+  expect(carried).toMatch(/^The skill mail, with 2 files\nThe MCP server plain: .*$/);
+  expect(left).toMatch(/only --secrets copies scripts\/token.json.*SOUL.md: It is a link.*project: It is a link/s);
+  expect(holders()).toEqual([]);
+
+  put(world.folder, { '.env': '' });
+  expect((await move(world, 'hermes', { secrets: true })).left).toContain('PLAIN_COMMAND was imported before');
+  expect(
+    settingsOf(world)
+      .servers.map(({ name }) => name)
+      .toSorted(),
+  ).toEqual(['login', 'mixed', 'short', 'uuid']);
+  expect(holders()).toEqual([expect.stringMatching(/mail\/scripts\/token.json$/)]);
+  expect((await move(world, 'hermes', { secrets: true })).carried).toBe('');
+
+  const inOldHome = loadSettings({ environment: world.env, cwd: home });
+  await expect(planMove(PROGRAMS[1]!, home, inOldHome, { secrets: true, owner: [] })).rejects.toThrow('never changes');
+});
+
+test('a second run adds what the old agent has written since, but not to a note that was changed here', async () => {
+  const world = await createWorld();
+  const workspace = join(world.folder, '.openclaw/workspace');
+  const memory = join(world.dataDir, 'memory');
+  put(workspace, { 'MEMORY.md': 'Plums.\nFigs.', 'memory/day.md': 'Rain.', 'memory/mine.md': 'One.\nTwo.' });
+  await move(world, 'openclaw');
+  const notes = () => globSync('**/*.md', { cwd: memory }).toSorted();
+  put(memory, { [notes().find((path) => path.endsWith('mine.md'))!]: 'One.\n' });
+  put(workspace, {
+    'MEMORY.md': 'Plums.\nFigs.\nPears.',
+    'memory/day.md': 'Rain.\nSun.',
+    'memory/mine.md': 'One.\nTwo.\nSix.',
+  });
+  expect((await move(world, 'openclaw')).left).toContain('mine.md is there already');
+  expect(notes().map((path) => readFileSync(join(memory, path), 'utf8'))).toEqual([
+    'Plums.\nFigs.\nPears.\n',
+    'Rain.\nSun.\n',
+    'One.\n',
+  ]);
+});
+
+test.each([
+  { commands: { ownerAllowFrom: ['whatsapp:+15550100'] }, channels: { telegram: { allowFrom: [7] } } },
+  { commands: { ownerAllowFrom: ['+15550100'] }, channels: { telegram: { allowFrom: [7] } } },
+  { channels: { telegram: { allowFrom: ['@ann', 7] } } },
+])('the one account that is carried does not become the owner when there were others: %j', async (config) => {
+  const world = await createWorld({ env: NEW_USER });
+  put(world.folder, { '.openclaw/openclaw.json': config });
+  expect((await move(world, 'openclaw')).left).toContain('tg:7: it may be you or somebody else');
 });
 
 test('a damaged home is refused with the file and the cause, before anything is written', async () => {

@@ -113,7 +113,7 @@ function addSkills(home: Home, folder: string, { skills }: Config, { HOME = '' }
   const bundled = new Set(readText(join(folder, 'skills', '.bundled_manifest'))?.match(/\b[\da-f]{32}$/gm));
   const roots = ['skills', ...(skills?.external_dirs ?? [])].map((root) => resolve(folder, root.replace(/^~/, HOME)));
   let unchanged = 0;
-  for (const skill of roots.flatMap((root) => skillsIn(root)))
+  for (const skill of skillsIn(home, roots))
     home.attempt(`The skill ${basename(skill)}`, () => {
       if (bundled.size > 0 && bundled.has(digestOf(skill))) unchanged++;
       else if (skills?.disabled?.includes(basename(skill))) throw new Refusal('It is disabled.');

@@ -45,6 +45,8 @@ export class Home {
   readonly jobs: Job[] = [];
   readonly settings: Setting[] = [];
   readonly people: { account: string; name?: string; owner: boolean }[] = [];
+  /** It names an owner, or a sender whose account is not carried. So a lone account in `people` may be a friend's. */
+  ownerMayBeOther = false;
   readonly rooms: { chat: string; alwaysRespond: boolean }[] = [];
   /** What cannot be carried, each with its reason. */
   readonly left: string[] = [];
@@ -62,8 +64,10 @@ export class Home {
     const account = parseAccount(`${channel}:${id.trim().replace(/^(telegram|tg|discord|matrix|user):/i, '')}`);
     if (account) this.people.push({ account, name, owner });
     else if (id === '*') this.left.push(`Anyone could write on ${channel}: Hubbub answers only people whom it knows.`);
-    else
+    else {
+      this.ownerMayBeOther = true;
       this.left.push(`The sender ${id} on ${channel}: that is no id on a channel that is carried. Invite them anew.`);
+    }
   }
 }
 

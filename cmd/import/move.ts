@@ -16,6 +16,7 @@ import { planSettings } from './plan-settings.ts';
 import { joined, type Plan } from './plan.ts';
 import type { Program } from './programs.ts';
 import { addRecords } from './records.ts';
+import { liesIn } from './source.ts';
 
 export interface Move extends Plan {
   /** Returns what the person has to do next. */
@@ -34,6 +35,12 @@ export async function planMove(
   options: MoveOptions,
 ): Promise<Move> {
   const { dataDir } = settings.hub;
+  const envFile = join(settings.source.cwd, '.env');
+  const inside = [envFile, dataDir].find((path) => liesIn(folder, path));
+  if (inside)
+    throw new Refusal(
+      `${inside} lies in ${folder}, which the import never changes. Run this in the hub's own folder, outside the old home.`,
+    );
   const home = await program.read(folder, settings.source.environment).catch((error: unknown) => {
     throw errorCode(error)
       ? new Refusal(`${folder} cannot be read (${describeError(error)}). Import as its user.`)
@@ -43,8 +50,11 @@ export async function planMove(
   using planning = new DisposableStack();
   const store = existingStore(dataDir, planning) ?? emptyStore(planning);
   const target = { program: program.name, dataDir, ledger: new Ledger(store) };
-  const files = [planNotes(home.notes, target), await planSkills(home.skills, target)];
-  const variables = planSettings(home.settings, settings, options.secrets);
+  const files = [planNotes(home.notes, target), await planSkills(home.skills, target, options.secrets)];
+  const variableKey = (name: string): string => `${program.name} variable ${name} in ${envFile}`;
+  const variables = planSettings(home.settings, settings, options.secrets, (name) =>
+    target.ledger.has(variableKey(name)),
+  );
   const after = readSettings({
     ...settings.source,
     environment: { ...settings.source.environment, ...variables.values },
@@ -63,7 +73,8 @@ export async function planMove(
     }
     live.transaction(() => addRecords(home, live, recordOptions));
     const changesSettings = variables.carried.length > 0;
-    if (changesSettings) setInEnvFile(join(settings.source.cwd, '.env'), variables.values);
+    if (changesSettings) setInEnvFile(envFile, variables.values);
+    for (const name of Object.keys(variables.values)) ledger.add(variableKey(name));
     return [
       ...(changesSettings
         ? [`Stop ${program.title}, since a bot cannot serve both. Then start or restart the hub.`]

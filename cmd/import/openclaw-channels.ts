@@ -42,6 +42,7 @@ const pairedRow = z.object({ channelKey: z.string(), accountId: z.string(), entr
 
 export function addChannels(home: Home, config: Config, rows: Tables): void {
   const { channels, commands } = config.data;
+  home.ownerMayBeOther ||= commands.ownerAllowFrom.some((owner) => owner !== '*');
   for (const owner of commands.ownerAllowFrom) {
     const [, channel, id = owner] = /^([a-z]+):(.+)$/.exec(owner) ?? [];
     // Without a channel, an id counts wherever it may write.

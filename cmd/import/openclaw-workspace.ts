@@ -58,15 +58,15 @@ function addRules(home: Home, text: string): void {
 
 function addSkills(home: Home, config: Config, workspace: string): void {
   const { folder, agent, data } = config;
-  const roots = new Set([
+  const roots = [
     join(workspace, 'skills'),
     join(workspace, '.agents', 'skills'),
     join(dirname(folder), '.agents', 'skills'),
     join(folder, 'skills'),
     join(folder, 'agents', agent.id, 'agent', 'workshop-skills'),
     ...data.skills.load.extraDirs.map((root) => config.path(root)),
-  ]);
-  for (const skill of [...roots].flatMap((root) => skillsIn(root))) {
+  ];
+  for (const skill of skillsIn(home, roots)) {
     const { enabled = true, apiKey, env } = data.skills.entries[basename(skill)] ?? {};
     if (enabled) home.skills.push(skill);
     else home.left.push(`The skill ${basename(skill)}: it is disabled.`);

@@ -19,6 +19,10 @@ import { readText } from './source.ts';
 /** As much as a shell is given of one skill. */
 const MAX_SKILL = { files: 2000, bytes: 50 * 2 ** 20 };
 
+/** The names under which skills' scripts keep a login beside them. */
+const SECRET_FILE =
+  /(^|[/_.-])(credentials?|secrets?|tokens?|cookies|passwords?|api_?keys?|service[_-]account)([_.-][^/]*)?\.(json|ya?ml|toml|ini|txt|pickle)$|(^|\/)(credentials|token|auth\.json|id_(rsa|ecdsa|ed25519))$|\.(env|pem|key|p12)$/i;
+
 const userPlace = (path: string): Place => ({ scope: 'user', folder: `users/${OWNER_ID}`, path });
 const PINS: Record<NonNullable<Note['role']>, Place> = {
   persona: groupPlace(MAIN_GROUP, 'persona.md'),
@@ -42,15 +46,26 @@ export function planNotes(notes: Note[], { program, dataDir, ledger }: Target): 
   const fileOf = ({ folder, path }: Place): string => join(dataDir, 'memory', folder, path);
   let plain = 0;
   for (const { from, text, role } of notes) {
-    const key = `${program} note ${hash('sha256', `${from}\n${text}`)}`;
+    const keyOf = (written: string): string => `${program} note ${hash('sha256', `${from}\n${written}`)}`;
+    const key = keyOf(text);
     if (ledger.has(key)) continue;
     const content = `${text}\n`;
     const unpinned = userPlace(`${program}/${from.normalize('NFC')}`);
     // The start of a long persona still serves. A long memory serves better by search.
     const pin = role && (role !== 'memory' || text.length <= PINNED_CHARS) ? PINS[role] : undefined;
-    const place = [...(pin ? [pin] : []), unpinned].find(
-      (each) => !existsSync(fileOf(each)) || readText(fileOf(each)) === content,
-    );
+    const places = [...(pin ? [pin] : []), unpinned];
+    // The old agent has written on since an earlier import, whose copy is as it was made.
+    const grown = places.find((each) => {
+      const here = readText(fileOf(each))?.trimEnd();
+      return here && text.startsWith(here) && ledger.has(keyOf(here));
+    });
+    if (grown) {
+      const [file, before] = [fileOf(grown), readText(fileOf(grown))];
+      plan.writes.push({ key, write: () => readText(file) === before && writeAtomically(file, content) });
+      plan.carried.push(`${from}: its new end, added to ${uriOf(grown)}`);
+      continue;
+    }
+    const place = places.find((each) => !existsSync(fileOf(each)) || readText(fileOf(each)) === content);
     if (!place) plan.left.push(`${from}: ${uriOf(unpinned)} is there already with another text, and stays.`);
     else if (!place.path.split('/').every(isNameable)) plan.left.push(`${from}: a note cannot have that name.`);
     else {
@@ -72,7 +87,11 @@ function howKept(text: string, place: Place, pin: Place | undefined): string {
     : 'in every prompt';
 }
 
-export async function planSkills(folders: string[], { program, dataDir, ledger }: Target): Promise<FilePlan> {
+export async function planSkills(
+  folders: string[],
+  { program, dataDir, ledger }: Target,
+  withSecrets: boolean,
+): Promise<FilePlan> {
   const plan: FilePlan = { carried: [], left: [], writes: [] };
   const own = skillsOf((await readLibrary(dataDir)).skills, MAIN_GROUP).filter(({ shipped }) => !shipped);
   const seen = new Set<string>();
@@ -87,20 +106,32 @@ export async function planSkills(folders: string[], { program, dataDir, ledger }
       const key = `${program} skill ${name}`;
       if (seen.has(name)) throw new Refusal(`Another one is called ${name}, and goes before ${folder}.`);
       seen.add(name);
-      if (ledger.has(key)) continue;
       const target = pathInside(ownSkillsFolder(dataDir, MAIN_GROUP), name);
-      if (existsSync(target) || own.some((skill) => skill.name === name))
-        throw new Refusal('Hubbub has one of that name, which stays.');
-      const files = [{ path: SKILL_FILE, text }, ...otherFiles(folder)];
-      plan.writes.push({ key, write: () => existsSync(target) || replaceFolder(target, files) });
-      plan.carried.push(`The skill ${name}, with ${counted(files.length, 'file')}`);
-      const skipped = readdirSync(folder, { recursive: true, withFileTypes: true }).filter(
-        (entry) => entry.isSymbolicLink() || entry.name === '.env',
-      );
-      if (skipped.length > 0)
-        plan.left.push(
-          `Of the skill ${name}: ${skipped.map((entry) => entry.name).join(', ')}. Links and hidden files are not copied.`,
+      const isNew = !ledger.has(key);
+      if (isNew) {
+        if (existsSync(target) || own.some((skill) => skill.name === name))
+          throw new Refusal('Hubbub has one of that name, which stays.');
+        const files = [{ path: SKILL_FILE, text }, ...otherFiles(folder)];
+        plan.writes.push({ key, write: () => existsSync(target) || replaceFolder(target, files) });
+        plan.carried.push(`The skill ${name}, with ${counted(files.length, 'file')}`);
+        const skipped = readdirSync(folder, { recursive: true, withFileTypes: true }).filter(
+          (entry) => entry.isSymbolicLink() || entry.name === '.env',
         );
+        if (skipped.length > 0)
+          plan.left.push(
+            `Of the skill ${name}: ${skipped.map((entry) => entry.name).join(', ')}. Links and hidden files are not copied.`,
+          );
+      }
+      if (!isNew && !existsSync(target)) continue;
+      for (const path of pathsIn(folder).filter((each) => SECRET_FILE.test(each))) {
+        const [fileKey, file] = [`${key} ${path}`, pathInside(target, path)];
+        if (ledger.has(fileKey) || existsSync(file)) continue;
+        if (withSecrets) {
+          const bytes = readFileSync(join(folder, path));
+          plan.writes.push({ key: fileKey, write: () => existsSync(file) || writeAtomically(file, bytes) });
+          plan.carried.push(`Of the skill ${name}: ${path}, which may hold a secret`);
+        } else plan.left.push(`Of the skill ${name}: only --secrets copies ${path}.`);
+      }
     } catch (error) {
       plan.left.push(`The skill ${basename(folder)}: ${describeError(error)}`);
     }
@@ -113,5 +144,7 @@ function otherFiles(folder: string): { path: string; text: Uint8Array }[] {
   const bytes = paths.reduce((sum, path) => sum + statSync(pathInside(folder, path)).size, 0);
   if (paths.length > MAX_SKILL.files || bytes > MAX_SKILL.bytes)
     throw new Refusal('It has over 2,000 files or 50 MB. Take out what it has downloaded, such as node_modules.');
-  return paths.map((path) => ({ path, text: readFileSync(join(folder, path)) }));
+  return paths
+    .filter((path) => !SECRET_FILE.test(path))
+    .map((path) => ({ path, text: readFileSync(join(folder, path)) }));
 }

@@ -8,7 +8,12 @@ import type { Setting } from './home.ts';
 import type { Plan } from './plan.ts';
 import { readText } from './source.ts';
 
-export function planSettings(wanted: Setting[], settings: Settings, withSecrets: boolean): Plan & { values: Values } {
+export function planSettings(
+  wanted: Setting[],
+  settings: Settings,
+  withSecrets: boolean,
+  wasImported: (name: string) => boolean,
+): Plan & { values: Values } {
   const { cwd, environment } = settings.source;
   const inFile = parseEnvFile(readText(join(cwd, '.env')) ?? '').values;
   const plan: Plan & { values: Values } = { carried: [], left: [], values: {} };
@@ -30,6 +35,11 @@ export function planSettings(wanted: Setting[], settings: Settings, withSecrets:
     const taken = rivals.find(current) ?? differing?.[0];
     if (taken) {
       plan.left.push(`${label}: ${taken} is set already, and stays.`);
+      continue;
+    }
+    const removed = Object.keys(unset({ ...values, ...secrets })).find(wasImported);
+    if (removed) {
+      plan.left.push(`${label}: ${removed} was imported before, and has been removed since.`);
       continue;
     }
     const held = withSecrets ? [] : Object.keys(unset(secrets));

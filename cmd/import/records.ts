@@ -41,7 +41,7 @@ export function addRecords(home: Home, store: Store, options: RecordOptions): Pl
   const deps = { ...options, directory, schedules: new Schedules(store), ledger: new Ledger(store), plan };
   // A hub that has never started has no owner's group yet.
   if (!directory.people.get(OWNER_ID)) directory.people.applySettings(options.settings.people);
-  addPeople(home.people, deps);
+  addPeople(home, deps);
   const written = home.jobs.flatMap(({ to }) => (to?.startsWith('tg:-') ? splitThread(to).base : []));
   for (const room of [...home.rooms, ...written.map((chat) => ({ chat, alwaysRespond: false }))])
     leavingBehind(plan, `The room ${room.chat}`, () => addRoom(room, deps));
@@ -58,14 +58,16 @@ function leavingBehind(plan: Plan, what: string, add: () => void): void {
   }
 }
 
-function addPeople(found: Home['people'], { directory: { people }, settings, owner, ledger, plan }: Deps): void {
+function addPeople(home: Home, { directory: { people }, settings, owner, ledger, plan }: Deps): void {
+  const found = home.people;
   const accounts = [...new Set([...owner, ...found.map(({ account }) => account)])];
   const owned = (): string[] =>
     [...people.accountsOf(OWNER_ID), ...settings.people.ownerAccounts].filter((each) => each !== LOCAL_CHAT);
   const inSettings = [...settings.people.ownerAccounts, ...[...settings.people.identities.values()].flat()];
   const named = owner.length > 0 ? owner : found.filter((each) => each.owner).map(({ account }) => account);
   // An agent that only one account could write to was that account's.
-  const owners = named.length === 0 && accounts.length === 1 && owned().length === 0 ? accounts : named;
+  const alone = accounts.length === 1 && !home.ownerMayBeOther;
+  const owners = named.length === 0 && alone && owned().length === 0 ? accounts : named;
 
   for (const account of new Set([...owners, ...accounts])) {
     const key = `account ${account}`;

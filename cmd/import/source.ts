@@ -1,7 +1,7 @@
 // Reads the old home's files. Nothing here opens one for writing.
 import { constants, copyFileSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import type { z } from 'zod';
 import { decodeText, parseEnvFile } from '../../hub/config/env-file.ts';
@@ -40,12 +40,20 @@ export function readVariables(home: Home, folder: string): Values {
   return values;
 }
 
-/** A note's text. A link is followed only inside `root`, so that no other file of the machine enters a prompt. */
+/** Whether `path`, once its links are followed, is `folder` or lies in it. It need not exist yet. */
+export function liesIn(folder: string, path: string): boolean {
+  if (!existsSync(folder)) return false;
+  return existsSync(path)
+    ? `${realpathSync(path)}/`.startsWith(`${realpathSync(folder)}/`)
+    : liesIn(folder, dirname(path));
+}
+
+/** A note's text. A link is followed only to a note inside `root`, so that no other file enters a prompt. */
 export function readNote(home: Home, root: string, path: string): string | undefined {
   let text: string | undefined;
   home.attempt(path, () => {
     const file = join(root, path);
-    if (existsSync(file) && !realpathSync(file).startsWith(`${realpathSync(root)}/`))
+    if (existsSync(file) && !(liesIn(root, file) && /\.md$/i.test(realpathSync(file))))
       throw new Refusal('It is a link to another place. Put the file itself there.');
     text = readText(file)?.trim() || undefined;
   });
@@ -58,12 +66,23 @@ export function namesIn(folder: string): string[] {
   return names.filter((name) => !name.startsWith('.')).toSorted();
 }
 
-/** Skills may be sorted into folders. */
-export function skillsIn(folder: string, depth = SKILL_DEPTH): string[] {
-  return namesIn(folder).flatMap((name) => {
-    const path = join(folder, name);
-    return existsSync(join(path, 'SKILL.md')) ? [path] : depth > 1 ? skillsIn(path, depth - 1) : [];
-  });
+/** Skills may be sorted into folders. A link is followed only from one of `roots` to another. */
+export function skillsIn(home: Home, roots: string[]): string[] {
+  const seen = new Set<string>();
+  const within = (folder: string, depth: number): string[] =>
+    namesIn(folder).flatMap((name) => {
+      const path = join(folder, name);
+      const file = join(path, 'SKILL.md');
+      if (!existsSync(path) || seen.has(realpathSync(path))) return [];
+      if (![path, file].every((each) => roots.some((root) => liesIn(root, each)))) {
+        home.left.push(`The skill ${name}: It is a link to another place. Put the skill itself there.`);
+        return [];
+      }
+      if (!existsSync(file)) return depth > 1 ? within(path, depth - 1) : [];
+      seen.add(realpathSync(path));
+      return [path];
+    });
+  return roots.flatMap((root) => within(root, SKILL_DEPTH));
 }
 
 export type Tables = <T>(table: string, row: z.ZodType<T>) => T[];

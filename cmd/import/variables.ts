@@ -16,8 +16,16 @@ export interface OldModel {
   otherProtocol?: string;
 }
 
-/** A login or a query in an address, an option such as `--token`, or a long run of letters and digits. */
-const MAY_HOLD_SECRET = /:\/\/[^/\s]*@|:\/\/\S*\?|key|token|secret|pass|auth|bearer|credential|(?=[a-z_]*\d)\w{16}/i;
+const SECRET_SIGNS = [
+  // A login or a query in an address.
+  /:\/\/[^/\s]*@|\w:[^/\s]+@|:\/\/\S*\?/,
+  // An option that takes one.
+  /key|token|secret|pass|pwd|auth|bearer|credential|cookie|\s'?-[pk]/i,
+  // What looks random. Hosted servers often have a UUID in the path as their only lock.
+  /(?=[a-z_]*\d)\w{16}|[\da-f]{8}(-[\da-f]{4}){3}/i,
+  /(?=[\w-]{20})([a-z\d_-]*[A-Z]){4}/,
+];
+const mayHoldSecret = (text: string): boolean => SECRET_SIGNS.some((sign) => sign.test(text));
 /** Such as `READ_ONLY=true`, without which a server would do more than it did. */
 const SWITCH = /^(true|false|yes|no|on|off|\d)$/i;
 
@@ -46,7 +54,7 @@ export function addModel(home: Home, { provider, id, url, key, otherProtocol }: 
   }
   const values = { AI_PROVIDER_URL: url, AI_MODEL: id };
   const secrets: Values = key ? { AI_API_KEY: key } : {};
-  const parts = MAY_HOLD_SECRET.test(url) ? { secrets: { ...values, ...secrets } } : { values, secrets };
+  const parts = mayHoldSecret(url) ? { secrets: { ...values, ...secrets } } : { values, secrets };
   home.settings.push({ label, ...parts, rivals: ['MODEL'] });
 }
 
@@ -68,7 +76,7 @@ export function addServer(home: Home, original: string, entry: object, variables
   if (!kind || UNFILLED.test(server.values[kind] ?? '')) return;
 
   const reach = server.values[kind] ?? '';
-  const allSecret = MAY_HOLD_SECRET.test(reach) || reach !== unfilled?.values[kind];
+  const allSecret = mayHoldSecret(reach) || reach !== unfilled?.values[kind];
   const [values, secrets]: [Values, Values] = [{}, {}];
   for (const [suffix, value] of Object.entries(server.values)) {
     // What is not written can be added by a later run, once the variable is set.
