@@ -187,3 +187,13 @@ test('a delivery that got its 202 is answered once after kill -9', async () => {
   expect(await world.hear()).toBe('it broke');
   expect(await world.say('SAY next')).toBe('next');
 });
+
+test("a hook's address is not sent by email", async () => {
+  const world = await startWorld();
+  const agent = { via: 'agent', principal: 'person:owner', groupId: 'main' } as const;
+  const assessIn = async (chat: string) =>
+    world.hub.catalog.find('hooks_create')!.tool.assess(CI, world.hub.rights.caller({ ...agent, chat })!);
+  expect(await assessIn('tg:42')).toMatchObject({ subject: 'ci' });
+  world.hub.directory.people.addAccount('owner', 'email:owner@example.org');
+  await expect(assessIn('email:owner@example.org')).rejects.toThrow('not by email');
+});

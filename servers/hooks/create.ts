@@ -9,6 +9,7 @@ import { describeGrant } from '../../hub/approvals/grants.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Messenger } from '../../hub/outbound/messenger.ts';
+import { platformOf } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import type { Store } from '../../hub/store/store.ts';
 import { destinationOf } from '../destination.ts';
@@ -137,6 +138,8 @@ function placeOf(
     );
   const person = directory.people.get(caller.principal.replace(/^person:/, ''));
   const secretsTo = person && (caller.groupPersonId === person.id ? caller.chat : directory.homeOf(person.groupId));
-  if (!secretsTo) throw new Refusal("A hook's address is secret, so ask for one from a private chat.");
+  // An agent may be able to read that mailbox.
+  if (!secretsTo || platformOf(secretsTo) === 'email')
+    throw new Refusal("A hook's address is secret, so ask for one from a private chat, and not by email.");
   return { ...place, secretsTo };
 }

@@ -91,8 +91,9 @@ test("the model's words reach only the site that was allowed them", async () => 
     `On ${host(other)}: fill the textbox "Comment"`,
   );
   await does('yes');
-  expect(world.output).toContain('[secret]');
-  expect(world.output).not.toContain('tulip');
+  const { text: audit } = await world.call('admin_audit');
+  expect(audit).toContain('[secret]');
+  expect(audit + world.output).not.toContain('tulip');
   expect(await does('Press', ['press', { key: 's' }])).toContain('could carry private data out');
   await does('no');
   expect(await does('Follow', ['open', { url: `${other}/given` }])).toContain('Comment');
