@@ -49,16 +49,15 @@ test('a group has at most 90 unattended turns an hour', async () => {
   world.model.script = () => NEVER;
   const soon = { prompt: 'a', schedule_type: 'once', schedule_value: '1s', to: await room('busy', -3) };
   expect(await refusalsOf(180, 'tasks_schedule', soon)).toEqual([]);
-  const paused = async () =>
-    (await world.call('tasks_list')).data.tasks.filter(({ state }: any) => state === 'paused').length;
-  await until(async () => (await paused()) >= 90);
-
-  expect(await paused()).toBe(90);
   await expectToldOnce('90 unattended turns an hour');
+
+  const { tasks } = (await world.call('tasks_list')).data;
+  const states = tasks.filter(({ group }: any) => group === 'busy').map(({ state }: any) => state);
+  expect(states).toEqual(times(90, () => 'active'));
   await world.call('groups_delete', { group: 'busy' });
 });
 
-test("a room's turn gets the last 30 messages, and 1,000 characters of the one replied to", async () => {
+test("a room's turn gets the last 30 messages, and 4,300 characters of the one replied to", async () => {
   await room('talkers', -4);
   world.model.script = () => ({ text: 'Heard.' });
   for (const index of times(300, String)) telegram.write(`remark ${index}`, { chat: -4 });
@@ -68,7 +67,7 @@ test("a room's turn gets the last 30 messages, and 1,000 characters of the one r
   const { everything } = world.model.last;
   expect(everything.match(/remark \d+/g)!.length).toBeLessThanOrEqual(30);
   expect(everything).toContain('remark 299');
-  expect(everything).toMatch(/[^§]§{900,999}…/);
+  expect(everything).toMatch(/[^§]§{4299}…/);
 });
 
 test('an account has five wrong pairing codes an hour, and all together 200', async () => {

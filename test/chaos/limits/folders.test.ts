@@ -50,15 +50,16 @@ test('a note keeps ten earlier versions', async () => {
   expect(await refusal('memory_read', { uri, back: 11 })).toContain('versions kept: 10');
 });
 
-test('a prompt gets 1,500 characters of a pinned note and four snippets of 500, a search ten notes, a list 200', async () => {
+test('a prompt gets 8,000 characters of a pinned note and four snippets of 500, a search ten notes, a list 200', async () => {
   put(note('profile.md'), '§'.repeat(MIB));
   for (const name of times(500, String)) put(note(`many/${name}.md`), `walrus ${`${'y'.repeat(200)} `.repeat(4)}`);
 
   expect((await world.call('memory_search', { query: 'walrus' })).data.results).toHaveLength(10);
   expect((await world.call('memory_list', { uri: 'memory://group/many' })).text).toContain('500 results, page 1 of 3');
-  await world.say('walrus');
+  expect(await world.say('walrus')).toContain('profile.md');
+  await world.hear();
   const { everything } = world.model.last;
-  expect(everything).toMatch(/[^§]§{1499}…/);
+  expect(everything).toMatch(/[^§]§{7999}…/);
   const snippets = [...everything.matchAll(/<memory uri="memory:\/\/group\/many[^>]*>\s*([^<]*?)\s*<\/memory>/g)];
   expect(snippets.map(([, snippet]) => snippet!.length)).toEqual([500, 500, 500, 500]);
 });

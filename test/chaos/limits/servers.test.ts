@@ -44,7 +44,11 @@ test("a server's name has at most 32 characters, and a tool's is shortened", asy
 test('a prompt gets five pinned resources in 8,000 characters, and a search in place of over 40 tools', async () => {
   await connected('pipe');
   // A turn waits only a few seconds for the resources, which a busy machine can miss.
-  await until(() => world.say('hello').then(() => world.model.last.everything.includes('much://')));
+  await until(async () => {
+    if ((await world.say('hello')).includes('than a prompt takes')) await world.hear();
+    return world.model.last.everything.includes('much://');
+  });
+  expect(world.telegram.texts().filter((text) => text.includes('than a prompt takes'))).toHaveLength(1);
   const { everything } = world.model.last;
   expect(everything.match(/much:\/\/\d+/g)).toEqual(times(5, (index) => `much://${index}`));
   expect(count(everything, '¤')).toBeGreaterThan(7900);
