@@ -14,16 +14,21 @@ test('50 chats that send 20 messages each at once are all answered, and a noisy 
   const world = await startWorld({ harness: 'lite', env: members(chats) });
   let noisy = true;
   // The owner writes again in every turn of theirs, so their group always has work waiting.
-  world.model.script = ({ said }) => {
+  // A message that comes during a turn steers it, and shares its answer. So the model notes what it has read.
+  const read = new Set<string>();
+  world.model.script = ({ said, everything }) => {
+    for (const word of everything.match(/\d+#\d+/g) ?? []) read.add(word);
     if (noisy && said.includes('noise')) world.telegram.write('noise');
     return { text: said };
   };
   for (let line = 0; line < 200; line++) world.telegram.write('noise');
-  for (let line = 0; line < 20; line++) for (const from of chats) world.telegram.write(`line${line}`, { from });
-  const heard = (chat: number) => world.telegram.texts(chat).join(' ').split(/\s+/);
-  await until(() => chats.every((chat) => heard(chat).length >= 20));
+  for (let line = 0; line < 20; line++) for (const from of chats) world.telegram.write(`${from}#${line}`, { from });
+  await until(() => chats.every((chat) => world.telegram.texts(chat).some((text) => text.endsWith(`${chat}#19`))));
   noisy = false;
-  for (const chat of chats) expect(heard(chat)).toEqual(Array.from({ length: 20 }, (_, line) => `line${line}`));
+  for (const chat of chats)
+    expect([...read].filter((word) => word.startsWith(`${chat}#`))).toEqual(
+      Array.from({ length: 20 }, (_, line) => `${chat}#${line}`),
+    );
   expect(world.telegram.texts().length).toBeGreaterThan(1);
 });
 

@@ -76,10 +76,10 @@ export function turnRules(harness: 'lite' | 'opencode') {
     expect(await world.say('/status')).toContain('1 running, 1 waiting');
     gate.resolve();
     await world.settled();
-    expect(world.model.requests.map(({ said }) => said.split(/\s+/))).toEqual([
-      ['one'],
-      expect.arrayContaining(['three']),
-    ]);
+    expect(world.model.requests[0]!.said).toBe('one');
+    expect(world.model.last.said).toContain('three');
+    // A steer is handed to OpenCode over HTTP, so the second can miss the step that takes the first.
+    expect(world.model.requests.length).toBeLessThanOrEqual(harness === 'lite' ? 2 : 3);
     expect(world.model.last.everything).toMatch(/one[^]*two[^]*three/);
     expect(world.telegram.texts().filter((text) => text.startsWith('You said'))).toHaveLength(1);
   });

@@ -1,5 +1,5 @@
 // What an agent can send to the model proxy, and get from it.
-import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -7,30 +7,21 @@ import { AGENT_FILE, SECRETS_FILE } from '../../../agent/contract.ts';
 import { json } from '../../support/serve.ts';
 import { until } from '../../support/until.ts';
 import { cappedHub } from './capped-hub.ts';
-import { expectBodyLimit, expectShapeLimits, flood, MIB, put, times } from './flood.ts';
+import { expectBodyLimit, expectShapeLimits, flood, MIB, times } from './flood.ts';
 
 const { world, source } = await cappedHub();
-// It never listens, so its turn goes on while a test speaks for it.
-const idleAgent = join(world.folder, 'idle-agent');
-put(idleAgent, '#!/bin/sh\nexec /bin/sleep 600\n');
-chmodSync(idleAgent, 0o755);
-Object.assign(world.env, {
-  GROQ_BASE_URL: source.url,
-  GROQ_API_KEY: 'key-of-the-source',
-  OPENCODE_PATH: idleAgent,
-  AGENT_STARTUP_TIMEOUT: '10m',
-});
+Object.assign(world.env, { GROQ_BASE_URL: source.url, GROQ_API_KEY: 'key-of-the-source' });
 
-/** Starts a turn, and reads what its agent is told. */
+/** Starts a turn whose model never answers, so that a test can speak for its agent. */
 async function asAgent(work: (url: string, headers: Record<string, string>) => Promise<void>) {
-  const { handle } = source;
   source.handle = (_, response) => json(response, 200, { data: [{ id: 'any' }] });
   await world.call('groups_update', { group: 'main', model: 'groq/any', harness: 'opencode' });
-  source.handle = handle;
+  const asked = Promise.withResolvers<void>();
+  source.handle = () => asked.resolve();
   const read = (name: string) => JSON.parse(readFileSync(join(world.dataDir, 'agents/main', name), 'utf8'));
-  rmSync(join(world.dataDir, 'agents/main', SECRETS_FILE), { force: true });
+
   world.telegram.write('hello');
-  await until(() => existsSync(join(world.dataDir, 'agents/main', SECRETS_FILE)));
+  await asked.promise;
   try {
     await work(`${read(AGENT_FILE).models[0].url}/chat/completions`, {
       authorization: `Bearer ${read(SECRETS_FILE).token}`,
