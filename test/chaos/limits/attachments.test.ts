@@ -56,7 +56,7 @@ test('a request holds 60,000 characters of a text file', async () => {
 test('a request holds 20 MB of images', async () => {
   const release = Promise.withResolvers<void>();
   world.model.script = () => release.promise.then(() => ({ text: 'Seen.' }));
-  // While a turn runs, the sender's further messages gather into one request.
+  // While a turn runs, the sender's further messages gather into one steer.
   const before = world.model.requests.length;
   telegram.write('hello');
   await until(() => world.model.requests.length > before);
@@ -65,7 +65,7 @@ test('a request holds 20 MB of images', async () => {
   await until(async () => (await world.call('messaging_history', { containing: '5.png' })).data.messages.length > 0);
   release.resolve();
 
-  expect([await world.hear(), await world.hear()]).toEqual(['Seen.', 'Seen.']);
+  expect(await world.hear()).toBe('Seen.');
   const shown = [...world.model.last.everything.matchAll(/content="([^"]+)"/g)].map(([, how]) => how);
   expect(shown).toEqual(['attached', 'attached', ...times(4, () => 'not shown')]);
 });
