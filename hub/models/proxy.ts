@@ -1,5 +1,6 @@
 // `/llm/<provider>/…`: an agent's only way to a model. It holds a token, and never the provider's key.
 import type { IncomingMessage } from 'node:http';
+import { z } from 'zod';
 import { MCP_NAME } from '../../agent/opencode-config.ts';
 import type { Tokens } from '../access/tokens.ts';
 import type { Sessions } from '../sessions/sessions.ts';
@@ -40,17 +41,14 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, isDeferr
     const group = groups.get(bearer.groupId);
     if (!turn || !group) throw new HttpError(403, 'Models can be used only while a turn is running.');
 
-    const checked = harmless(protocol, parseBody(await bodies.read(request, response, bearer.id)));
+    const body = parseBody(await bodies.read(request, response, bearer.id));
+    const checked = harmless(protocol, withoutDeferred(body, isDeferred));
     if ('refused' in checked) {
       throw new HttpError(
         403,
         `The model proxy does not pass on ${checked.refused}. Send only text, inline files and tools that you run yourself.`,
       );
     }
-    dropTools(
-      checked.request,
-      (name) => name.startsWith(`${MCP_NAME}_`) && isDeferred(name.slice(MCP_NAME.length + 1)),
-    );
     const { model: wanted, stream } = checked.request;
     // The turn's own model comes first, since the group's may have been changed while it runs.
     const allowed = [models.find(turn.model), ...models.of(group)];
@@ -81,10 +79,18 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, isDeferr
   };
 }
 
-type Offered = { name: string } | { function: { name: string } };
+const offered = z.object({ name: z.string().optional(), function: z.object({ name: z.string() }).optional() });
 
-function dropTools(request: { tools?: Offered[] | null }, unwanted: (name: string) => boolean): void {
-  request.tools &&= request.tools.filter((tool) => !unwanted('function' in tool ? tool.function.name : tool.name));
+/** A harness knows all of the hub's tools, and the model is sent only those that are not deferred. */
+function withoutDeferred(body: unknown, isDeferred: ProxyDeps['isDeferred']): unknown {
+  if (typeof body !== 'object' || body === null || !('tools' in body) || !Array.isArray(body.tools)) return body;
+  const prefix = `${MCP_NAME}_`;
+  const tools = body.tools.filter((tool) => {
+    const { data } = offered.safeParse(tool);
+    const name = data?.function?.name ?? data?.name;
+    return !(name?.startsWith(prefix) && isDeferred(name.slice(prefix.length)));
+  });
+  return { ...body, tools };
 }
 
 function tokenOf(request: IncomingMessage): string | undefined {
