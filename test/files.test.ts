@@ -1,12 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import type { WorkspaceFiles } from '../hub/sandboxes/sandbox.ts';
-import { MAX_FILE_BYTES, safeName } from '../hub/queue/files.ts';
+import { safeName } from '../hub/queue/files.ts';
 import { calling, NEVER } from './fakes/model.ts';
 import { Refused } from './fakes/telegram.ts';
 import { FAMILY, ROOM } from './support/family.ts';
 import { startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 import type { World } from './support/world.ts';
+import { MAX_FILE_BYTES } from '../hub/runtime/files.ts';
 
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 const LIST = { name: 'list.csv', mime: 'text/csv', bytes: 'milk,2' };

@@ -5,8 +5,6 @@ import { extname, join } from 'node:path';
 import { z } from 'zod';
 import { writeAtomically } from '../runtime/files.ts';
 
-/** The largest file in either direction. It is also the most that Telegram lets a bot download. */
-export const MAX_FILE_BYTES = 20 * 2 ** 20;
 export const FILE_LIMIT = '20 MB';
 
 const PRUNED_AT_ONCE = 100;

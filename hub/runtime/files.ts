@@ -43,3 +43,6 @@ export function pathInside(root: string, relative: string): string {
   }
   return path;
 }
+
+/** The largest file in either direction. It is also the most that Telegram lets a bot download. */
+export const MAX_FILE_BYTES = 20 * 2 ** 20;

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import { bodyOf } from '../../hub/mail/body.ts';
 import { addressesIn, parseMail } from '../../hub/mail/headers.ts';
-import { MAX_FILE_BYTES, safeName, typeOf } from '../../hub/queue/files.ts';
+import { safeName, typeOf } from '../../hub/queue/files.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
@@ -14,6 +14,7 @@ import { mailIdInput, parseId, type MailId } from './ids.ts';
 import type { OutgoingMail } from './outgoing.ts';
 import { addressesOf, answering, checked, parseAddresses } from './recipients.ts';
 import { describePeople, download, findStored, type StoredMail } from './stored.ts';
+import { MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
 
 /** What Gmail and Outlook take. */
 const MAX_FILES_MB = 25;

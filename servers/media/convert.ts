@@ -2,7 +2,6 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Caller } from '../../hub/access/caller.ts';
 import type { ToolContext, ToolOutput } from '../../hub/gateway/builtin.ts';
-import { MAX_FILE_BYTES } from '../../hub/queue/files.ts';
 import { platformOf } from '../../hub/runtime/address.ts';
 import { MINUTE_MS } from '../../hub/runtime/clock.ts';
 import { handOver, type MadeFile } from '../made-file.ts';
@@ -11,6 +10,7 @@ import type { ConvertInput } from './arguments.ts';
 import type { MediaDeps } from './deps.ts';
 import { encode } from './encode.ts';
 import { fetchSource } from './sources.ts';
+import { MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
 
 const TIMEOUT_MS = 10 * MINUTE_MS;
 

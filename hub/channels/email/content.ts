@@ -1,6 +1,7 @@
 // A mail's words and files, as the hub's message.
 import type { ParsedMail } from 'mailparser';
 import { bodyOf } from '../../mail/body.ts';
+import { MAX_FILE_BYTES } from '../../runtime/files.ts';
 import { oneLine } from '../../runtime/text.ts';
 import type { Attachment, InboundMessage } from '../channel.ts';
 import { parseMail } from '../../mail/headers.ts';
@@ -62,7 +63,13 @@ function filesOf({ attachments }: ParsedMail, mailsAreRead: boolean): { file: At
       ({ contentType }) => !SIGNATURE_FILE.test(contentType) && !(mailsAreRead && contentType === 'message/rfc822'),
     )
     .map(({ filename = 'attachment', contentType, content, related = false }) => ({
-      file: { name: filename, mime: contentType, sizeBytes: content.length, base64: content.toString('base64') },
+      file: {
+        name: filename,
+        mime: contentType,
+        sizeBytes: content.length,
+        // One that will be refused for its size is not copied.
+        base64: content.length > MAX_FILE_BYTES ? '' : content.toString('base64'),
+      },
       embedded: related,
     }));
 }
