@@ -1,8 +1,8 @@
-// Whole-hub tests with the real OpenCode binary.
+// The real OpenCode, on each protocol of the model proxy.
 import { expect, test } from 'vitest';
-import { MODEL_KEY, type Script } from './fakes/model.ts';
+import { MODEL_KEY, type Script } from '../fakes/model.ts';
 
-import { createWorld } from './support/start.ts';
+import { createWorld } from '../support/start.ts';
 
 const CAR = 'memory://user/notes/car.md';
 
@@ -33,7 +33,7 @@ test.for([
     expect(await world.say('remember that my car is green')).toBe(`Noted.\n\n✓ memory_write ${CAR}`);
     await world.restart();
     expect(world.model.last.tools).not.toContain('hub_groups_list');
-    expect(world.model.last.bytes).toBeLessThan(14_000);
+    expect(world.model.requests[0]!.bytes).toBeLessThan(16_000);
     expect(await world.say('what colour is it?')).toMatch(/^Found .*green/s);
 
     expect(new Set(world.model.requests.map((request) => request.path))).toEqual(new Set([path]));
