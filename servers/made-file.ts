@@ -4,9 +4,9 @@ import type { Caller } from '../hub/access/caller.ts';
 import type { OutgoingFile } from '../hub/channels/channel.ts';
 import type { ToolOutput } from '../hub/gateway/builtin.ts';
 import type { Messenger } from '../hub/outbound/messenger.ts';
-import { FILE_LIMIT, safeName, type Files } from '../hub/queue/files.ts';
+import { safeName, type Files } from '../hub/queue/files.ts';
 import { Refusal } from '../hub/runtime/errors.ts';
-import { MAX_FILE_BYTES } from '../hub/runtime/files.ts';
+import { FILE_LIMIT, MAX_FILE_BYTES } from '../hub/runtime/files.ts';
 
 export interface MadeFile extends Omit<OutgoingFile, 'path'> {
   bytes: Uint8Array;

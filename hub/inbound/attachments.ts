@@ -2,7 +2,7 @@
 // committed the event stays in the inbox, so a crash only means doing it again.
 import { extname } from 'node:path';
 import type { Attachment, Channels, InboundMessage } from '../channels/channel.ts';
-import { FILE_LIMIT, safeName, typeOf, type Files, type MessageFile } from '../queue/files.ts';
+import { safeName, typeOf, type Files, type MessageFile } from '../queue/files.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { platformOf } from '../runtime/address.ts';
 import { backoffMs, MINUTE_MS, sleep, type Clock } from '../runtime/clock.ts';
@@ -10,7 +10,7 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Secrets } from '../runtime/log.ts';
 import type { Paste } from './pastes.ts';
 import type { Speech } from './speech.ts';
-import { MAX_FILE_BYTES } from '../runtime/files.ts';
+import { FILE_LIMIT, MAX_FILE_BYTES } from '../runtime/files.ts';
 
 const DOWNLOAD_TRIES = 4;
 const DOWNLOAD_MS = 2 * MINUTE_MS;

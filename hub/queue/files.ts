@@ -5,8 +5,6 @@ import { extname, join } from 'node:path';
 import { z } from 'zod';
 import { writeAtomically } from '../runtime/files.ts';
 
-export const FILE_LIMIT = '20 MB';
-
 const PRUNED_AT_ONCE = 100;
 
 /** A file of a message: stored at `path`, or still on its platform under `ref`. */

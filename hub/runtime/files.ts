@@ -46,3 +46,4 @@ export function pathInside(root: string, relative: string): string {
 
 /** The largest file in either direction. It is also the most that Telegram lets a bot download. */
 export const MAX_FILE_BYTES = 20 * 2 ** 20;
+export const FILE_LIMIT = '20 MB';

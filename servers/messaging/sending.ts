@@ -8,13 +8,13 @@ import type { Channels, Outgoing } from '../../hub/channels/channel.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Assessment } from '../../hub/gateway/upstream.ts';
-import { FILE_LIMIT, safeName, typeOf, type Files } from '../../hub/queue/files.ts';
+import { safeName, typeOf, type Files } from '../../hub/queue/files.ts';
 import type { Messenger } from '../../hub/outbound/messenger.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { platformOf } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { destinationOf, needsAdmin, type Destination } from '../destination.ts';
-import { MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
+import { FILE_LIMIT, MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
 
 const MAX_TEXT_CHARS = 100_000;
 

@@ -6,7 +6,7 @@ import { unapproved } from '../../hub/access/flow.ts';
 import { decodeText } from '../../hub/config/env-file.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Gateway } from '../../hub/gateway/gateway.ts';
-import { FILE_LIMIT, type Files } from '../../hub/queue/files.ts';
+import { type Files } from '../../hub/queue/files.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
 import { MINUTE_MS, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
@@ -21,7 +21,7 @@ import { bundleOf, type Bundle } from './bundle.ts';
 import { SKILL_FILE } from './library.ts';
 import { repositoryEntries } from './repository.ts';
 import { sourceOf, type Source } from './source.ts';
-import { MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
+import { FILE_LIMIT, MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
 
 const TIMEOUT_MS = 2 * MINUTE_MS;
 

@@ -1,12 +1,11 @@
 // One statement on one connection, from the login to a result of bounded size. It runs in a process of its own.
 import { z } from 'zod';
-import { FILE_LIMIT } from '../../hub/queue/files.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
 import { counted, shorten } from '../../hub/runtime/text.ts';
 import { targetSchema, type Connection, type Target } from './connection.ts';
 import { refuseUnlessReading } from './reading.ts';
 import { cellSchema, distinctNames, Rows } from './rows.ts';
-import { MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
+import { FILE_LIMIT, MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
 
 export const LIMITS = {
   rows: { rows: 1000, chars: 40_000 },
