@@ -18,7 +18,7 @@ export default defineConfig({
           ...shared,
           name: 'hub',
           include: ['{agent,cmd,hub,servers,test}/**/*.test.ts'],
-          exclude: ['test/services/**', 'test/chaos/**'],
+          exclude: ['test/{services,runtimes,chaos}/**'],
         },
       },
       {
@@ -28,6 +28,15 @@ export default defineConfig({
           include: ['test/services/**/*.test.ts'],
           testTimeout: 600_000,
           hookTimeout: 900_000,
+        },
+      },
+      {
+        test: {
+          ...shared,
+          name: 'runtimes',
+          include: ['test/runtimes/**/*.test.ts'],
+          testTimeout: 600_000,
+          hookTimeout: 1_800_000,
         },
       },
       { test: { ...shared, name: 'chaos', include: ['test/chaos/**/*.test.ts'], testTimeout: 3 * 3_600_000 } },

@@ -3,7 +3,7 @@
 export const AGENT_FILE = 'agent.json';
 export const SECRETS_FILE = 'secrets.json';
 
-// Where things are in a container. agent/Dockerfile names them too.
+// Where things are in a container. The Dockerfiles name them too.
 export const CONTRACT_FOLDER = '/contract';
 export const WORKSPACE_FOLDER = '/workspace';
 export const HOME_FOLDER = '/home/agent';

@@ -3,8 +3,9 @@ import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { createOpencodeClient } from '@opencode-ai/sdk/v2/client';
-import { AGENT_NAME, providerId } from '../agent/opencode-config.ts';
+import { AGENT_NAME, providerId } from '../agent/opencode/config.ts';
 import { AnswerTracker } from '../hub/harnesses/opencode/answer.ts';
+import { Launcher } from '../hub/harnesses/opencode/launch.ts';
 import { ProcessSandbox } from '../hub/sandboxes/process/index.ts';
 import { loadSettings } from '../hub/config/settings.ts';
 import { createLog } from '../hub/runtime/log.ts';
@@ -53,13 +54,10 @@ async function straightToOpenCode(world: World, opened: AsyncDisposableStack) {
   };
 
   const settings = loadSettings({ environment: world.env, cwd: world.folder });
-  const sandbox = new ProcessSandbox({
-    settings,
-    url: world.url,
-    log: createLog(settings.hub.log, settings.secrets, process.stderr),
-  });
+  const sandbox = new ProcessSandbox({ settings, url: world.url });
+  const log = createLog(settings.hub.log, settings.secrets, process.stderr);
   const secrets = { token: MODEL_KEY, password: 'x' };
-  const running = await sandbox.start({
+  const running = await new Launcher({ settings, sandbox, log }).launch({
     groupId: 'straight',
     shell: false,
     contract: () => straight,

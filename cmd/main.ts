@@ -1,6 +1,7 @@
 // The `hubbub` command's subcommands. Each is a file of its own, loaded only when it is run.
 import { setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Argument, Command } from 'commander';
+import { SHIPPED_IMAGES, type ShippedImage } from '../hub/config/images.ts';
 import { Refusal } from '../hub/runtime/errors.ts';
 import { VERSION } from '../hub/runtime/package.ts';
 import type { BackupOptions } from './backup/backup.ts';
@@ -53,6 +54,15 @@ command(
     (await import('./shell.ts')).shell(group, words, options),
   );
 
+const image = command(program, 'image', "the agents' images", 'hubbub image build claude-code');
+command(image, 'build', "build a runtime's image with Docker, or the base that they share", 'hubbub image build codex')
+  .addArgument(new Argument('<runtime>').choices(SHIPPED_IMAGES))
+  .option('--tag <name>', 'the name to give it, such as one in your registry')
+  .option('--yes', "accept the runtime's terms, which are printed")
+  .action(async (runtime: ShippedImage, options: { tag?: string; yes?: boolean }) =>
+    (await import('./image.ts')).buildImage(runtime, options),
+  );
+
 command(program, 'setup', 'choose a model, a channel and search, write .env, and start the hub', 'hubbub setup')
   .addArgument(new Argument('[part]', 'set up this part alone').choices([...PARTS.keys()]))
   .action(async (part?: string) => (await import('./setup/index.ts')).setup(part));
@@ -83,7 +93,7 @@ command(
   'save the data and the workspaces in one archive, while the hub runs or not; with no file, among the daily backups',
   'hubbub backup ~/hubbub.tar.gz',
 )
-  .option('--no-workspaces', "leave out the groups' Docker workspaces")
+  .option('--no-workspaces', "leave out the groups' workspaces")
   .action(async (file: string | undefined, options: BackupOptions) =>
     print(
       file === undefined
@@ -98,7 +108,7 @@ command(
   'unpack a backup into an empty data folder',
   'DATA_DIR=~/restored hubbub restore ~/hubbub.tar.gz',
 )
-  .option('--no-workspaces', "leave out the groups' Docker workspaces")
+  .option('--no-workspaces', "leave out the groups' workspaces")
   .action(async (file: string, options: BackupOptions) =>
     print(await (await import('./backup/restore.ts')).restore(file, options)),
   );

@@ -59,7 +59,7 @@ export async function tryTurn(settings: Settings, trial: Trial): Promise<Verdict
 }
 
 async function trialSettings(settings: Settings, { model, harness }: Trial, folder: string): Promise<Settings> {
-  const { hub, models, agents, docker, speech, secrets } = settings;
+  const { hub, models, agents, containers, speech, secrets } = settings;
   const bare = readSettings({
     environment: { DATA_DIR: folder, EMBEDDING_MODEL: 'off', MEMORY_LEARN: 'false' },
     cwd: folder,
@@ -90,7 +90,7 @@ async function trialSettings(settings: Settings, { model, harness }: Trial, fold
       maxSteps: MOST_STEPS,
       sandbox: harness === 'lite' ? 'process' : agents.sandbox,
     },
-    docker,
+    containers,
     speech,
     secrets,
   };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { WorkspaceFiles } from '../hub/sandboxes/sandbox.ts';
+import type { Workspaces } from '../hub/sandboxes/sandbox.ts';
 import { safeName } from '../hub/queue/files.ts';
 import { calling, NEVER } from './fakes/model.ts';
 import { Refused } from './fakes/telegram.ts';
@@ -14,11 +14,11 @@ const LIST = { name: 'list.csv', mime: 'text/csv', bytes: 'milk,2' };
 
 function giveWorkspace(world: World) {
   const kept = new Map<string, Uint8Array>();
-  const files: WorkspaceFiles = {
+  const workspaces: Pick<Workspaces, 'read' | 'write'> = {
     read: async (groupId, path) => kept.get(`${groupId}:${path}`)!,
     write: async (groupId, path, bytes) => void kept.set(`${groupId}:${path}`, bytes),
   };
-  Object.assign(world.hub.sandbox, { files });
+  Object.assign(world.hub.sandbox, { workspaces });
   return kept;
 }
 

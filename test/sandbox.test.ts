@@ -1,15 +1,16 @@
 // The choice of sandbox and its settings, where no engine runs. test/services/docker/ has the rest.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { readGroupTools } from '../agent/group-tools.ts';
-import { forwardedTo } from '../hub/config/docker.ts';
+import { readGroupTools } from '../agent/opencode/group-tools.ts';
+import { forwardedTo } from '../hub/config/containers.ts';
 import { readSettings } from '../hub/config/settings.ts';
+import { shippedImage } from '../hub/config/images.ts';
 import { OPENCODE_VERSION } from '../hub/runtime/package.ts';
+import { recipeOf } from '../hub/sandboxes/docker/recipes.ts';
 import { json, serve } from './support/serve.ts';
 import { createWorld } from './support/start.ts';
 import { until } from './support/until.ts';
-import { ROOT } from './support/world.ts';
 
 async function withoutEngine(sandbox: string) {
   const world = await createWorld({ env: { AGENT_SANDBOX: sandbox } });
@@ -77,7 +78,7 @@ test('/stop ends a turn whose file is still waiting for its workspace', async ()
   await world.start();
   const writing = Promise.withResolvers<void>();
   const write = () => new Promise(() => writing.resolve());
-  Object.assign(world.hub.sandbox, { files: { write } });
+  Object.assign(world.hub.sandbox, { workspaces: { write } });
   world.telegram.writeFile({ name: 'list.csv', mime: 'text/csv', bytes: 'milk,2' });
   await writing.promise;
   expect(await world.say('/stop')).toBe('Stopped 1 task.');
@@ -96,7 +97,7 @@ test.for([
 });
 
 test("the agents' image pins the OpenCode that the hub's client is for", () => {
-  expect(readFileSync(join(ROOT, 'agent/Dockerfile'), 'utf8')).toContain(`ARG OPENCODE_VERSION=${OPENCODE_VERSION}\n`);
+  expect(recipeOf('opencode').args).toEqual({ OPENCODE_VERSION, BASE_IMAGE: shippedImage('base') });
 });
 
 test("a group's broken opencode.json is reported and adds nothing", async () => {
@@ -112,6 +113,6 @@ test.for([
   ['*', ['main', 'family', 'ann']],
 ] as const)('with AGENT_FORWARD_GROUPS=%s, forwarded variables go to %j', ([named, getting]) => {
   const environment = { AGENT_FORWARD_ENV: 'COLOUR', COLOUR: 'green', AGENT_FORWARD_GROUPS: named };
-  const { docker } = readSettings({ environment, cwd: import.meta.dirname });
-  expect(['main', 'family', 'ann'].filter((id) => forwardedTo(id, docker).COLOUR === 'green')).toEqual(getting);
+  const { containers } = readSettings({ environment, cwd: import.meta.dirname });
+  expect(['main', 'family', 'ann'].filter((id) => forwardedTo(id, containers).COLOUR === 'green')).toEqual(getting);
 });

@@ -16,17 +16,17 @@ import { DatabaseSync } from 'node:sqlite';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import type { HubSettings } from '../../hub/config/hub.ts';
-import { ID_FILE } from '../../hub/sandboxes/docker/engine.ts';
+import { ID_FILE } from '../../hub/sandboxes/containers/hub-id.ts';
 import { loadCommandSettings, type Settings } from '../../hub/config/settings.ts';
 
 import { DAY_MS, systemClock } from '../../hub/runtime/clock.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
-import { createLog } from '../../hub/runtime/log.ts';
+
 import { VERSION } from '../../hub/runtime/package.ts';
 import { counted } from '../../hub/runtime/text.ts';
 import { DATABASE_FILE } from '../../hub/store/open.ts';
 import { Store } from '../../hub/store/store.ts';
-import { openStandaloneDocker } from '../wiring/sandbox.ts';
+import { openWorkspaces } from '../wiring/sandbox.ts';
 import { FORMAT, isBackup, MANIFEST, writeArchive, type Member } from './archive.ts';
 import { withCleanUp } from './clean-up.ts';
 import { dataFiles, SCRATCH } from './contents.ts';
@@ -119,9 +119,9 @@ async function exportWorkspaces(
   if (settings.agents.sandbox === 'process' || !existsSync(join(settings.hub.dataDir, ID_FILE))) return [];
   const members: Member[] = [];
   try {
-    const docker = await openStandaloneDocker(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
+    const workspaces = await openWorkspaces(settings);
     for (const id of groupIds) {
-      const tar = await docker.exportWorkspace(id);
+      const tar = await workspaces.export(id);
       if (!tar) continue;
       // A tar entry needs its size before its content.
       const path = join(scratch, `${id}.tar`);

@@ -4,11 +4,11 @@ import { basename, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { loadCommandSettings, type Settings } from '../../hub/config/settings.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
-import { createLog } from '../../hub/runtime/log.ts';
+
 import { counted, parseJson } from '../../hub/runtime/text.ts';
 import { DATABASE_FILE, LOCK_FILE, lockFolder, openStore } from '../../hub/store/open.ts';
 import { commitRestore, STAGE_PREFIX, undoRestore } from '../../hub/store/restoring.ts';
-import { openStandaloneDocker } from '../wiring/sandbox.ts';
+import { openWorkspaces } from '../wiring/sandbox.ts';
 import { MIGRATIONS } from '../wiring/schema.ts';
 import { FORMAT, MANIFEST, unpackArchive } from './archive.ts';
 import type { BackupOptions } from './backup.ts';
@@ -95,21 +95,23 @@ async function unpackAndCheck(source: string, stage: string): Promise<Manifest> 
   }
 }
 
-/** The engine gives the staged folder a new id, so these volumes are new too. */
+/** The staged folder gets a new id, so these volumes are new too. */
 async function importWorkspaces(folder: string, settings: Settings): Promise<number> {
   if (!existsSync(folder)) return 0;
   const groupIds = readdirSync(folder).map((name) => basename(name, '.tar'));
   const undo = new AsyncDisposableStack();
   try {
-    const docker = await openStandaloneDocker(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
+    const workspaces = await openWorkspaces(settings);
     for (const id of groupIds) {
-      undo.defer(() => docker.removeWorkspace(id).catch(() => {}));
-      await docker.importWorkspace(id, createReadStream(join(folder, `${id}.tar`)));
+      undo.defer(() => workspaces.remove(id).catch(() => {}));
+      await workspaces.import(id, createReadStream(join(folder, `${id}.tar`)));
     }
     return groupIds.length;
   } catch (error) {
     await undo.disposeAsync();
     const mend = 'Add --no-workspaces to restore the rest.';
-    throw new Refusal(`Nothing was restored: the backup's workspaces need Docker. ${describeError(error)} ${mend}`);
+    throw new Refusal(
+      `Nothing was restored: the backup's workspaces need Docker or a cluster. ${describeError(error)} ${mend}`,
+    );
   }
 }

@@ -1,5 +1,5 @@
 // The checks of what a hub depends on. None takes a channel's message or changes a record.
-import { findOpenCode } from '../../hub/sandboxes/process/binary.ts';
+import { findOpenCode } from '../../hub/harnesses/opencode/binary.ts';
 import type { Channel } from '../../hub/channels/channel.ts';
 import { findModel } from '../../hub/config/models.ts';
 import type { Settings } from '../../hub/config/settings.ts';
@@ -21,7 +21,7 @@ import { checkBudgetsArePriced } from '../../hub/models/price-check.ts';
 import { tryTurn, type Trial } from '../trial.ts';
 import { configuredChannels } from '../wiring/channels.ts';
 import { isHidden, OPTIONAL_SERVERS, type OptionalServer } from '../wiring/optional-servers.ts';
-import { openStandaloneDocker, serverContainers } from '../wiring/sandbox.ts';
+import { openDriver, serverContainers } from '../wiring/sandbox.ts';
 import { fail, fromHealth, ok, warn, type Finding } from './finding.ts';
 import { serversAwake, type Live } from './live.ts';
 
@@ -83,10 +83,10 @@ export async function checkSandbox({ settings, live, log }: Subject): Promise<Fi
   let [health, hint] = [own, ''];
   if (!health && sandbox !== 'process') {
     try {
-      health = await (await openStandaloneDocker(settings, log)).check();
+      health = await (await openDriver(settings, log)).check();
       if (health.state === 'down') throw new Error(health.detail);
     } catch (error) {
-      if (sandbox === 'docker') return [fail('sandbox', describeError(error))];
+      if (sandbox !== 'auto') return [fail('sandbox', describeError(error))];
       [health, hint] = [undefined, `. For a shell: ${describeError(error)}`];
     }
   }

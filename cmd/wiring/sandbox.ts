@@ -1,40 +1,47 @@
 // Chooses the sandbox. Nothing of Docker's client is loaded until an engine has answered.
+import type { Driver } from '../../hub/sandboxes/containers/driver.ts';
+import type { ContainerDeps } from '../../hub/sandboxes/containers/index.ts';
 import type { Engine } from '../../hub/sandboxes/docker/engine.ts';
-import type { DockerDeps } from '../../hub/sandboxes/docker/index.ts';
-import type { StandaloneDocker } from '../../hub/sandboxes/docker/standalone.ts';
 import { ProcessSandbox } from '../../hub/sandboxes/process/index.ts';
-import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
+import type { Sandbox, Workspaces } from '../../hub/sandboxes/sandbox.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { ServerContainer } from '../../hub/gateway/third-party/launch.ts';
 import type { Child } from '../../hub/runtime/child.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
-import type { Log } from '../../hub/runtime/log.ts';
+import { createLog, type Log } from '../../hub/runtime/log.ts';
 
-async function openEngine(settings: Settings): Promise<Engine> {
-  const address = await (await import('../../hub/sandboxes/docker/probe.ts')).findEngine(settings.docker.addresses);
+export async function openEngine(settings: Settings): Promise<Engine> {
+  const address = await (await import('../../hub/sandboxes/docker/probe.ts')).findEngine(settings.containers.addresses);
   return (await import('../../hub/sandboxes/docker/engine.ts')).Engine.open(address, settings);
 }
 
-export async function openSandbox(deps: DockerDeps & { url: string }): Promise<Sandbox> {
+/** Refuses, with the cause, where there are no containers. It removes nothing, so it needs no hub. */
+export async function openDriver(settings: Settings, log: Log): Promise<Driver> {
+  if (settings.agents.sandbox === 'process')
+    throw new Refusal('With AGENT_SANDBOX=process, agents have no container and no workspace. Set it to docker.');
+  const engine = await openEngine(settings);
+  return new (await import('../../hub/sandboxes/docker/index.ts')).DockerDriver(engine, log);
+}
+
+export async function openSandbox(deps: ContainerDeps & { url: string }): Promise<Sandbox> {
   const { settings, log } = deps;
-  if (settings.agents.sandbox === 'process') return new ProcessSandbox(deps);
+  const { sandbox } = settings.agents;
+  if (sandbox === 'process') return new ProcessSandbox(deps);
   try {
-    const engine = await openEngine(settings);
-    return await (await import('../../hub/sandboxes/docker/index.ts')).DockerSandbox.open(engine, deps);
+    const driver = await openDriver(settings, log);
+    return await (await import('../../hub/sandboxes/containers/index.ts')).ContainerSandbox.open(driver, deps);
   } catch (error) {
     const why = describeError(error);
-    if (settings.agents.sandbox === 'docker') throw new Refusal(`AGENT_SANDBOX=docker cannot be used. ${why}`);
+    if (sandbox !== 'auto') throw new Refusal(`AGENT_SANDBOX=${sandbox} cannot be used. ${why}`);
     log.info('system', `Agents run in the process sandbox, with no shell or files. ${why}`);
     return new ProcessSandbox(deps);
   }
 }
 
-/** The Docker sandbox without a hub, for a shell, a backup or a check. Refuses, with the cause, where there is none. */
-export async function openStandaloneDocker(settings: Settings, log: Log): Promise<StandaloneDocker> {
-  if (settings.agents.sandbox === 'process')
-    throw new Refusal('With AGENT_SANDBOX=process, agents have no container and no workspace. Set it to docker.');
-  const engine = await openEngine(settings);
-  return new (await import('../../hub/sandboxes/docker/standalone.ts')).StandaloneDocker(engine, settings, log);
+/** For a command that works with or without a running hub. Progress goes to standard error. */
+export async function openWorkspaces(settings: Settings): Promise<Workspaces> {
+  const driver = await openDriver(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
+  return new (await import('../../hub/sandboxes/containers/workspaces.ts')).ContainerWorkspaces(driver, settings);
 }
 
 /** Starts third-party servers in containers, whichever sandbox the agents use. The first one opens the engine. */

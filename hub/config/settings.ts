@@ -7,7 +7,7 @@ import { readAgents, type AgentSettings } from './agents.ts';
 import { readCalendar, type CalendarSettings } from './calendar.ts';
 import { withServersFrom, type ComposeReading } from './compose-file.ts';
 import { readDiscord, type DiscordSettings } from './discord.ts';
-import { readDocker, type DockerSettings } from './docker.ts';
+import { readContainers, type ContainerSettings } from './containers.ts';
 import { readEmail, withAllowedSenders, type EmailSettings } from './email.ts';
 import { decodeText, parseEnvFile, type EnvFile } from './env-file.ts';
 import { readHub, type HubSettings } from './hub.ts';
@@ -32,7 +32,7 @@ interface Areas {
   people: PeopleSettings;
   models: ModelSettings;
   agents: AgentSettings;
-  docker: DockerSettings;
+  containers: ContainerSettings;
   web: WebSettings;
   workspace: WorkspaceSettings;
   repos: Repo[];
@@ -52,6 +52,7 @@ interface Areas {
 
 function readAreas(read: Reader, environment: Environment): Areas {
   const hub = readHub(read, environment);
+  const agents = readAgents(read);
   const mail = readMail(read);
   const email = readEmail(read, mail);
   return {
@@ -59,7 +60,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     people: withAllowedSenders(readPeople(read), email),
     memory: readMemory(read, environment),
     models: readModels(read, hub.dataDir),
-    agents: readAgents(read),
+    agents,
     web: readWeb(read),
     workspace: readWorkspace(read),
     repos: readRepos(read),
@@ -75,7 +76,7 @@ function readAreas(read: Reader, environment: Environment): Areas {
     discord: readDiscord(read),
     matrix: readMatrix(read),
     // Last, so that it knows the others' secrets.
-    docker: readDocker(read, environment),
+    containers: readContainers(read, environment, agents.harness),
   };
 }
 

@@ -1,7 +1,7 @@
 // `/llm/<provider>/…`: an agent's only way to a model. It holds a token, and never the provider's key.
 import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
-import { MCP_NAME } from '../../agent/opencode-config.ts';
+import { MCP_NAME } from '../../agent/opencode/config.ts';
 import type { Tokens } from '../access/tokens.ts';
 import type { Sessions } from '../sessions/sessions.ts';
 import type { Prompts } from '../config/prompts.ts';

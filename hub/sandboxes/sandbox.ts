@@ -1,10 +1,21 @@
-// A sandbox is where OpenCode runs. Every sandbox starts it by the same contract.
-import type { Readable } from 'node:stream';
+// A sandbox is where an agent runs. It starts one by the contract, hands back its stdio, and knows nothing of what it speaks.
+import type { Readable, Writable } from 'node:stream';
 import type { AgentContract, AgentSecrets } from '../../agent/contract.ts';
+import type { Runtime } from '../config/images.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Gate } from './proxy.ts';
 
+export interface Stdio {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+}
+
 export interface AgentStart {
+  /** Whose image to start. */
+  runtime: Runtime;
+  /** What to start where there are no images. An agent without one runs only in a container. */
+  command?: (contractFolder: string, port: number) => Promise<string[]>;
   groupId: string;
   /** As in the contract. */
   shell: boolean;
@@ -16,20 +27,15 @@ export interface AgentStart {
   signal: AbortSignal;
 }
 
-export interface RunningAgent {
-  /** Where the hub reaches OpenCode, which is listening. */
-  url: string;
+/** It can reach the hub, and may still be starting. Both of its outputs must be read. */
+export interface RunningAgent extends Stdio {
   /** Resolves with why it ended, in words for the sender. */
   exited: Promise<string>;
+  /** An address that leads to the agent's port, for one that serves HTTP. */
+  reach(): Promise<string>;
   /** Makes an empty folder that the agent can work in. One name always gives the same path. */
   folder(name: string): Promise<{ path: string; remove(): void }>;
   stop(): Promise<void>;
-}
-
-/** A group's workspace. Paths are relative to it, and no link is followed out of it. Failures are `Refusal`s. */
-export interface WorkspaceFiles {
-  read(groupId: string, path: string, maxBytes: number): Promise<Uint8Array>;
-  write(groupId: string, path: string, bytes: Uint8Array): Promise<void>;
 }
 
 /** A program that runs by itself, with no token and nothing but a group's workspace. */
@@ -46,15 +52,45 @@ export interface WorkspaceCommand {
   signal?: AbortSignal;
 }
 
+/** A further program in a container that is running. On a terminal, all of its output is in `stdout`. */
+export interface Exec extends Stdio {
+  /** Resolves once its output has ended. */
+  exitCode: Promise<number>;
+  resize(size: { rows: number; columns: number }): void;
+}
+
+export interface ShellCommand {
+  command: string[];
+  terminal: boolean;
+  gate: Gate;
+}
+
+/**
+ * The groups' workspaces, whether or not their agents are up. Paths are relative to a workspace, and no link is followed
+ * out of it. Failures are `Refusal`s.
+ */
+export interface Workspaces {
+  read(groupId: string, path: string, maxBytes: number): Promise<Uint8Array>;
+  write(groupId: string, path: string, bytes: Uint8Array): Promise<void>;
+  /** Resolves with its output. */
+  run(groupId: string, command: WorkspaceCommand): Promise<Buffer>;
+  /** Runs the owner's command with the group's workspace and home, and ends it when `work` is done. */
+  shell<T>(groupId: string, command: ShellCommand, work: (exec: Exec) => Promise<T>): Promise<T>;
+  /** A tar stream with links as links, which must be read to its end. `undefined` for a group that has never had a workspace. */
+  export(groupId: string): Promise<Readable | undefined>;
+  /** Unpacks over what is there. */
+  import(groupId: string, tar: Readable): Promise<void>;
+  /** Undoes an import. */
+  remove(groupId: string): Promise<void>;
+}
+
 export interface Sandbox {
   /** Whether an agent in it can safely have a shell and files. */
   readonly hasShell: boolean;
-  /** Unset where agents have no files. It works whether or not the group's agent is up. */
-  readonly files?: WorkspaceFiles;
-  /** Resolves with its output. Unset where agents have no files. */
-  runInWorkspace?(groupId: string, command: WorkspaceCommand): Promise<Buffer>;
-  /** Makes what agents start from, which may take minutes. Resolves with an id that changes when that does. */
-  prepare?(signal: AbortSignal, onProgress: (text: string) => void): Promise<string>;
+  /** Unset where agents have no files. */
+  readonly workspaces?: Workspaces;
+  /** Makes the runtime's image, which may take minutes. Resolves with an id that changes when the image does. Unset where there are no images. */
+  prepare?(runtime: Runtime, signal: AbortSignal, onProgress: (text: string) => void): Promise<string>;
   start(start: AgentStart): Promise<RunningAgent>;
   health(): Health;
   close(): Promise<void>;

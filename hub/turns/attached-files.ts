@@ -64,7 +64,7 @@ export function attachedFiles(deps: FileDeps): AttachedFiles {
     if (stored.length === 0) return {};
     const { groupId } = turn.caller;
     turn.taint();
-    if (toWorkspace && sandbox.files) shellMarks.set(groupId);
+    if (toWorkspace && sandbox.workspaces) shellMarks.set(groupId);
     const warn =
       (name: string) =>
       (error: unknown): undefined => {
@@ -81,7 +81,7 @@ export function attachedFiles(deps: FileDeps): AttachedFiles {
     for (const [index, { taskId, id, path, name, mime }] of stored.entries()) {
       const bytes = await files.read(path).catch(warn(name));
       const place = `inbox/${taskId}-${index + 1}-${name}`;
-      const written = bytes && toWorkspace ? sandbox.files?.write(groupId, place, bytes) : undefined;
+      const written = bytes && toWorkspace ? sandbox.workspaces?.write(groupId, place, bytes) : undefined;
       const inWorkspace = await written?.then(() => place, warn(name));
       const { text, problem }: Reading = bytes && !MODEL_IMAGE.test(mime) ? await read(bytes, name) : {};
       const wanted = mime === 'application/pdf' ? showsMore(deps, groupId, { text, problem }) : MODEL_IMAGE.test(mime);

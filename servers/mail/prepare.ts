@@ -176,7 +176,7 @@ function filesOf({ attachments }: ParsedMail, { inHtml = false } = {}): Outgoing
 }
 
 async function workspaceFiles(
-  { files }: Sandbox,
+  { workspaces: files }: Sandbox,
   { groupId }: Caller,
   paths: string[] = [],
 ): Promise<OutgoingMail['files']> {

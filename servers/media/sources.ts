@@ -47,9 +47,9 @@ export async function fetchSource(
     const place = areas.locate(written, caller.groupId, 'read');
     if (!isFile(place.path)) throw new Refusal(`${place.label} is not a file. workspace_list shows what there is.`);
     await symlink(place.path, path);
-  } else if (written.includes('/') && sandbox.files) {
+  } else if (written.includes('/') && sandbox.workspaces) {
     requireTool(deps, caller, 'messaging_send_file', "A file in the agent's workspace");
-    await writeFile(path, await sandbox.files.read(caller.groupId, written, MAX_WORKSPACE_BYTES));
+    await writeFile(path, await sandbox.workspaces.read(caller.groupId, written, MAX_WORKSPACE_BYTES));
   } else {
     const attached = attachment(deps, written, caller);
     await symlink(attached.path, path);
@@ -73,7 +73,7 @@ function attachment(deps: MediaDeps, written: string, caller: Caller): { name: s
     const others = [
       ...new Set(playable.map(({ name }) => name)),
       areas.length > 0 && `a path under ${areas.join(' or ')}`,
-      sandbox.files && 'a workspace path such as ./clip.mp4',
+      sandbox.workspaces && 'a workspace path such as ./clip.mp4',
       'a web address',
     ];
     const what = written ? `file called "${oneLine(written, 100)}"` : 'video, audio or image';

@@ -102,7 +102,11 @@ export function sendFile({ directory, messenger, files, sandbox }: SendingDeps):
   });
 }
 
-async function bytesOf(input: z.infer<typeof fileInput>, groupId: string, { files }: Sandbox): Promise<Uint8Array> {
+async function bytesOf(
+  input: z.infer<typeof fileInput>,
+  groupId: string,
+  { workspaces: files }: Sandbox,
+): Promise<Uint8Array> {
   const { path, content, base64, name } = input;
   if ([path, content, base64].filter(Boolean).length !== 1)
     throw new Refusal('Give exactly one of path, content and base64, and not an empty one.');

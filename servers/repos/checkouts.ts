@@ -52,7 +52,9 @@ export class Checkouts {
 
   #one(mirror: Mirror, group: Group): Checkout {
     const { settings, sandbox, shellMarks } = this.#deps;
-    const run = groupHasShell(group, settings.agents.harness) ? sandbox.runInWorkspace?.bind(sandbox) : undefined;
+    const run = groupHasShell(group, settings.agents.harness)
+      ? sandbox.workspaces?.run.bind(sandbox.workspaces)
+      : undefined;
     const key = JSON.stringify([group.id, mirror.repo.name, Boolean(run)]);
     const checkout =
       this.#all.get(key) ??

@@ -8,7 +8,7 @@ import { MAX_OUTPUT_BYTES } from '../../hub/runtime/git.ts';
 import type { OwnSite } from '../../hub/sandboxes/gate.ts';
 import type { ShellMarks } from '../../hub/sandboxes/marks.ts';
 import type { Gate } from '../../hub/sandboxes/proxy.ts';
-import type { Sandbox, WorkspaceCommand } from '../../hub/sandboxes/sandbox.ts';
+import type { Workspaces, WorkspaceCommand } from '../../hub/sandboxes/sandbox.ts';
 import type { Checkout } from './checkout.ts';
 import { originOf } from './fetching.ts';
 import { TRANSFER_MS, type Mirror, type Target } from './mirror.ts';
@@ -25,7 +25,7 @@ mv -nT -- "$part" "$folder"`;
 const GIT = 'env GIT_ALLOW_PROTOCOL=none git -c core.hooksPath=/dev/null -c core.fsmonitor=false'.split(' ');
 
 export interface WorkspaceDeps {
-  run: NonNullable<Sandbox['runInWorkspace']>;
+  run: Workspaces['run'];
   shellMarks: ShellMarks;
   site: OwnSite;
 }

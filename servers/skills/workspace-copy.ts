@@ -71,7 +71,7 @@ export class WorkspaceCopies {
       tar.entry({ name: `${skill}/${path}`, mode: bytes.toString('latin1', 0, 2) === '#!' ? 0o755 : 0o644 }, bytes);
     }
     tar.finalize();
-    await this.#deps.sandbox.runInWorkspace?.(groupId, {
+    await this.#deps.sandbox.workspaces?.run(groupId, {
       command: ['sh', '-ec', REPLACE, 'copy', COPY],
       input: Readable.from([await buffer(tar)]),
       failure: 'The skills cannot be copied into the workspace',

@@ -218,8 +218,8 @@ test('where one folder shows all mail, as at Gmail, a mail is listed once, and a
 test('a file from the workspace is sent only as it was when its card was shown', async () => {
   fileAtOnce();
   let content = 'a,b';
-  Object.assign(world.hub.sandbox, { files: { read: async () => Buffer.from(content) } });
-  onTestFinished(() => void Object.assign(world.hub.sandbox, { files: undefined }));
+  Object.assign(world.hub.sandbox, { workspaces: { read: async () => Buffer.from(content) } });
+  onTestFinished(() => void Object.assign(world.hub.sandbox, { workspaces: undefined }));
   const sending = calling('mail_send', { to: BOB, subject: 'Figures', attach: 'out/q1.csv' });
   expect(await world.say(sending)).toContain('Attachment: q1.csv (text/csv, 3 bytes)');
   content = 'x,y';

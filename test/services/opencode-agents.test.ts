@@ -77,7 +77,7 @@ test('an agent that dies or goes idle is started again, and a lost session is se
   world.model.script = obey;
   process.kill(agentOf(world)!.pid, 'SIGKILL');
   expect(await world.hear()).toMatch(
-    /^You said: second\n\nThe agent had to be started again: OpenCode ended with signal SIGKILL/,
+    /^You said: second\n\nThe agent had to be started again: its process ended with signal SIGKILL/,
   );
   expect(world.model.last.everything).toContain('my bike is red');
 

@@ -3,10 +3,11 @@
 import { createOpencodeClient, type OpencodeClient } from '@opencode-ai/sdk/v2/client';
 import type { Tokens } from '../../access/tokens.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
-import type { RunningAgent } from '../../sandboxes/sandbox.ts';
+
 import type { AgentSession } from '../../sessions/session.ts';
 import type { Exposure } from './exposure.ts';
 import { Instance, THROW, type Host } from './instance.ts';
+import type { Listening } from './launch.ts';
 
 /** How long the sandbox gets to say why the agent ended. */
 const CAUSE_MS = 3000;
@@ -17,7 +18,7 @@ const OWN_TITLE = /^(conversation-|run-|Conversation )/;
 
 export interface AgentSetup {
   groupId: string;
-  running: RunningAgent;
+  running: Listening;
   password: string;
   mcpUrl: string;
   shell: boolean;

@@ -3,9 +3,9 @@
 // from the first use of its own tools. A turn is `outside` whenever its agent is exposed and its group's shell is marked.
 import type { Event } from '@opencode-ai/sdk/v2/client';
 import { INSTRUCTIONS_FILE, TOOLS_FILE } from '../../../agent/contract.ts';
-import { MCP_NAME } from '../../../agent/opencode-config.ts';
+import { MCP_NAME } from '../../../agent/opencode/config.ts';
 import type { ShellMarks } from '../../sandboxes/marks.ts';
-import type { WorkspaceFiles } from '../../sandboxes/sandbox.ts';
+import type { Workspaces } from '../../sandboxes/sandbox.ts';
 import type { Turn } from '../../sessions/turn.ts';
 
 const MAX_LOADED_BYTES = 10 * 2 ** 20;
@@ -51,7 +51,7 @@ export function isUse(event: Event): boolean {
 }
 
 /** Whether the group has instructions or tools of its own, which a guarded agent would go without. */
-export function hasOwnSetup(files: WorkspaceFiles, groupId: string, shell: boolean): Promise<boolean> {
+export function hasOwnSetup(files: Workspaces, groupId: string, shell: boolean): Promise<boolean> {
   const names = shell ? [INSTRUCTIONS_FILE, TOOLS_FILE] : [INSTRUCTIONS_FILE];
   return Promise.any(names.map((name) => files.read(groupId, name, MAX_LOADED_BYTES))).then(
     () => true,

@@ -7,6 +7,7 @@ import { unlessAborted } from '../../runtime/abort.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
+import type { Log } from '../../runtime/log.ts';
 import { formatDuration } from '../../runtime/time.ts';
 import type { Sessions } from '../../sessions/sessions.ts';
 import { assumedContextTokens } from '../context-size.ts';
@@ -16,6 +17,7 @@ import type { Gate } from '../../sandboxes/proxy.ts';
 import type { Sandbox } from '../../sandboxes/sandbox.ts';
 import { OpenCodeAgent } from './agent.ts';
 import { Exposure, hasOwnSetup } from './exposure.ts';
+import { Launcher } from './launch.ts';
 import { Pool } from './pool.ts';
 
 interface OpenCodeDeps extends GateDeps {
@@ -24,11 +26,13 @@ interface OpenCodeDeps extends GateDeps {
   tokens: Tokens;
   sessions: Sessions;
   clock: Clock;
+  log: Log;
 }
 
 export class OpenCodeHarness implements Harness {
   readonly #deps: OpenCodeDeps;
   readonly #pool: Pool<OpenCodeAgent>;
+  readonly #launcher: Launcher;
   readonly #pruned = new WeakSet<OpenCodeAgent>();
   readonly #closing = new AbortController();
   /** What each group's last agent was started from. */
@@ -37,6 +41,7 @@ export class OpenCodeHarness implements Harness {
   constructor(deps: OpenCodeDeps) {
     this.#deps = deps;
     this.#pool = new Pool(deps.settings.agents, deps.clock);
+    this.#launcher = new Launcher(deps);
   }
 
   async run(input: TurnInput): Promise<string> {
@@ -82,7 +87,7 @@ export class OpenCodeHarness implements Harness {
   }
 
   async #prepare({ group, turn, onDraft, onRestart }: TurnInput): Promise<void> {
-    const image = await this.#deps.sandbox.prepare?.(turn.signal, onDraft);
+    const image = await this.#deps.sandbox.prepare?.('opencode', turn.signal, onDraft);
     const outdated = this.#images.get(group.id) !== image;
     this.#images.set(group.id, image);
     if (outdated && this.#pool.stopIdle(group.id)) onRestart('its image was updated');
@@ -95,7 +100,7 @@ export class OpenCodeHarness implements Harness {
   /** Whether the workspace would label a turn that is still clean. An agent without a shell serves clean turns too. */
   #needsGuard({ turn, group }: TurnInput, shell: boolean): boolean {
     const { sandbox, shellMarks } = this.#deps;
-    return sandbox.files !== undefined && shellMarks.has(group.id) && !(shell && turn.caller.tainted);
+    return sandbox.workspaces !== undefined && shellMarks.has(group.id) && !(shell && turn.caller.tainted);
   }
 
   /** An agent's connections are those of the turn that it is running, and end with that turn. */
@@ -169,7 +174,7 @@ export class OpenCodeHarness implements Harness {
     const signal = AbortSignal.any([this.#closing.signal, deadline]);
     turn.log.info('system', `Starting the agent of ${group.name}`);
     const shell = this.#hasShell(input);
-    const { files } = sandbox;
+    const { workspaces: files } = sandbox;
     try {
       const guarded =
         files !== undefined &&
@@ -183,7 +188,7 @@ export class OpenCodeHarness implements Harness {
         return written;
       };
       const gate = shell ? this.#gate(token, exposure) : undefined;
-      const running = await sandbox.start({ groupId: group.id, shell, contract, secrets, gate, signal });
+      const running = await this.#launcher.launch({ groupId: group.id, shell, contract, secrets, gate, signal });
       const agent = new OpenCodeAgent({
         groupId: group.id,
         running,

@@ -1,7 +1,7 @@
 // OpenCode keeps an instance for each directory, with its own events and its own connection to the hub's tools.
 // An instance runs one turn at a time.
 import type { Event, OpencodeClient } from '@opencode-ai/sdk/v2/client';
-import { AGENT_NAME, MCP_NAME, mcpConfig, providerId } from '../../../agent/opencode-config.ts';
+import { AGENT_NAME, MCP_NAME, mcpConfig, providerId } from '../../../agent/opencode/config.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import { oneLine } from '../../runtime/text.ts';

@@ -1,12 +1,12 @@
 // Every container that the hub starts is made here, so all are hardened alike.
-import { Duplex, PassThrough, type Readable } from 'node:stream';
+import { Duplex, PassThrough, Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
 import { z } from 'zod';
-import { TUNNEL_PROGRAM } from '../../../agent/contract.ts';
+
 import type { Child } from '../../runtime/child.ts';
-import { describeError, Refusal } from '../../runtime/errors.ts';
-import { Tunnel, type Services } from '../tunnel.ts';
+import { describeError } from '../../runtime/errors.ts';
+import type { Exec } from '../sandbox.ts';
 import { unlessStatus, type Engine, type Role } from './engine.ts';
 
 const MAX_PIDS = 512;
@@ -107,10 +107,7 @@ function attach({ id, modem }: Docker.Container): Promise<Duplex> {
 }
 
 /** The engine sends both outputs of a process down one connection. */
-export function splitOutput(
-  engine: Engine,
-  connection: NodeJS.ReadWriteStream,
-): { stdout: Readable; stderr: Readable } {
+function splitOutput(engine: Engine, connection: NodeJS.ReadWriteStream): { stdout: Readable; stderr: Readable } {
   const [stdout, stderr] = [new PassThrough(), new PassThrough()];
   engine.docker.modem.demuxStream(connection, stdout, stderr);
   const end = (): void => [stdout, stderr].forEach((stream) => stream.end());
@@ -118,24 +115,20 @@ export function splitOutput(
   return { stdout, stderr };
 }
 
-export async function execIn(
-  container: Docker.Container,
-  options: Pick<Docker.ExecCreateOptions, 'Cmd' | 'Tty'>,
-): Promise<{ exec: Docker.Exec; connection: Duplex }> {
-  const exec = await container.exec({ ...options, AttachStdin: true, AttachStdout: true, AttachStderr: true });
-  return { exec, connection: await exec.start({ hijack: true, stdin: true, Tty: options.Tty }) };
-}
-
-/** Runs the image's end of a tunnel, and serves it. */
-export async function openTunnel(engine: Engine, container: Docker.Container, services: Services): Promise<Tunnel> {
-  const { connection } = await execIn(container, { Cmd: ['node', '--no-warnings', TUNNEL_PROGRAM] });
-  const { stdout, stderr } = splitOutput(engine, connection);
-  stderr.resume();
-  return Tunnel.open(stdout, connection, services).catch(() => {
-    throw new Refusal(
-      `The image ${engine.settings.image} cannot run ${TUNNEL_PROGRAM}. Build it again on this version's agent image: see docs/containers.md.`,
+export async function execIn(engine: Engine, container: Docker.Container, Cmd: string[], Tty = false): Promise<Exec> {
+  const exec = await container.exec({ Cmd, Tty, AttachStdin: true, AttachStdout: true, AttachStderr: true });
+  const connection = await exec.start({ hijack: true, stdin: true, Tty });
+  const output = Tty ? { stdout: connection, stderr: Readable.from([]) } : splitOutput(engine, connection);
+  const exitCode = finished(connection, { writable: false })
+    .then(() => connection.destroy())
+    .then(() => exec.inspect())
+    .then(
+      ({ ExitCode }) => ExitCode ?? 1,
+      () => 1,
     );
-  });
+  // A command that has ended has no size.
+  const resize: Exec['resize'] = ({ rows, columns }) => void exec.resize({ h: rows, w: columns }).catch(() => {});
+  return { stdin: connection, ...output, exitCode, resize };
 }
 
 async function howItEnds(engine: Engine, container: Docker.Container): Promise<string> {

@@ -1,20 +1,16 @@
 // One hub's share of a Docker engine. All that it makes carries the hub's label, and it touches nothing else.
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+
 import Docker from 'dockerode';
 import { z } from 'zod';
-import type { DockerSettings, EngineAddress } from '../../config/docker.ts';
+import type { ContainerSettings, EngineAddress } from '../../config/containers.ts';
 import type { Settings } from '../../config/settings.ts';
 import { Refusal } from '../../runtime/errors.ts';
-import { writeAtomically } from '../../runtime/files.ts';
+import { hubIdOf } from '../containers/hub-id.ts';
 import { certificates } from './probe.ts';
 
 /** What a container or a network is for. */
 export type Role = 'agent' | 'files' | 'shell' | 'server';
-
-/** The file in the data folder that names this hub's containers and volumes, wherever the folder moves. */
-export const ID_FILE = 'hub-id';
 
 const infoSchema = z.object({
   ServerVersion: z.string(),
@@ -29,7 +25,7 @@ export class Engine {
   readonly docker: Docker;
   readonly address: EngineAddress;
   readonly info: EngineInfo;
-  readonly settings: DockerSettings;
+  readonly settings: ContainerSettings;
   readonly #hubId: string;
 
   static async open(address: EngineAddress, settings: Settings): Promise<Engine> {
@@ -58,10 +54,8 @@ export class Engine {
     this.docker = docker;
     this.address = address;
     this.info = info;
-    this.settings = settings.docker;
-    const path = join(settings.hub.dataDir, ID_FILE);
-    if (!existsSync(path)) writeAtomically(path, `${randomBytes(4).toString('hex')}\n`);
-    this.#hubId = readFileSync(path, 'utf8').trim();
+    this.settings = settings.containers;
+    this.#hubId = hubIdOf(settings.hub.dataDir);
   }
 
   name(...deps: string[]): string {

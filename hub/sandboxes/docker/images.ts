@@ -1,19 +1,18 @@
-// The agents' image is built from agent/ when it is missing or older than those sources. Other images are pulled.
-import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+// An agent's image is built from agent/ when it is missing or older than those sources. Other images are pulled.
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
+import { imageVariable, shippedImage, type Runtime, type ShippedImage } from '../../config/images.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { describeError, Refusal } from '../../runtime/errors.ts';
 import type { Log } from '../../runtime/log.ts';
-import { PACKAGE_ROOT } from '../../runtime/package.ts';
 import { oneLine } from '../../runtime/text.ts';
 import { unlessStatus, type Engine } from './engine.ts';
+import { recipeOf, type Recipe } from './recipes.ts';
 
-const CONTEXT = join(PACKAGE_ROOT, 'agent');
 /** `NAME DIGEST`. An image that someone has built on top of ours inherits it, but has another name. */
 const SOURCE_LABEL = 'hubbub.built-from';
+/** Inherited too, and so it tells what such an image runs. */
+const RUNTIME_LABEL = 'hubbub.runtime';
 /** Every turn begins with a look at the image, so an engine that has gone silent fails the turn and does not hang it. */
 const ANSWER_MS = 30_000;
 
@@ -24,29 +23,61 @@ const progressLine = z.object({
   error: z.string().optional(),
 });
 
+interface ImageDeps {
+  engine: Engine;
+  log: Pick<Log, 'info' | 'debug'>;
+  closing: AbortSignal;
+  /** What a runtime's image is built on. */
+  base?: AgentImage;
+}
+
+export class Images {
+  readonly #deps: ImageDeps;
+  readonly #images = new Map<Runtime, AgentImage>();
+  readonly #closing = new AbortController();
+
+  constructor(engine: Engine, log: ImageDeps['log']) {
+    const deps = { engine, log, closing: this.#closing.signal };
+    this.#deps = { ...deps, base: new AgentImage('base', shippedImage('base'), deps) };
+  }
+
+  /** The one that the settings name. */
+  of(runtime: Runtime): AgentImage {
+    const name = this.#deps.engine.settings.images[runtime];
+    if (!name)
+      throw new Refusal(`The ${runtime} harness runs an image of your own. Name it in ${imageVariable(runtime)}.`);
+    const image = this.#images.get(runtime) ?? this.named(runtime, name);
+    this.#images.set(runtime, image);
+    return image;
+  }
+
+  named(kind: Runtime | ShippedImage, name: string): AgentImage {
+    return new AgentImage(kind, name, { ...this.#deps, base: kind === 'base' ? undefined : this.#deps.base });
+  }
+
+  close(): void {
+    this.#closing.abort();
+  }
+}
+
 export class AgentImage {
+  readonly name: string;
   /** Set while the image is being made. */
   progress?: string;
   /** Why the last attempt to make it failed. */
   failure?: string;
-  readonly #engine: Engine;
-  readonly #log: Log;
-  readonly #files = readdirSync(CONTEXT)
-    .filter((name) => /^Dockerfile$|(?<!\.test)\.ts$/.test(name))
-    .toSorted();
-  readonly #source: string;
+  readonly #kind: Runtime | ShippedImage;
+  /** Unset for the owner's own agent. */
+  readonly #recipe?: Recipe;
+  readonly #deps: ImageDeps;
   readonly #watchers = new Set<(progress: string) => void>();
-  readonly #closing = new AbortController();
   #looking?: Promise<string>;
 
-  constructor(engine: Engine, log: Log) {
-    this.#engine = engine;
-    this.#log = log;
-    const digest = this.#files.reduce(
-      (sum, name) => sum.update(readFileSync(join(CONTEXT, name))),
-      createHash('sha256'),
-    );
-    this.#source = `${engine.settings.image} ${digest.digest('hex')}`;
+  constructor(kind: Runtime | ShippedImage, name: string, deps: ImageDeps) {
+    this.name = name;
+    this.#kind = kind;
+    this.#recipe = kind === 'acp' ? undefined : recipeOf(kind);
+    this.#deps = deps;
   }
 
   /** The id of the image as it is now, made first if need be. */
@@ -57,54 +88,83 @@ export class AgentImage {
     return this.#looking.finally(() => this.#watchers.delete(onProgress));
   }
 
-  /** Its id, or `undefined` if it has to be made first. */
+  /** Its id, or `undefined` if it has to be made first. Refuses one that the hub cannot make or use. */
   async current(): Promise<string | undefined> {
-    const { docker, settings } = this.#engine;
-    const inspecting = docker.getImage(settings.image).inspect().catch(unlessStatus(404));
+    const [{ name }, kind] = [this, this.#kind];
+    const inspecting = this.#deps.engine.docker.getImage(name).inspect().catch(unlessStatus(404));
     const image = await unlessAborted(inspecting, AbortSignal.timeout(ANSWER_MS));
-    const source = image?.Config.Labels?.[SOURCE_LABEL];
-    return source?.startsWith(`${settings.image} `) && source !== this.#source ? undefined : image?.Id;
-  }
-
-  close(): void {
-    this.#closing.abort();
-  }
-
-  async #ensure(): Promise<string> {
-    const { docker, settings } = this.#engine;
-    this.failure = undefined;
-    const found = await this.current();
-    if (found) return found;
-    const pulled = settings.image.includes('/');
-    this.#tell(`${pulled ? 'Pulling' : 'Building'} the agent image ${settings.image}. This takes a few minutes, once.`);
-    try {
-      await (pulled ? pullImage(this.#engine, settings.image) : this.#build());
-    } catch (error) {
-      this.failure = pulled
-        ? describeError(error)
-        : `The agent image could not be built (${describeError(error)}). Check the engine's internet access and disk, or set AGENT_SANDBOX=process.`;
-      throw new Refusal(this.failure);
+    if (!image && kind === 'claude-code' && !this.#isPulled()) {
+      const command = `hubbub image build ${kind}${name === shippedImage(kind) ? '' : ` --tag ${name}`}`;
+      throw new Refusal(`Claude Code is proprietary, so the owner builds its image: run "${command}".`);
     }
-    this.#log.info('system', `The agent image ${settings.image} is ready`);
-    return (await docker.getImage(settings.image).inspect()).Id;
+    if (!image && kind === 'acp' && !this.#isPulled())
+      throw new Refusal(`The engine has no image ${name}. Build it, or mend ${imageVariable(kind)}.`);
+    const { [SOURCE_LABEL]: source, [RUNTIME_LABEL]: runs = 'base' } = image?.Config.Labels ?? {};
+    if (kind !== 'acp' && kind !== 'base' && runs !== 'base' && runs !== kind)
+      throw new Refusal(`The image ${name} runs ${runs}, not ${kind}. Mend AGENT_IMAGE or ${imageVariable(kind)}.`);
+    const outdated = this.#recipe && source?.startsWith(`${name} `) && source !== `${name} ${this.#recipe.digest}`;
+    return outdated ? undefined : image?.Id;
   }
 
-  async #build(): Promise<void> {
-    const { docker, settings } = this.#engine;
-    const stream = await docker.buildImage(
-      { context: CONTEXT, src: [...this.#files] },
-      { t: settings.image, labels: { [SOURCE_LABEL]: this.#source }, forcerm: true, abortSignal: this.#closing.signal },
+  /** Builds it, whatever is there. */
+  async build(): Promise<void> {
+    if (!this.#recipe) throw new Error('it has no recipe');
+    const { engine, log, closing, base } = this.#deps;
+    const { context, files, args, digest } = this.#recipe;
+    await base?.id((progress) => this.#show(progress));
+    const labels = { [SOURCE_LABEL]: `${this.name} ${digest}`, [RUNTIME_LABEL]: this.#kind };
+    const stream = await engine.docker.buildImage(
+      { context, src: [...files] },
+      { t: this.name, buildargs: args, labels, forcerm: true, abortSignal: closing },
     );
     await follow(stream, (line) => {
       const [, step, steps] = /^Step (\d+)\/(\d+)/.exec(line) ?? [];
-      if (step) this.#tell(`Building the agent image, once: step ${step} of ${steps}.`);
-      this.#log.debug('system', `Build: ${line}`);
+      if (step) this.#tell(`Building the ${this.#title()}, once: step ${step} of ${steps}.`);
+      log.debug('system', `Build: ${line}`);
     });
   }
 
+  #isPulled(): boolean {
+    return this.name.includes('/');
+  }
+
+  #title(): string {
+    return this.#kind === 'base' ? 'base image' : 'agent image';
+  }
+
+  async #ensure(): Promise<string> {
+    this.failure = undefined;
+    try {
+      return (await this.current()) ?? (await this.#make());
+    } catch (error) {
+      if (error instanceof Refusal) this.failure = error.message;
+      throw error;
+    }
+  }
+
+  async #make(): Promise<string> {
+    const { engine, log } = this.#deps;
+    const verb = this.#isPulled() ? 'Pulling' : 'Building';
+    this.#tell(`${verb} the ${this.#title()} ${this.name}. This takes a few minutes, once.`);
+    try {
+      await (this.#isPulled() ? pullImage(engine, this.name) : this.build());
+    } catch (error) {
+      if (error instanceof Refusal) throw error;
+      throw new Refusal(
+        `The agent image could not be built (${describeError(error)}). Check the engine's internet access and disk, or set AGENT_SANDBOX=process.`,
+      );
+    }
+    if (this.#kind !== 'base') log.info('system', `The agent image ${this.name} is ready`);
+    return (await engine.docker.getImage(this.name).inspect()).Id;
+  }
+
   #tell(progress: string): void {
+    this.#deps.log.info('system', progress);
+    this.#show(progress);
+  }
+
+  #show(progress: string): void {
     this.progress = progress;
-    this.#log.info('system', progress);
     for (const watcher of this.#watchers) watcher(progress);
   }
 }

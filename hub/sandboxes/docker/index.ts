@@ -1,146 +1,133 @@
-// OpenCode in a container of its group's own, with a shell and files. It has no network, and shares no folder
-// with the hub: all passes through the engine's API, so it does not matter where the engine is.
-import type { Server } from 'node:http';
+// Containers on a Docker engine. All passes through its API, so the engine may be on another machine.
+import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
 import { pack } from 'tar-stream';
-import { AGENT_FILE, CONTRACT_FOLDER, HUB_PORT, SECRETS_FILE } from '../../../agent/contract.ts';
-import { forwardedTo } from '../../config/docker.ts';
-import type { Settings } from '../../config/settings.ts';
-import { unlessAborted } from '../../runtime/abort.ts';
-import { describeError } from '../../runtime/errors.ts';
+import { CONTRACT_FOLDER, WORKSPACE_FOLDER } from '../../../agent/contract.ts';
+import type { Runtime } from '../../config/images.ts';
+import { describeError, Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
-import { httpServer, type Route } from '../../runtime/http.ts';
 import type { Log } from '../../runtime/log.ts';
-import { listening } from '../listening.ts';
-import { PROXY_ENVIRONMENT, proxyServer } from '../proxy.ts';
-import type { AgentStart, RunningAgent, Sandbox, WorkspaceCommand } from '../sandbox.ts';
-import { createContainer, execIn, openTunnel, runContainer } from './container.ts';
-import type { Engine } from './engine.ts';
-import { AgentImage } from './images.ts';
-import { describeEngine } from './standalone.ts';
-import { Workspaces } from './workspaces.ts';
+import type { Container, Driver, Plan } from '../containers/driver.ts';
+import { createContainer, execIn, runContainer } from './container.ts';
+import { unlessStatus, type Engine } from './engine.ts';
+import { Images } from './images.ts';
+import { describeAddress } from './probe.ts';
 
-export interface DockerDeps {
-  settings: Settings;
-  /** What agents may ask of the hub. */
-  route: Route;
-  log: Log;
-}
-
-export class DockerSandbox implements Sandbox {
-  readonly hasShell = true;
-  readonly files: Workspaces;
+export class DockerDriver implements Driver {
   readonly #engine: Engine;
-  readonly #api: Server;
-  readonly #image: AgentImage;
-  readonly #deps: DockerDeps;
-  /** Why the engine failed the last turn. */
+  readonly #images: Images;
+  /** Why the engine failed when it was last asked for an image. */
   #trouble?: string;
 
-  /** The caller holds the data folder, so whatever carries this hub's label is a leftover. */
-  static async open(engine: Engine, deps: DockerDeps): Promise<DockerSandbox> {
-    await engine.removeLeftovers(['agent', 'files', 'shell']);
-    return new DockerSandbox(engine, deps);
-  }
-
-  constructor(engine: Engine, deps: DockerDeps) {
+  constructor(engine: Engine, log: Log) {
     this.#engine = engine;
-    this.#api = httpServer(deps.route, deps.log);
-    this.#deps = deps;
-    this.#image = new AgentImage(engine, deps.log);
-    this.files = new Workspaces(engine, this.#image);
-    if (deps.settings.agents.harness === 'opencode')
-      void this.#image.id().catch((error: unknown) => deps.log.error('system', describeError(error)));
+    this.#images = new Images(engine, log);
   }
 
-  async prepare(signal: AbortSignal, onProgress: (text: string) => void): Promise<string> {
+  async image(runtime: Runtime, onProgress?: (text: string) => void): Promise<string> {
     try {
-      const id = await unlessAborted(this.#image.id(onProgress), signal);
+      const id = await this.#images.of(runtime).id(onProgress);
       this.#trouble = undefined;
       return id;
     } catch (error) {
-      if (signal.aborted || this.#image.failure) throw error;
+      if (error instanceof Refusal) throw error;
       this.#trouble = `the Docker engine does not answer (${describeError(error)})`;
       throw new Error(this.#trouble);
     }
   }
 
-  async start({ groupId, shell, contract, secrets, gate, signal }: AgentStart): Promise<RunningAgent> {
-    const { settings, log } = this.#deps;
+  async run(plan: Plan, signal?: AbortSignal): Promise<Container> {
     const engine = this.#engine;
-    const container = await createContainer(engine, {
-      role: 'agent',
-      owner: groupId,
-      image: await this.#image.id(),
-      env: {
-        ...(shell && { ...forwardedTo(groupId, settings.docker), ...PROXY_ENVIRONMENT }),
-        TZ: settings.hub.timeZone,
-      },
-      // A volume without a name goes with its container.
-      mounts: [...this.files.mounts(groupId, shell), { Type: 'volume', Source: '', Target: CONTRACT_FOLDER }],
-    });
-    let stop = (): Promise<void> => engine.removeContainer(container.id);
+    const container = await this.#create(plan);
     try {
-      const files = await archiveOf({
-        [AGENT_FILE]: contract(`http://127.0.0.1:${HUB_PORT}`),
-        [SECRETS_FILE]: secrets,
-      });
-      await container.putArchive(files, { path: CONTRACT_FOLDER });
-      signal.throwIfAborted();
-      const child = await runContainer(engine, container);
-      stop = () => child.stop();
-      const exited = child.exited.then((how) => `its container ended with ${how}`);
-      const up = listening(child, exited, log, groupId);
-      const services = { hub: this.#api, proxy: gate && proxyServer(gate) };
-      // An agent that ends as it starts takes the tunnel with it, and knows the better cause.
-      const opening = openTunnel(engine, container, services).catch((error: unknown) =>
-        up.then(() => Promise.reject(error)),
-      );
-      const [tunnel] = await unlessAborted(Promise.all([opening, up]), signal);
-      void tunnel.closed.then(stop);
-      return { url: await tunnel.toAgent(), exited, stop, folder: (name) => makeFolder(container, name) };
+      if (plan.contract) await container.putArchive(await archiveOf(plan.contract), { path: CONTRACT_FOLDER });
+      signal?.throwIfAborted();
     } catch (error) {
-      await stop().catch((cause: unknown) => log.warn('system', describeError(cause), { group: groupId }));
+      await engine.removeContainer(container.id).catch(() => {});
       throw error;
     }
+    const child = await runContainer(engine, container);
+    return { ...child, exec: (command, options) => execIn(engine, container, command, options?.terminal) };
   }
 
-  runInWorkspace(groupId: string, command: WorkspaceCommand): Promise<Buffer> {
-    return this.files.run(groupId, command);
+  /** The engine packs it, and so no file's mode keeps it out. */
+  async exportWorkspace(groupId: string, plan: () => Promise<Plan>): Promise<Readable | undefined> {
+    const engine = this.#engine;
+    if (!(await this.#workspace(groupId).inspect().catch(unlessStatus(404)))) return;
+    const container = await this.#create(await plan());
+    async function* archive(): AsyncGenerator<string | Buffer> {
+      try {
+        yield* await container.getArchive({ path: `${WORKSPACE_FOLDER}/.` });
+      } finally {
+        await engine.removeContainer(container.id);
+      }
+    }
+    return Readable.from(archive(), { objectMode: false });
+  }
+
+  async removeWorkspace(groupId: string): Promise<void> {
+    await this.#workspace(groupId).remove();
+  }
+
+  removeLeftovers(): Promise<void> {
+    return this.#engine.removeLeftovers(['agent', 'files', 'shell']);
+  }
+
+  removeVolumes(): Promise<void> {
+    return this.#engine.removeVolumes();
   }
 
   health(): Health {
-    const { progress, failure = this.#trouble } = this.#image;
+    const { progress, failure = this.#trouble } = this.#images.of(this.#engine.settings.runtime);
     if (failure) return { name: 'sandbox', state: 'down', detail: `docker: ${failure}` };
     if (progress) return { name: 'sandbox', state: 'starting', detail: `docker: ${progress}` };
-    return describeEngine(this.#engine);
+    const { info, address } = this.#engine;
+    const detail = `docker ${info.ServerVersion} at ${describeAddress(address)}: a container for each group`;
+    if (info.MemoryLimit && info.CpuCfsQuota) return { name: 'sandbox', state: 'ok', detail };
+    const unlimited = `${detail}, but its kernel cannot limit memory or CPU. Enable those cgroups.`;
+    return { name: 'sandbox', state: 'degraded', detail: unlimited };
   }
 
-  async close(): Promise<void> {
-    this.#image.close();
+  async check(): Promise<Health> {
+    try {
+      const image = this.#images.of(this.#engine.settings.runtime);
+      if (await image.current()) return this.health();
+      const detail = `docker: the image ${image.name} is missing or outdated. The hub makes it when it starts.`;
+      return { name: 'sandbox', state: 'starting', detail };
+    } catch (error) {
+      return { name: 'sandbox', state: 'down', detail: describeError(error) };
+    }
   }
 
-  discard(): Promise<void> {
-    return this.#engine.removeVolumes();
+  close(): void {
+    this.#images.close();
+  }
+
+  #workspace(groupId: string): Docker.Volume {
+    return this.#engine.docker.getVolume(this.#engine.name('workspace', groupId));
+  }
+
+  #create({ role, groupId, image, entrypoint, env, volumes, contract }: Plan): Promise<Docker.Container> {
+    const engine = this.#engine;
+    const Labels = engine.labels('volume', groupId);
+    const mounts = volumes.map(({ kind, path, readOnly }): Docker.MountSettings => ({
+      Type: 'volume',
+      Source: engine.name(kind, groupId),
+      Target: path,
+      ReadOnly: readOnly,
+      VolumeOptions: { NoCopy: false, Labels, DriverConfig: { Name: 'local', Options: {} } },
+    }));
+    // A volume without a name goes with its container.
+    if (contract) mounts.push({ Type: 'volume', Source: '', Target: CONTRACT_FOLDER });
+    return createContainer(engine, { role, owner: groupId, image, entrypoint, env, mounts });
   }
 }
 
-/** It goes with the container's /tmp. */
-async function makeFolder(container: Docker.Container, name: string): ReturnType<RunningAgent['folder']> {
-  const path = `/tmp/${name}`;
-  const { connection } = await execIn(container, { Cmd: ['mkdir', '-p', path] });
-  await finished(connection.resume(), { writable: false });
-  connection.destroy();
-  return { path, remove: () => {} };
-}
-
-/** The files belong to root, so the agent can read them and not change them. */
-function archiveOf(files: Record<string, object>): Promise<Buffer> {
+/** The files belong to root. */
+function archiveOf(files: Record<string, string>): Promise<Buffer> {
   const archive = pack();
-  for (const [name, content] of Object.entries(files))
-    archive.entry({ name, mode: 0o444 }, JSON.stringify(content, undefined, 2));
+  for (const [name, content] of Object.entries(files)) archive.entry({ name, mode: 0o444 }, content);
   archive.finalize();
   return buffer(archive);
 }

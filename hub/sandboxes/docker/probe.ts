@@ -1,7 +1,7 @@
 // Whether an engine answers. It costs one request, and loads nothing.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { EngineAddress } from '../../config/docker.ts';
+import type { EngineAddress } from '../../config/containers.ts';
 import { describeError, errorCode, Refusal } from '../../runtime/errors.ts';
 
 const PROBE_MS = 3000;

@@ -4,9 +4,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { openStandaloneDocker } from '../../../cmd/wiring/sandbox.ts';
-import { AgentImage } from '../../../hub/sandboxes/docker/images.ts';
-import { Workspaces } from '../../../hub/sandboxes/docker/workspaces.ts';
+import { openDriver, openWorkspaces } from '../../../cmd/wiring/sandbox.ts';
 import { calling, MODEL_KEY, NEVER, obey } from '../../fakes/model.ts';
 import { BOT_TOKEN } from '../../fakes/telegram.ts';
 import { run } from '../../support/install.ts';
@@ -158,6 +156,8 @@ test('a container that is killed, out of memory or outdated is replaced, and the
   expect(await world.say(bash('cat file /edition'))).toMatch(/kept\s+second[^]*its image was updated/);
   await buildOwn('old', 'rm /opt/hubbub/tunnel.ts');
   expect(await world.say('Hello')).toContain("Build it again on this version's agent image");
+  await buildOwn('broken', `echo 'console.error("no such luck"); process.exit(3)' > /opt/hubbub/opencode/entry.ts`);
+  expect(await world.say('Hello')).toMatch(/exit code 3 while starting: no such luck/);
 });
 
 test("a group's opencode.json adds tools, and nothing that a shell leaves behind gives a guest one", async () => {
@@ -218,32 +218,25 @@ test("a skill's scripts run in the sandbox of the group that has it, and go when
 test('files pass both ways within their limits, no link leads out, and a workspace can be copied', async () => {
   const world = await worldOn(engine);
   const { settings, log } = depsOf(world);
-  const sandbox = await openStandaloneDocker(settings, log);
-  const files = new Workspaces(sandbox.engine, new AgentImage(sandbox.engine, log));
+  const files = await openWorkspaces(settings);
   const [name, bytes] = ['in box/$(id) -é.bin', Buffer.alloc(3_000_000, '\0\u0001binary\n')];
-  expect(await sandbox.exportWorkspace('a')).toBeUndefined();
+  expect(await files.export('a')).toBeUndefined();
 
   await files.write('a', name, bytes);
   expect(bytes.equals(await files.read('a', `/workspace/${name}`, bytes.length))).toBe(true);
   await expect(files.read('a', name, 1000)).rejects.toThrow('over the limit of 1,000 bytes');
   await expect(files.read('b', name, 1000)).rejects.toThrow('no such file');
   await expect(files.read('a', '../etc/passwd', 1000)).rejects.toThrow('not a file in the workspace');
-  await sandbox.inContainer(
-    'a',
-    () => Promise.reject(new Error('closed')),
-    ({ id }) => engine.docker('exec', id, 'sh', '-c', 'ln -s /etc out; ln -s /tmp temp; mkfifo pipe'),
-  );
+  await files.run('a', { command: ['sh', '-c', 'ln -s /etc out; ln -s /tmp temp; mkfifo pipe'], failure: 'No links' });
   await expect(files.read('a', 'out/passwd', 9999)).rejects.toThrow('a link leads out');
   await expect(files.write('a', 'temp/file', bytes)).rejects.toThrow('a link leads out');
   await expect(files.read('a', 'pipe', 9999)).rejects.toThrow('no such file');
 
-  const archive = await buffer((await sandbox.exportWorkspace('a'))!);
-  await sandbox.importWorkspace('b', Readable.from([archive]));
+  const archive = await buffer((await files.export('a'))!);
+  await files.import('b', Readable.from([archive]));
   expect(bytes.equals(await files.read('b', name, bytes.length))).toBe(true);
-  await expect(sandbox.importWorkspace('c', Readable.from([archive.subarray(0, 9000)]))).rejects.toThrow(
-    'cannot be restored',
-  );
-  expect(await sandbox.check()).toMatchObject({ state: 'ok' });
+  await expect(files.import('c', Readable.from([archive.subarray(0, 9000)]))).rejects.toThrow('cannot be restored');
+  expect(await (await openDriver(settings, log)).check()).toMatchObject({ state: 'ok' });
   expect(await engine.list('ps', 'hubbub.role')).toEqual([]);
 });
 

@@ -6,9 +6,9 @@ test('a line of an agent that never ends is not collected', async () => {
   const [stdout, stderr] = [new PassThrough(), new PassThrough()];
   const logged: string[] = [];
   const log = { debug: (_: string, message: string) => void logged.push(message) };
-  const url = listening({ stdout, stderr }, new Promise(() => {}), log, 'main');
+  const up = listening({ stdout, stderr, exited: new Promise(() => {}) }, log, 'main');
   for (let piece = 0; piece < 100; piece++) stdout.write('x'.repeat(10_000));
   stdout.write('\nlistening on http://0.0.0.0:4096\n');
-  expect(await url).toBe('http://0.0.0.0:4096');
+  await up;
   expect(logged.join().length).toBeLessThan(10_000);
 });

@@ -1,17 +1,20 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { VERSION } from '../runtime/package.ts';
 import { matchesGlobs } from '../runtime/text.ts';
+import type { HarnessName } from './agents.ts';
+import { imageVariable, shippedImage, type Runtime } from './images.ts';
 import type { Environment, Reader } from './reader.ts';
 import { listOf, pathFrom, readAs, text } from './values.ts';
 
 export type EngineAddress = { socketPath: string } | { host: string; port: number; tls: boolean; certFolder: string };
 
-export interface DockerSettings {
+export interface ContainerSettings {
   /** Where an engine may be, in the order to try. */
   addresses: EngineAddress[];
-  image: string;
+  /** That of AGENT_HARNESS. Its image also passes files, and runs the owner's shell. */
+  runtime: Runtime;
+  images: Record<Runtime, string | undefined>;
   memoryBytes: number;
   cpus: number;
   forwardEnv: Record<string, string>;
@@ -19,7 +22,7 @@ export interface DockerSettings {
   forwardGroups: string[];
 }
 
-export function forwardedTo(groupId: string, { forwardEnv, forwardGroups }: DockerSettings): Record<string, string> {
+export function forwardedTo(groupId: string, { forwardEnv, forwardGroups }: ContainerSettings): Record<string, string> {
   return matchesGlobs(groupId, forwardGroups) ? forwardEnv : {};
 }
 
@@ -39,10 +42,25 @@ const cpus = readAs(
 
 const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'Write the names of variables, apart by commas, without values.');
 
-export function readDocker(read: Reader, environment: Environment): DockerSettings {
+export function readContainers(read: Reader, environment: Environment, harness: HarnessName): ContainerSettings {
+  const runtime = harness === 'lite' ? 'opencode' : harness;
+  const usual = read.get('AGENT_IMAGE', text);
+  const imageOf = (each: Runtime): string | undefined =>
+    read.get(imageVariable(each), text) ??
+    (each === runtime ? usual : undefined) ??
+    (each === 'acp' ? undefined : shippedImage(each));
+  if (!imageOf(runtime))
+    read.problem('AGENT_IMAGE', `AGENT_HARNESS=${runtime} runs an image of your own. Name it here.`);
   return {
     addresses: readAddresses(read),
-    image: read.get('AGENT_IMAGE', text) ?? `hubbub-agent:${VERSION}`,
+    runtime,
+    images: {
+      opencode: imageOf('opencode'),
+      'claude-code': imageOf('claude-code'),
+      codex: imageOf('codex'),
+      adk: imageOf('adk'),
+      acp: imageOf('acp'),
+    },
     memoryBytes: read.get('AGENT_MEMORY', memoryBytes) ?? 2 * 2 ** 30,
     cpus: read.get('AGENT_CPUS', cpus) ?? 2,
     forwardEnv: readForwarded(read, environment),

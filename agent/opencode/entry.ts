@@ -10,9 +10,9 @@ import {
   TOOLS_FILE,
   type AgentContract,
   type AgentSecrets,
-} from './contract.ts';
+} from '../contract.ts';
 import { readGroupTools } from './group-tools.ts';
-import { MCP_NAME, opencodeEnvironment } from './opencode-config.ts';
+import { MCP_NAME, opencodeEnvironment } from './config.ts';
 
 const [folder = '', binary = '', host = '', port = ''] = process.argv.slice(2);
 const contract: AgentContract = JSON.parse(readFileSync(join(folder, AGENT_FILE), 'utf8'));

@@ -1,5 +1,5 @@
 // The start contract as OpenCode's configuration.
-import type { AgentContract, AgentSecrets, ContractModel } from './contract.ts';
+import type { AgentContract, AgentSecrets, ContractModel } from '../contract.ts';
 
 /** OpenCode's name for the hub's MCP endpoint, and so the prefix of every hub tool. */
 export const MCP_NAME = 'hub';

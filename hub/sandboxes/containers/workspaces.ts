@@ -2,16 +2,17 @@
 // a short-lived container does, which has no network, no token and nothing but that workspace.
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
-import type Docker from 'dockerode';
+
 import { HOME_FOLDER, WORKSPACE_FOLDER } from '../../../agent/contract.ts';
+import { forwardedTo } from '../../config/containers.ts';
+import type { Settings } from '../../config/settings.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import { oneLine } from '../../runtime/text.ts';
 import { PROXY_ENVIRONMENT, proxyServer } from '../proxy.ts';
-import type { WorkspaceCommand, WorkspaceFiles } from '../sandbox.ts';
-import { createContainer, openTunnel, runContainer, type ContainerPlan } from './container.ts';
-import { unlessStatus, type Engine } from './engine.ts';
-import type { AgentImage } from './images.ts';
+import type { Exec, ShellCommand, WorkspaceCommand, Workspaces } from '../sandbox.ts';
+import type { Driver, Plan, Volume } from './driver.ts';
+import { openTunnel } from './open-tunnel.ts';
 
 const MAX_WRITE_BYTES = 100 * 2 ** 20;
 /** An agent could swap a file for a pipe that never ends. */
@@ -34,24 +35,24 @@ cat >"$part"
 chmod 644 "$part"
 mv -fT -- "$part" "$path"`;
 
-export class Workspaces implements WorkspaceFiles {
-  readonly #engine: Engine;
-  readonly #image: AgentImage;
+/**
+ * An agent without a shell has a home of its own, and cannot write the workspace. So nothing that was left by a
+ * shell, be it a setting, a plugin or a session's permission, can hand one to a guest.
+ */
+export function volumesOf(shell: boolean): Volume[] {
+  return [
+    { kind: 'workspace', path: WORKSPACE_FOLDER, readOnly: !shell },
+    { kind: shell ? 'home' : 'plain', path: HOME_FOLDER },
+  ];
+}
 
-  constructor(engine: Engine, image: AgentImage) {
-    this.#engine = engine;
-    this.#image = image;
-  }
+export class ContainerWorkspaces implements Workspaces {
+  readonly #driver: Driver;
+  readonly #settings: Settings;
 
-  /**
-   * An agent without a shell has a home of its own, and cannot write the workspace. So nothing that was left by a
-   * shell, be it a setting, a plugin or a session's permission, can hand one to a guest.
-   */
-  mounts(groupId: string, shell: boolean): Docker.MountSettings[] {
-    return [
-      { ...this.#volume(groupId, 'workspace', WORKSPACE_FOLDER), ReadOnly: !shell },
-      this.#volume(groupId, shell ? 'home' : 'plain', HOME_FOLDER),
-    ];
+  constructor(driver: Driver, settings: Settings) {
+    this.#driver = driver;
+    this.#settings = settings;
   }
 
   async read(groupId: string, path: string, maxBytes: number): Promise<Uint8Array> {
@@ -68,22 +69,14 @@ export class Workspaces implements WorkspaceFiles {
     await this.run(groupId, { command, input, failure: `${path} cannot be written`, limitMs: TRANSFER_MS });
   }
 
-  /** The workspace as a tar stream, with its links as links. `undefined` for a group that has never had one. */
-  async export(groupId: string): Promise<Readable | undefined> {
-    const engine = this.#engine;
-    if (!(await engine.docker.getVolume(engine.name('workspace', groupId)).inspect().catch(unlessStatus(404)))) return;
-    const container = await createContainer(engine, await this.#plan(groupId, ['true']));
-    async function* archive(): AsyncGenerator<string | Buffer> {
-      try {
-        yield* await container.getArchive({ path: `${WORKSPACE_FOLDER}/.` });
-      } finally {
-        await engine.removeContainer(container.id);
-      }
-    }
-    return Readable.from(archive(), { objectMode: false });
+  export(groupId: string): Promise<Readable | undefined> {
+    return this.#driver.exportWorkspace(groupId, () => this.#plan(groupId, ['true']));
   }
 
-  /** Unpacks over what is there. */
+  remove(groupId: string): Promise<void> {
+    return this.#driver.removeWorkspace(groupId);
+  }
+
   async import(groupId: string, tar: Readable): Promise<void> {
     const command = ['tar', '-xf', '-', '-C', WORKSPACE_FOLDER];
     await this.run(groupId, { command, input: tar, failure: `The workspace of ${groupId} cannot be restored` });
@@ -94,14 +87,13 @@ export class Workspaces implements WorkspaceFiles {
     // The image may take minutes to build.
     const planning = this.#plan(groupId, command);
     const plan = await (signal ? unlessAborted(planning, signal) : planning);
-    const container = await createContainer(this.#engine, { ...plan, env: gate && PROXY_ENVIRONMENT });
-    const child = await runContainer(this.#engine, container);
+    const child = await this.#driver.run({ ...plan, env: gate && PROXY_ENVIRONMENT }, signal);
     const stop = (): void => void child.stop();
     const limit = limitMs === undefined ? undefined : setTimeout(stop, limitMs);
     signal?.addEventListener('abort', stop);
     try {
       signal?.throwIfAborted();
-      if (gate) await openTunnel(this.#engine, container, { proxy: proxyServer(gate) });
+      if (gate) await openTunnel(child, { proxy: proxyServer(gate) });
       input.on('error', stop).pipe(child.stdin);
       const [output, complaint] = await Promise.all([
         collect(child.stdout, maxBytes, failure),
@@ -119,15 +111,23 @@ export class Workspaces implements WorkspaceFiles {
     }
   }
 
-  async #plan(groupId: string, entrypoint: string[]): Promise<ContainerPlan> {
-    const mounts = [this.#volume(groupId, 'workspace', WORKSPACE_FOLDER)];
-    return { role: 'files', owner: groupId, image: await this.#image.id(), entrypoint, mounts };
+  /** The container is never an agent's: what the owner starts from the group's files must not find a token there. */
+  async shell<T>(groupId: string, wanted: ShellCommand, work: (exec: Exec) => Promise<T>): Promise<T> {
+    const { containers, hub } = this.#settings;
+    const env = { ...forwardedTo(groupId, containers), ...PROXY_ENVIRONMENT, TZ: hub.timeZone };
+    const plan = await this.#plan(groupId, ['cat']);
+    const container = await this.#driver.run({ ...plan, role: 'shell', env, volumes: volumesOf(true) });
+    try {
+      await openTunnel(container, { proxy: proxyServer(wanted.gate) });
+      return await work(await container.exec(wanted.command, { terminal: wanted.terminal }));
+    } finally {
+      await container.stop();
+    }
   }
 
-  #volume(groupId: string, kind: string, Target: string): Docker.MountSettings {
-    const Labels = this.#engine.labels('volume', groupId);
-    const VolumeOptions = { NoCopy: false, Labels, DriverConfig: { Name: 'local', Options: {} } };
-    return { Type: 'volume', Source: this.#engine.name(kind, groupId), Target, VolumeOptions };
+  async #plan(groupId: string, entrypoint: string[]): Promise<Plan> {
+    const image = await this.#driver.image(this.#settings.containers.runtime);
+    return { role: 'files', groupId, image, entrypoint, volumes: [{ kind: 'workspace', path: WORKSPACE_FOLDER }] };
   }
 }
 
