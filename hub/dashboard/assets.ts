@@ -1,7 +1,8 @@
 // The page's own files. A request is looked up in a list of them, and never becomes a path.
 import { hash } from 'node:crypto';
 import { globSync, readFileSync } from 'node:fs';
-import { extname, join } from 'node:path';
+import { extname, join, posix } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { HttpError, type Route } from '../runtime/http.ts';
 import { PACKAGE_ROOT } from '../runtime/package.ts';
 
@@ -12,6 +13,13 @@ const TYPES: Record<string, string> = {
   '.css': 'text/css',
   '.svg': 'image/svg+xml',
 };
+
+/** The packages that the page imports, and where each is served. */
+const LIBRARIES = new Map([
+  ['preact', '/assets/lib/preact.js'],
+  ['preact/hooks', '/assets/lib/preact-hooks.js'],
+  ['marked', '/assets/lib/marked.js'],
+]);
 
 export const PAGE_HEADERS = new Map([
   [
@@ -26,6 +34,14 @@ export const PAGE_HEADERS = new Map([
   ['cache-control', 'no-store'],
 ]);
 
+/** A browser finds a package by its name only through an import map, and that is an inline script. */
+function linked(source: string, path: string): string {
+  return source.replace(/\bfrom ?["']([\w/]+)["']/g, (written, name: string) => {
+    const library = LIBRARIES.get(name);
+    return library ? `from './${posix.relative(posix.dirname(path), library)}'` : written;
+  });
+}
+
 export function assets(): Route {
   const files = new Map(
     globSync(`**/*{${Object.keys(TYPES).join(',')}}`, { cwd: FOLDER }).map((file) => [
@@ -33,12 +49,14 @@ export function assets(): Route {
       join(FOLDER, file),
     ]),
   );
+  for (const [name, path] of LIBRARIES) files.set(path, fileURLToPath(import.meta.resolve(name)));
   return (request, response, path) => {
     const file = files.get(path);
     if (!file) throw new HttpError(404, 'There is nothing here. The dashboard is at /.');
-    const body = readFileSync(file);
+    const type = extname(path) || '.html';
+    const body = type === '.js' ? Buffer.from(linked(readFileSync(file, 'utf8'), path)) : readFileSync(file);
     const etag = `"${hash('sha256', body, 'base64url')}"`;
-    const headers = { etag, 'cache-control': 'no-cache', 'content-type': `${TYPES[extname(file)]}; charset=utf-8` };
+    const headers = { etag, 'cache-control': 'no-cache', 'content-type': `${TYPES[type]}; charset=utf-8` };
     if (request.headers['if-none-match'] === etag) response.writeHead(304, headers).end();
     else response.writeHead(200, { ...headers, 'content-length': body.length }).end(body);
   };

@@ -15,7 +15,7 @@ const MAX_CALL_BYTES = 4 * 2 ** 20;
 
 /** What the page reads over and over to stay current. Every other call of the page is in the audit log. */
 const ROUTINE =
-  /^(status_overview|(tasks|groups|memory)_list|messaging_history|admin_(queue|approvals|listen|turns|trace|audit|activity|servers|tokens))$/;
+  /^(status_overview|(tasks|groups|memory)_list|messaging_history|admin_(names|queue|approvals|listen|turns|trace|audit|activity|servers|tokens))$/;
 
 const toolCall = z.object({ tool: z.string(), args: z.record(z.string(), z.unknown()).default({}) });
 

@@ -4,6 +4,7 @@ import { auditTools, type AuditDeps } from './audit.ts';
 import { conversationTools, type ConversationDeps } from './conversation.ts';
 import { grantTools, type GrantDeps } from './grants.ts';
 import { loginLinkTool, type LoginLinkDeps } from './login-link.ts';
+import { namesTool, type NameDeps } from './names.ts';
 import { queueTools, type QueueDeps } from './queue.ts';
 import { serverChangeTools, type ServerChangeDeps } from './server-changes.ts';
 import { serverTools, type ServerAdminDeps } from './servers.ts';
@@ -17,6 +18,7 @@ export function adminServer(
     TokenDeps &
     ConversationDeps &
     GrantDeps &
+    NameDeps &
     QueueDeps &
     ServerAdminDeps &
     ServerChangeDeps &
@@ -34,6 +36,7 @@ export function adminServer(
     ...serverChangeTools(deps),
     ...traceTools(deps),
     ...auditTools(deps),
+    namesTool(deps),
     loginLinkTool(deps),
     ...tokenTools(deps),
     ...signInTools(deps),

@@ -1,10 +1,11 @@
 // The page's only way to the hub.
 /** @import { Results } from './types.js' */
+import { forPerson } from './errors.js';
 
 /** Local storage is this origin's alone, unlike the cookie. */
 const CSRF_KEY = 'hubbub-csrf';
 
-/** Emits `signed-out` when the session has ended, and `changed` when what is shown may be stale. */
+/** Emits `signed-out` when the session has ended. */
 export const hub = new EventTarget();
 
 export const csrfToken = () => localStorage.getItem(CSRF_KEY) ?? '';
@@ -81,7 +82,7 @@ export async function call(tool, args = {}, { signal, onProgress } = {}) {
       else onProgress(data);
     }
   }
-  if (!answer || answer.isError) throw new Error(answer?.text ?? 'The hub stopped before it answered.');
+  if (!answer || answer.isError) throw new Error(forPerson(answer?.text ?? 'The hub stopped before it answered.'));
   return answer;
 }
 
@@ -99,13 +100,14 @@ export async function dataOf(tool, args, options) {
  * Follows the hub's changes until the signal aborts, and connects again whenever the stream breaks.
  * @param {AbortSignal} signal
  * @param {(connected: boolean) => void} onState
+ * @param {() => void} onChanged
  */
-export async function follow(signal, onState) {
+export async function follow(signal, onState, onChanged) {
   while (!signal.aborted) {
     try {
       for await (const { event } of eventsOf(await request('events', { signal, stream: true }))) {
         onState(true);
-        if (event === 'changed') hub.dispatchEvent(new Event('changed'));
+        if (event === 'changed') onChanged();
       }
     } catch {
       // The state below says it.

@@ -2,6 +2,7 @@
 /** @import { Day } from './types.js' */
 import { h } from './dom.js';
 import { compact, number } from './format.js';
+import { groupName } from './names.js';
 import { card, code, empty, table } from './parts.js';
 
 /** The groups past these share the last colour. */
@@ -28,18 +29,23 @@ export function activityCharts(days) {
   const legend = groups
     .slice(0, OWN_COLOURS + 1)
     .map((group, index) =>
-      h('li', {}, h('i', `series-${index}`), index === OWN_COLOURS && groups.length > index + 1 ? 'others' : group),
+      h(
+        'li',
+        {},
+        h('i', `series-${index}`),
+        index === OWN_COLOURS && groups.length > index + 1 ? 'others' : groupName(group),
+      ),
     );
-  const figures = table(rows.toReversed(), {
+  const figures = table(rows.toReversed(), ({ day, group }) => day + group, {
     Day: ({ day }) => dayName(day),
-    Group: ({ group }) => group,
+    Group: ({ group }) => groupName(group),
     Tokens: ({ tokens }) => number(tokens),
     'Tool calls': (row) => number(row.tool_calls),
   });
   return card(
     [title, h('ul', 'legend', legend)],
     h('div', 'charts', chart('Tokens', 'tokens', days, groups), chart('Tool calls', 'tool_calls', days, groups)),
-    h('details', { class: 'figures', 'data-key': 'figures' }, h('summary', {}, 'Show as a table'), figures),
+    h('details', 'figures', h('summary', {}, 'Show as a table'), figures),
   );
 }
 
@@ -56,12 +62,13 @@ function chart(title, measure, days, groups) {
   const top = Math.ceil(most / step) * step;
   const columns = days.map(({ day, groups: rows }) => {
     const ranked = rows.toSorted((a, b) => groups.indexOf(a.group) - groups.indexOf(b.group));
-    const bars = ranked.map((row) => {
-      const bar = h('i', `series-${Math.min(groups.indexOf(row.group), OWN_COLOURS)}`);
-      bar.style.height = `${(100 * row[measure]) / top}%`;
-      return bar;
-    });
-    const tip = [dayName(day), ...ranked.map((row) => `${row.group}: ${number(row[measure])}`)].join('\n');
+    const bars = ranked.map((row) =>
+      h('i', {
+        class: `series-${Math.min(groups.indexOf(row.group), OWN_COLOURS)}`,
+        style: { height: `${(100 * row[measure]) / top}%` },
+      }),
+    );
+    const tip = [dayName(day), ...ranked.map((row) => `${groupName(row.group)}: ${number(row[measure])}`)].join('\n');
     return h('div', { class: 'column', title: tip }, bars);
   });
   const ends = [days[0], days.at(-1)].map((each) => h('span', {}, each && dayName(each.day)));

@@ -1,14 +1,21 @@
 // The page on which the owner lets an OAuth client in.
 /** @import { OfferedGroup, SignInRequest } from './types.js' */
+import { render } from 'preact';
+import { useState } from 'preact/hooks';
 import { csrfToken } from './api.js';
-import { fill, h, messageOf } from './dom.js';
-import { code, field } from './parts.js';
+import { button, checkbox, field, form } from './controls.js';
+import { h } from './dom.js';
+import { messageOf } from './errors.js';
+import { Notices } from './notices.js';
+import { code } from './parts.js';
+import { guardGestures } from './pointer.js';
 
 const POLL_MS = 1000;
 /** They only read, but an address can carry off what the other tools have read, and the browser has the group's logins. */
 const WEB_SERVERS = ['web', 'browser'];
-const app = document.getElementById('app') ?? h('div');
-const failure = h('p', { class: 'failure', role: 'alert' });
+const app = document.getElementById('app') ?? document.body;
+/** @param {import('./types.js').Child[]} content */
+const show = (...content) => render([...content, h(Notices, {})], app);
 
 /** @param {object} [answer] */
 async function request(answer) {
@@ -22,16 +29,12 @@ async function request(answer) {
 
 /** @param {object} answer */
 async function send(answer) {
-  try {
-    const { next } = await request(answer);
-    fill(app, h('p', {}, 'Going back to the app. You can close this page once it has taken over.'));
-    location.replace(next);
-  } catch (error) {
-    fill(failure, messageOf(error));
-  }
+  const { next } = await request(answer);
+  show(h('p', {}, 'Going back to the app. You can close this page once it has taken over.'));
+  location.replace(next);
 }
 
-const refuse = () => h('button', { type: 'button', click: () => send({}) }, 'Refuse');
+const refuse = () => button('Refuse', () => send({}));
 
 /** @param {SignInRequest['client']} client */
 function introduction({ name, publisher, redirect }) {
@@ -62,79 +65,77 @@ function proof(shown) {
       h('a', { href: '../../', target: '_blank' }, 'sign in to the dashboard'),
       ' in this browser. This page then goes on by itself.',
     ),
-    failure,
     h('div', 'row', refuse()),
   ];
 }
 
-/** @param {OfferedGroup[]} groups */
-function choices(groups) {
-  const group = h(
-    'select',
-    { change: () => list() },
-    groups.map(({ id }) => h('option', { selected: id === 'main' }, id)),
-  );
-  const ask = h('input', { type: 'checkbox' });
-  const tools = h('div', 'stack');
-  const boxes = () => [...tools.querySelectorAll('input')];
-  const list = () => {
-    const offered = groups.find(({ id }) => id === group.value)?.tools ?? [];
-    const servers = [...new Set(offered.map(({ server }) => server))];
-    fill(
-      tools,
-      servers.map((name) =>
-        h('fieldset', {}, h('legend', {}, name), offered.filter(({ server }) => server === name).map(checkbox)),
-      ),
+/** @param {OfferedGroup['tools'][number]} tool */
+const onlyReads = ({ changes, server }) => !changes && !WEB_SERVERS.includes(server);
+
+/** @param {{ groups: OfferedGroup[] }} props */
+function Choices({ groups }) {
+  const toolsOf = (/** @type {string} */ id) => groups.find((each) => each.id === id)?.tools ?? [];
+  /** @param {string} group */
+  const preset = (group, wanted = onlyReads) => ({
+    group,
+    tools: toolsOf(group)
+      .filter(wanted)
+      .map(({ name }) => name),
+  });
+  const [{ group, tools }, choose] = useState(() => preset('main'));
+  /** @param {OfferedGroup['tools'][number]} tool */
+  const box = ({ name, description, changes }) => {
+    const checked = tools.includes(name);
+    const onChange = () => choose({ group, tools: checked ? tools.filter((each) => each !== name) : [...tools, name] });
+    const input = h('input', { type: 'checkbox', checked, onChange });
+    return h(
+      'label',
+      { key: name, class: 'row', title: description },
+      input,
+      name,
+      changes && h('small', 'warn', 'changes'),
     );
   };
-  /**
-   * @param {string} label
-   * @param {(box: HTMLInputElement) => boolean} ticked
-   */
-  const preset = (label, ticked) =>
-    h('button', { type: 'button', click: () => boxes().forEach((box) => (box.checked = ticked(box))) }, label);
-  /** @param {Event} event */
-  const submit = (event) => {
-    event.preventDefault();
-    const ticked = boxes().flatMap((box) => (box.checked ? box.value : []));
-    if (ticked.length === 0) fill(failure, 'Tick at least one tool.');
-    else void send({ allow: { group: group.value, tools: ticked, ask: ask.checked } });
+  /** @param {import('./controls.js').Values} values */
+  const submit = async (values) => {
+    if (tools.length === 0) throw new Error('Tick at least one tool.');
+    await send({ allow: { group, tools, ask: values.checked('ask') } });
   };
-  list();
-  return h(
-    'form',
-    { class: 'stack', submit },
-    field('The group whose memory, schedules and accounts it uses', group),
+  return form(
+    { label: 'Allow', submit, beside: refuse() },
+    field(
+      'The group whose memory, schedules and accounts it uses',
+      h(
+        'select',
+        { value: group, onChange: (event) => choose(preset(event.currentTarget.value)) },
+        groups.map(({ id }) => h('option', { value: id }, id)),
+      ),
+    ),
     h(
       'div',
       'row',
-      preset('Read only', (box) => box.defaultChecked),
-      preset('Everything', () => true),
-      preset('Nothing', () => false),
+      button('Read only', () => choose(preset(group))),
+      button('Everything', () => choose(preset(group, () => true))),
+      button('Nothing', () => choose(preset(group, () => false))),
     ),
-    tools,
-    h('label', 'row', ask, 'Ask me in my chat before each change'),
-    failure,
-    h('div', 'row', h('button', 'primary', 'Allow'), refuse()),
+    [...Map.groupBy(toolsOf(group), ({ server }) => server)].map(([server, offered]) =>
+      h('fieldset', { key: server }, h('legend', {}, server), offered.map(box)),
+    ),
+    checkbox('ask', 'Ask me in my chat before each change'),
   );
 }
 
-/** @param {OfferedGroup['tools'][number]} tool */
-function checkbox({ name, server, description, changes }) {
-  const box = h('input', { type: 'checkbox', value: name, checked: !changes && !WEB_SERVERS.includes(server) });
-  return h('label', { class: 'row', title: description }, box, name, changes && h('small', 'warn', 'changes'));
-}
-
+guardGestures();
 try {
   /** @type {SignInRequest} */
   let asked = await request();
-  if (!asked.groups) fill(app, [introduction(asked.client), proof(asked.code)]);
+  if (!asked.groups) show(introduction(asked.client), proof(asked.code));
   while (!asked.groups) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     // A phone cuts a page's network while its owner is in the chat app.
     asked = await request().catch((error) => (error instanceof TypeError ? asked : Promise.reject(error)));
   }
-  fill(app, [introduction(asked.client), choices(asked.groups)]);
+  show(introduction(asked.client), h(Choices, { groups: asked.groups }));
 } catch (error) {
-  fill(app, h('p', { class: 'failure', role: 'alert' }, messageOf(error)));
+  show(h('p', { class: 'failure', role: 'alert' }, messageOf(error)));
 }

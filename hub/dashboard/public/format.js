@@ -33,11 +33,7 @@ function relative(iso) {
 }
 
 /** @param {string} iso */
-export const ago = (iso) => h('time', { datetime: iso, title: clockTime(iso) }, relative(iso));
-
-export function updateTimes() {
-  for (const time of document.querySelectorAll('time')) time.textContent = relative(time.dateTime);
-}
+export const ago = (iso) => h('time', { dateTime: iso, title: clockTime(iso) }, relative(iso));
 
 /**
  * Spells out the characters that hide or reorder text.

@@ -1,10 +1,14 @@
 // The navigation, and the view that the address names.
 /** @import { IconName } from './icons.js' */
-/** @import { Place, View } from './types.js' */
-import { dataOf, follow, hub, signOut } from './api.js';
-import { fill, h } from './dom.js';
+/** @import { Child, Place } from './types.js' */
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { dataOf, follow, signOut } from './api.js';
+import { button } from './controls.js';
+import { refresh, useData } from './data.js';
+import { h } from './dom.js';
 import { icon } from './icons.js';
-import { attempt } from './parts.js';
+import { loadNames } from './names.js';
+import { Notices } from './notices.js';
 import { approvals } from './views/approvals.js';
 import { audit } from './views/audit.js';
 import { chat } from './views/chat.js';
@@ -18,13 +22,19 @@ import { tokens } from './views/tokens.js';
 import { trace } from './views/trace.js';
 import { turns } from './views/turns.js';
 
-/** @type {[IconName, string, (place: Place) => View][]} */
+/** Relative times are drawn anew this often. */
+const TICK_MS = 20_000;
+
+/**
+ * Each view is a component. It starts afresh whenever the address changes.
+ * @type {[IconName, string, (place: Place) => Child][]}
+ */
 const VIEWS = [
   ['overview', 'Overview', overview],
   ['chat', 'Chat', chat],
   ['approvals', 'Approvals', approvals],
   ['queue', 'Queue', queue],
-  ['turns', 'Turns', (place) => (place.id ? trace(place) : turns(place))],
+  ['turns', 'Turns', (place) => h(place.id ? trace : turns, place)],
   ['schedules', 'Schedules', schedules],
   ['servers', 'Servers', servers],
   ['memory', 'Memory', memory],
@@ -33,105 +43,95 @@ const VIEWS = [
   ['audit', 'Audit log', audit],
 ];
 
-/** @param {AbortSignal} signal Aborts when the dashboard is taken off the page. */
-export function frame(signal) {
-  const main = h('main');
-  const entries = VIEWS.map(([name, label, open]) => {
-    const count = h('span', 'count');
-    return { name, label, open, count, anchor: h('a', { href: `#/${name}` }, icon(name), label, count) };
-  });
-  /** @type {View | undefined} */
-  let view;
-  let leaving = new AbortController();
+const focusHeading = () => document.querySelector('h1')?.focus({ preventScroll: true });
 
-  const route = () => {
-    const [path = '', search] = location.hash.slice(2).split('?');
-    const [name, id] = path.split('/');
-    const entry = entries.find((each) => each.name === name) ?? entries[0];
-    if (!entry) return;
-    for (const { anchor } of entries) anchor.ariaCurrent = anchor === entry.anchor ? 'page' : null;
-    document.title = `${entry.label} · Hubbub`;
-    leaving.abort();
-    leaving = new AbortController();
-    const first = !view;
-    view = entry.open({ id, query: new URLSearchParams(search), signal: AbortSignal.any([signal, leaving.signal]) });
-    main.replaceChildren(view.node);
-    void view.refresh();
-    if (first) return;
-    entry.anchor.scrollIntoView({ inline: 'center', block: 'nearest' });
+export function Frame() {
+  const address = useAddress();
+  const { data: counts, problem } = useData(loadCounts);
+  const [path = '', search] = address.slice(2).split('?');
+  const [named, id] = path.split('/');
+  const [current, title, view] = VIEWS.find(([name]) => name === named) ?? ['overview', 'Overview', overview];
+
+  const before = useRef(path);
+  useLayoutEffect(() => {
+    document.title = `${title} · Hubbub`;
+    document.querySelector('nav [aria-current]')?.scrollIntoView({ inline: 'center', block: 'nearest' });
     scrollTo(0, 0);
-    main.querySelector('h1')?.focus({ preventScroll: true });
-  };
+    if (before.current !== path || document.activeElement === document.body) focusHeading();
+    before.current = path;
+  }, [address]);
 
-  const showCounts = async () => {
-    const { queue: now, servers: health } = await dataOf('status_overview');
-    /** @type {Record<string, number>} */
-    const counts = {
-      approvals: now.open_questions,
-      queue: now.set_aside + now.failed_sends,
-      servers: health.filter(({ state }) => state === 'down' || state === 'degraded').length,
-    };
-    for (const { name, count } of entries) fill(count, counts[name] || '');
-  };
-
-  const refresh = oneAtATime(() => Promise.allSettled([view?.refresh(), showCounts()]));
-  hub.addEventListener('changed', refresh, { signal });
-  addEventListener('hashchange', route, { signal });
-  route();
-
-  const skip = h('button', { class: 'skip', click: () => main.querySelector('h1')?.focus() }, 'Skip to content');
-  const side = h(
-    'aside',
-    {},
-    h('div', 'brand', h('img', { src: 'assets/logo.svg', alt: '' }), 'Hubbub'),
+  const links = VIEWS.map(([name, label]) =>
     h(
-      'nav',
-      { 'aria-label': 'Sections' },
-      entries.map(({ anchor }) => anchor),
+      'a',
+      { key: name, href: `#/${name}`, 'aria-current': name === current ? 'page' : undefined },
+      icon(name),
+      label,
+      h('span', 'count', counts?.[name] || ''),
     ),
-    h('div', 'session', connection(signal), h('button', { class: 'quiet', click: attempt(signOut) }, 'Sign out')),
   );
-  return h('div', 'frame', skip, side, main);
+  return h(
+    'div',
+    'frame',
+    h('button', { class: 'skip', onClick: focusHeading }, 'Skip to content'),
+    h(
+      'aside',
+      {},
+      h('div', 'brand', h('img', { src: 'assets/logo.svg', alt: '' }), 'Hubbub'),
+      h('nav', { 'aria-label': 'Sections' }, links),
+      h('div', 'session', h(Connection, {}), button('Sign out', signOut, { style: 'quiet' })),
+    ),
+    // A view is drawn once the names that it shows are known.
+    h(
+      'main',
+      { 'aria-busy': counts || problem ? undefined : true },
+      (counts || problem) && h(view, { key: address, id, query: new URLSearchParams(search) }),
+    ),
+    h(Notices, {}),
+  );
 }
 
-/**
- * Whatever asks while the work runs is served by one more run.
- * @param {() => Promise<unknown>} work
- */
-function oneAtATime(work) {
-  let [running, wanted] = [false, false];
-  const run = async () => {
-    running = true;
-    while (wanted) {
-      wanted = false;
-      await work();
-    }
-    running = false;
-  };
-  return () => {
-    wanted = true;
-    if (!running) void run();
+/** @returns {Promise<Record<string, number>>} What waits for the owner in each view. */
+async function loadCounts() {
+  const [{ queue: now, servers: health }] = await Promise.all([dataOf('status_overview'), loadNames()]);
+  return {
+    approvals: now.open_questions,
+    queue: now.set_aside + now.failed_sends,
+    servers: health.filter(({ state }) => state === 'down' || state === 'degraded').length,
   };
 }
 
-/**
- * Keeps the page live, and says whether it is. A hidden tab lets go, since a browser has six connections for a host.
- * @param {AbortSignal} signal
- */
-function connection(signal) {
-  const state = h('span', { class: 'state', role: 'status' }, 'Connecting');
-  let following = new AbortController();
-  const update = () => {
-    following.abort();
-    following = new AbortController();
-    if (document.hidden) return;
-    void follow(AbortSignal.any([signal, following.signal]), (connected) => {
-      const text = connected ? 'Live' : 'Offline';
-      state.className = `state ${connected ? 'good' : 'bad'}`;
-      if (state.textContent !== text) state.textContent = text;
-    });
-  };
-  document.addEventListener('visibilitychange', update, { signal });
-  update();
-  return state;
+function useAddress() {
+  const [, redraw] = useState({});
+  useLayoutEffect(() => {
+    const update = () => redraw({});
+    const ticking = setInterval(update, TICK_MS);
+    addEventListener('hashchange', update);
+    return () => {
+      clearInterval(ticking);
+      removeEventListener('hashchange', update);
+    };
+  }, []);
+  return location.hash;
+}
+
+/** Keeps the page live, and says whether it is. A hidden tab lets go, since a browser has six connections for a host. */
+function Connection() {
+  const [connected, setConnected] = useState(/** @type {boolean | undefined} */ (undefined));
+  useEffect(() => {
+    let following = new AbortController();
+    const update = () => {
+      following.abort();
+      following = new AbortController();
+      if (!document.hidden) void follow(following.signal, setConnected, () => void refresh());
+    };
+    document.addEventListener('visibilitychange', update);
+    update();
+    return () => {
+      document.removeEventListener('visibilitychange', update);
+      following.abort();
+    };
+  }, []);
+  const [text, tone] = connected === undefined ? ['Connecting', ''] : connected ? ['Live', 'good'] : ['Offline', 'bad'];
+  return h('span', { class: `state ${tone}`, role: 'status' }, text);
 }

@@ -1,3 +1,5 @@
+import { h } from './dom.js';
+
 const PATHS = {
   overview: 'M4 4h6v8H4zM14 4h6v4h-6zM14 12h6v8h-6zM4 16h6v4H4z',
   chat: 'M4 5h16v11H10l-4 4v-4H4z',
@@ -17,12 +19,4 @@ const PATHS = {
 /** @typedef {keyof typeof PATHS} IconName */
 
 /** @param {IconName} name */
-export function icon(name) {
-  const namespace = 'http://www.w3.org/2000/svg';
-  const [svg, path] = [document.createElementNS(namespace, 'svg'), document.createElementNS(namespace, 'path')];
-  svg.setAttribute('viewBox', '0 0 24 24');
-  svg.setAttribute('aria-hidden', 'true');
-  path.setAttribute('d', PATHS[name]);
-  svg.append(path);
-  return svg;
-}
+export const icon = (name) => h('svg', { viewBox: '0 0 24 24', 'aria-hidden': true }, h('path', { d: PATHS[name] }));

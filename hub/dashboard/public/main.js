@@ -1,23 +1,21 @@
 // Chooses between the sign-in form and the dashboard.
+import { render } from 'preact';
 import { hasSession, hub, signIn } from './api.js';
-import { fill, h, messageOf } from './dom.js';
-import { updateTimes } from './format.js';
-import { frame } from './frame.js';
-import { login } from './views/login.js';
+import { h } from './dom.js';
+import { messageOf } from './errors.js';
+import { Frame } from './frame.js';
+import { guardGestures } from './pointer.js';
+import { Login } from './views/login.js';
 
-const app = document.getElementById('app') ?? h('div');
-let shown = new AbortController();
+const app = document.getElementById('app') ?? document.body;
 
 /** @param {string} [problem] */
 function show(problem) {
-  shown.abort();
-  shown = new AbortController();
-  fill(app, hasSession() ? frame(shown.signal) : login(show, problem));
-  document.getElementById('token')?.focus();
+  render(hasSession() ? h(Frame, {}) : h(Login, { onSignedIn: () => show(), problem }), app);
 }
 
 /** A link's code leaves the address bar before it is used. Returns whether there was one. */
-async function useLink() {
+async function followLink() {
   const code = /^#code=(.*)$/.exec(location.hash)?.[1];
   if (code === undefined) return false;
   history.replaceState(undefined, '', '#/overview');
@@ -25,7 +23,7 @@ async function useLink() {
   return true;
 }
 
+guardGestures();
 hub.addEventListener('signed-out', () => app.querySelector('.login') ?? show());
-addEventListener('hashchange', () => void useLink());
-setInterval(updateTimes, 20_000);
-if (!(await useLink())) show();
+addEventListener('hashchange', () => void followLink());
+if (!(await followLink())) show();

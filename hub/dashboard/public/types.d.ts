@@ -1,4 +1,5 @@
 // What the page reads from the hub's tools, and what a view is.
+import type { Attributes, ComponentChildren, JSX, VNode } from 'preact';
 import type { Step } from '../step.ts';
 
 export type { Step };
@@ -99,6 +100,7 @@ export interface Results {
     servers: Health[];
     queue: Record<'running' | 'waiting' | 'set_aside' | 'unsent' | 'failed_sends' | 'open_questions', number>;
   };
+  admin_names: Record<'groups' | 'callers' | 'chats', Record<string, string>>;
   admin_activity: { days: Day[] };
   admin_turns: { turns: Turn[]; next?: number };
   admin_trace: Turn & { result?: string; steps: Step[] };
@@ -132,19 +134,21 @@ export interface Results {
   memory_read: { uri: string; content: string; source?: { at: string; by: string; task?: number; outside?: boolean } };
 }
 
-export type Child = Node | string | number | false | null | undefined | Child[];
+export type Child = ComponentChildren;
 
-/** The part of the address after `#/name`. `signal` aborts when the view is left. */
+export interface Hyperscript {
+  <Tag extends keyof JSX.IntrinsicElements>(
+    tag: Tag,
+    attributes?: string | (JSX.IntrinsicElements[Tag] & Record<`data-${string}`, unknown>),
+    ...children: Child[]
+  ): VNode;
+  <Props>(component: (props: Props) => Child, props: Props & Attributes, ...children: Child[]): VNode;
+}
+
+/** The part of the address after `#/name`. */
 export interface Place {
   id?: string;
   query: URLSearchParams;
-  signal: AbortSignal;
-}
-
-export interface View {
-  node: HTMLElement;
-  /** Reads again whatever may have changed. It never rejects. */
-  refresh: () => Promise<unknown>;
 }
 
 export interface OfferedGroup {

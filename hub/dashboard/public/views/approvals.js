@@ -1,21 +1,22 @@
 /** @import { Approval } from '../types.js' */
 import { call, dataOf } from '../api.js';
-import { h, region } from '../dom.js';
+import { action, form } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { ago } from '../format.js';
-import { action, attempt, card, code, empty, notify, page, taskLink } from '../parts.js';
+import { notify } from '../notices.js';
+import { card, code, empty, list, page, taskLink } from '../parts.js';
 
 export function approvals() {
-  const list = region(
-    () => dataOf('admin_approvals'),
-    (found) =>
-      found.approvals.length > 0
-        ? found.approvals.map(approvalCard)
-        : card(
-            '',
-            empty('Nothing waits for you', 'When an agent needs a yes, answer here or in the chat where it asked.'),
-          ),
+  const nothing = empty(
+    'Nothing waits for you',
+    'When an agent needs a yes, answer here or in the chat where it asked.',
   );
-  return page('Approvals', 'Calls and questions that wait for an answer. A call runs exactly as it is shown.', list);
+  const open = region(
+    () => dataOf('admin_approvals'),
+    (found) => list(found.approvals, ({ id }) => id, approvalCard, card('', nothing)),
+  );
+  return page('Approvals', 'Calls and questions that wait for an answer. A call runs exactly as it is shown.', open);
 }
 
 /** @param {Approval} approval */
@@ -49,18 +50,12 @@ function verdicts({ id, group, answers = [], reading }) {
 
 /** @param {Approval} approval */
 function answerForm({ id, choices = [] }) {
-  const input = h('input', {
-    required: true,
-    'aria-label': 'Your answer',
-    placeholder: 'Your answer',
-    'data-key': `answer ${id}`,
-  });
-  const submit = attempt(async () => notify((await call('admin_decide', { id, answer: input.value })).text, 'good'));
-  return h(
-    'form',
-    { class: 'row', submit },
+  /** @param {import('../controls.js').Values} values */
+  const submit = async (values) =>
+    notify((await call('admin_decide', { id, answer: values.text('answer') })).text, 'good');
+  return form(
+    { label: 'Answer', layout: 'row', submit },
     choices.map((choice) => action(choice, 'admin_decide', { id, answer: choice })),
-    input,
-    h('button', 'primary', 'Answer'),
+    h('input', { name: 'answer', required: true, 'aria-label': 'Your answer', placeholder: 'Your answer' }),
   );
 }

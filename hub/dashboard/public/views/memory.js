@@ -1,7 +1,10 @@
 /** @import { Place, Results } from '../types.js' */
 import { dataOf } from '../api.js';
-import { h, region } from '../dom.js';
+import { form } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { ago } from '../format.js';
+import { callerName } from '../names.js';
 import { addressOf, badge, card, empty, link, page, taskLink } from '../parts.js';
 
 /** @param {Place} place */
@@ -10,33 +13,30 @@ export function memory({ query }) {
   const uri = query.get('uri');
   const number = Number(query.get('page') ?? 1);
   const input = h('input', {
+    name: 'q',
     type: 'search',
-    value: words,
+    defaultValue: words,
     'aria-label': 'Search memory',
     placeholder: 'Words to look for',
   });
-  /** @param {Event} event */
-  const submit = (event) => {
-    event.preventDefault();
-    location.hash = addressOf('memory', { q: input.value.trim() });
+  /** @param {import('../controls.js').Values} values */
+  const submit = ({ text }) => {
+    location.hash = addressOf('memory', { q: text('q').trim() });
   };
   const find = async () => {
     if (!words) return dataOf('memory_list', { page: number });
     const { results, ...paging } = await dataOf('memory_search', { query: words, page: number });
     return { notes: results, ...paging };
   };
-  const list = region(find, (found) => noteList(found, words, number));
-  const note = uri ? region(() => dataOf('memory_read', { uri }), noteCard) : undefined;
   // Searches and readings are in the audit log, so each is made once. Only the plain list stays live.
-  void note?.refresh();
-  if (words) void list.refresh();
-  const view = page(
+  const list = region(find, (found) => noteList(found, words, number), { once: Boolean(words) });
+  const note = uri && region(() => dataOf('memory_read', { uri }), noteCard, { once: true });
+  return page(
     'Memory',
     "Your own notes, those of main and of the rooms, and the shared ones. Other people's stay theirs.",
-    h('form', { class: 'row', role: 'search', submit }, input, h('button', 'primary', 'Search')),
-    note ? h('div', 'split', note.node, list.node) : list.node,
+    form({ label: 'Search', layout: 'row', role: 'search', submit }, input),
+    note ? h('div', 'split', note, list) : list,
   );
-  return words ? view : { ...view, refresh: list.refresh };
 }
 
 /**
@@ -56,7 +56,7 @@ function noteList({ notes, total, pages }, words, number) {
       uri,
       page: number > 1 ? String(number) : '',
     });
-    return h('li', {}, h('div', {}, name, snippet && h('small', {}, snippet)));
+    return h('li', { key: uri }, h('div', {}, name, snippet && h('small', {}, snippet)));
   });
   const next = number < pages && link('memory', 'Next page', { q: words, page: String(number + 1) });
   const more = pages > 1 && h('li', 'muted', `${total} in all, page ${number} of ${pages}. `, next);
@@ -65,7 +65,11 @@ function noteList({ notes, total, pages }, words, number) {
 
 /** @param {Results['memory_read']} note */
 function noteCard({ uri, content, source }) {
-  const origin = source && [`Saved by ${source.by} `, ago(source.at), source.task && [' in ', taskLink(source.task)]];
+  const origin = source && [
+    `Saved by ${callerName(source.by)} `,
+    ago(source.at),
+    source.task && [' in ', taskLink(source.task)],
+  ];
   return card(
     [uri, source?.outside && badge('outside data')],
     h('div', 'stack padded', h('p', 'prose', content), origin && h('small', {}, origin)),

@@ -1,49 +1,48 @@
+import { useState } from 'preact/hooks';
 import { call, dataOf } from '../api.js';
-import { fill, h } from '../dom.js';
-import { attempt, card, field } from '../parts.js';
+import { checkbox, field, form, select } from '../controls.js';
+import { h } from '../dom.js';
+import { card } from '../parts.js';
 
 const KINDS = { registry: 'Name in the registry', command: 'Command', url: 'URL', image: 'Container image' };
-const PLAIN = { autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false' };
+const PLAIN = /** @type {const} */ ({ autocomplete: 'off', autocapitalize: 'off', spellcheck: false });
 
 /** In two steps: the owner sees what will run before they type a secret for it. */
-export function newServer() {
-  const name = h('input', { ...PLAIN, required: true, placeholder: 'github' });
-  const kind = h(
-    'select',
-    {},
-    Object.entries(KINDS).map(([value, label]) => h('option', { value }, label)),
-  );
-  const what = h('input', { ...PLAIN, required: true });
-  const secrets = h('input', { ...PLAIN, placeholder: 'API_KEY, or Authorization' });
-  const env = h('textarea', { ...PLAIN, rows: '2', placeholder: 'NAME=value' });
-  const outcome = h('div', { class: 'outcome', role: 'status' });
-  const submit = attempt(async () => {
-    const pairs = env.value
+export function NewServer() {
+  const [next, setNext] = useState(/** @type {import('../types.js').Child} */ (undefined));
+  /** @param {import('../controls.js').Values} values */
+  const submit = async ({ text }) => {
+    const pairs = text('env')
       .split('\n')
       .filter((line) => line.trim())
       .map((line) => line.split(/=(.*)/, 2));
     const wish = {
-      name: name.value,
-      [kind.value]: what.value,
-      secrets: secrets.value.split(/[\s,]+/).filter(Boolean),
+      name: text('name'),
+      [text('kind')]: text('what'),
+      secrets: text('secrets')
+        .split(/[\s,]+/)
+        .filter(Boolean),
       env: Object.fromEntries(pairs.map(([variable = '', value = '']) => [variable.trim(), value])),
     };
     const preview = await dataOf('admin_server_add', { ...wish, dry_run: true });
-    const added = (/** @type {string} */ text) => {
-      form.reset();
-      fill(outcome, h('p', 'prose', text));
-    };
-    fill(outcome, confirmation(wish, preview, added));
-  });
-  const form = h(
-    'form',
-    { class: 'stack', submit, input: () => fill(outcome, []) },
-    h('div', 'fields', field('Name', name), field('Kind', kind), field('Names of its secrets', secrets)),
-    field('Registry name, command, URL or image', what),
-    field('Variables, one a line', env),
-    h('div', 'row', h('button', {}, 'Preview')),
+    setNext(confirmation(wish, preview, (said) => setNext(h('p', 'prose', said))));
+  };
+  const first = form(
+    { label: 'Preview', submit, onInput: () => setNext(undefined) },
+    h(
+      'div',
+      'fields',
+      field('Name', h('input', { ...PLAIN, name: 'name', required: true, placeholder: 'github' })),
+      field('Kind', select('kind', Object.entries(KINDS))),
+      field(
+        'Names of its secrets',
+        h('input', { ...PLAIN, name: 'secrets', placeholder: 'API_KEY, or Authorization' }),
+      ),
+    ),
+    field('Registry name, command, URL or image', h('input', { ...PLAIN, name: 'what', required: true })),
+    field('Variables, one a line', h('textarea', { ...PLAIN, name: 'env', rows: 2, placeholder: 'NAME=value' })),
   );
-  return card('New server', h('div', 'stack padded', form, outcome));
+  return card('New server', h('div', 'stack padded', first, h('div', { class: 'outcome', role: 'status' }, next)));
 }
 
 /**
@@ -52,28 +51,20 @@ export function newServer() {
  * @param {(text: string) => void} added
  */
 function confirmation(wish, { lines, notes, secrets, version }, added) {
-  const inputs = secrets.map((secret) => ({
-    ...secret,
-    input: h('input', { type: 'password', autocomplete: 'off', required: secret.required }),
-  }));
-  const reading = h('input', { type: 'checkbox' });
-  const submit = attempt(async () => {
-    const typed = Object.fromEntries(inputs.map(({ name, input }) => [name, input.value]));
-    added((await call('admin_server_add', { ...wish, version, typed, allow_reading: reading.checked })).text);
-  });
-  return h(
-    'form',
-    { class: 'stack', submit },
+  /** @param {import('../controls.js').Values} values */
+  const submit = async ({ text, checked }) => {
+    const typed = Object.fromEntries(secrets.map(({ name }) => [name, text(`secret ${name}`)]));
+    added((await call('admin_server_add', { ...wish, version, typed, allow_reading: checked('reading') })).text);
+  };
+  return form(
+    { label: 'Add server', submit, beside: checkbox('reading', 'Do not ask for its read-only tools') },
     h('pre', {}, lines.join('\n')),
     h('p', 'prose', notes.join(' ')),
-    inputs.map(({ name, description, required, input }) =>
-      field([name, !required && '(optional)', description].filter(Boolean).join(' '), input),
-    ),
-    h(
-      'div',
-      'row',
-      h('button', 'primary', 'Add server'),
-      h('label', 'row', reading, 'Do not ask for its read-only tools'),
+    secrets.map(({ name, description, required }) =>
+      field(
+        [name, !required && '(optional)', description].filter(Boolean).join(' '),
+        h('input', { name: `secret ${name}`, type: 'password', autocomplete: 'off', required }),
+      ),
     ),
   );
 }

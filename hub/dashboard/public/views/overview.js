@@ -1,7 +1,8 @@
 /** @import { Day, Results } from '../types.js' */
 import { dataOf } from '../api.js';
 import { activityCharts, sum } from '../chart.js';
-import { h, region } from '../dom.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { compact } from '../format.js';
 import { badge, card, code, link, page } from '../parts.js';
 import { turnTable } from './turns.js';
@@ -47,7 +48,7 @@ function tiles(queue, today) {
   const tile = (/** @type {(string | number)[]} */ [path, label, figure, note, tone]) =>
     h(
       'a',
-      { class: `card tile ${tone}`, href: `#/${path}`, 'data-key': `tile ${label}` },
+      { class: `card tile ${tone}`, href: `#/${path}` },
       h('span', {}, label),
       h('strong', {}, figure),
       h('small', {}, note),

@@ -1,50 +1,44 @@
 /** @import { Results } from '../types.js' */
 import { call, dataOf } from '../api.js';
-import { fill, h, region } from '../dom.js';
-import { action, attempt, badge, card, code, field, page, table } from '../parts.js';
+import { action, field, form, select } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
+import { groupName } from '../names.js';
+import { badge, card, code, page, table } from '../parts.js';
 
 export function people() {
-  const outcome = h('p', { class: 'outcome', role: 'status' });
-  const lists = region(
-    () => dataOf('groups_list'),
-    (found) => draw(found, outcome),
-  );
+  const lists = region(() => dataOf('groups_list'), draw);
   return page(
     'People and groups',
     'Each group has an agent, a workspace and a memory of its own.',
     lists,
-    invitation(outcome),
+    invitation(),
   );
 }
 
-/**
- * @param {Results['groups_list']} found
- * @param {HTMLElement} outcome Where a pairing code is shown.
- */
-function draw(found, outcome) {
-  const everyone = table(found.people, {
+/** @param {Results['groups_list']} found */
+function draw(found) {
+  const everyone = table(found.people, ({ id }) => id, {
     Name: ({ name }) => name,
     Tier: ({ tier }) => badge(tier),
-    Group: ({ group }) => group,
+    Group: ({ group }) => groupName(group),
     Accounts: ({ name, accounts }) => accounts.map((account) => accountRow(name, account)),
     Actions: ({ id, name, tier }) => {
       const other = tier === 'guest' ? 'member' : 'guest';
       const options = { confirm: `Make ${name} a ${other}?` };
-      const addAccount = attempt(async () => {
-        if (!confirm(`Whoever uses this code becomes ${name}, with all their rights, notes and conversations.`)) return;
-        fill(outcome, (await call('groups_invite', { account_of: id })).text);
-        outcome.scrollIntoView();
-      });
+      const warning = {
+        confirm: `Whoever uses this code becomes ${name}, with all their rights, notes and conversations.`,
+      };
       return h(
         'div',
         'row',
         tier !== 'owner' && action(`Make ${other}`, 'groups_set_tier', { person: id, tier: other }, options),
-        h('button', { click: addAccount }, 'Add an account'),
+        action('Add an account', 'groups_invite', { account_of: id }, warning),
       );
     },
   });
-  const groups = table(found.groups, {
-    Group: (group) => [group.id, ' ', group.is_admin && badge('admin')],
+  const groups = table(found.groups, ({ id }) => id, {
+    Group: (group) => [groupName(group.id), ' ', group.is_admin && badge('admin')],
     Kind: ({ person, chat }) => (person ? 'personal' : ['room ', chat && code(chat)]),
     Model: ({ model }) => model ?? h('span', 'muted', 'default'),
     Tools: ({ tools }) => (tools ? h('div', 'row', tools.map(code)) : h('span', 'muted', 'all')),
@@ -72,23 +66,19 @@ function accountRow(name, account) {
   );
 }
 
-/** @param {HTMLElement} outcome */
-function invitation(outcome) {
-  const name = h('input', { required: true, autocomplete: 'off' });
-  const tier = h(
-    'select',
-    {},
-    ['member', 'guest'].map((each) => h('option', {}, each)),
+function invitation() {
+  /** @param {import('../controls.js').Values} values */
+  const submit = async ({ text }) => (await call('groups_invite', { name: text('name'), tier: text('tier') })).text;
+  const invite = form(
+    { label: 'Make a pairing code', layout: 'fields', submit },
+    field('Name', h('input', { name: 'name', required: true, autocomplete: 'off' })),
+    field(
+      'Tier',
+      select('tier', [
+        ['member', 'member'],
+        ['guest', 'guest'],
+      ]),
+    ),
   );
-  const submit = attempt(async () => {
-    fill(outcome, (await call('groups_invite', { name: name.value, tier: tier.value })).text);
-  });
-  const form = h(
-    'form',
-    { class: 'fields', submit },
-    field('Name', name),
-    field('Tier', tier),
-    h('button', 'primary', 'Make a pairing code'),
-  );
-  return card('Invite someone', h('div', 'stack padded', form, outcome));
+  return card('Invite someone', h('div', 'padded', invite));
 }

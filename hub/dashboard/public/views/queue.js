@@ -1,8 +1,11 @@
 /** @import { Results } from '../types.js' */
 import { dataOf } from '../api.js';
-import { h, region } from '../dom.js';
+import { action } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { ago } from '../format.js';
-import { action, badge, card, empty, page, table, taskLink } from '../parts.js';
+import { groupName } from '../names.js';
+import { badge, card, empty, page, table, taskLink } from '../parts.js';
 
 export function queue() {
   return page(
@@ -16,10 +19,11 @@ export function queue() {
 function draw({ tasks, sends }) {
   const open = table(
     tasks.filter(({ state }) => state !== 'failed'),
+    ({ id }) => id,
     {
       Task: ({ id }) => taskLink(id),
       Kind: ({ kind }) => kind,
-      Group: ({ group }) => group,
+      Group: ({ group }) => groupName(group),
       State: ({ state }) => badge(state),
       Since: ({ created }) => ago(created),
       Actions: ({ state, group }) =>
@@ -35,9 +39,10 @@ function draw({ tasks, sends }) {
   );
   const setAside = table(
     tasks.filter(({ state }) => state === 'failed'),
+    ({ id }) => id,
     {
       Task: ({ id }) => taskLink(id),
-      Group: ({ group }) => group,
+      Group: ({ group }) => groupName(group),
       Cause: ({ result }) => result,
       When: ({ created }) => ago(created),
       Actions: ({ id }) => action('Retry', 'admin_retry', { task: id }),
@@ -46,6 +51,7 @@ function draw({ tasks, sends }) {
   );
   const unsent = table(
     sends,
+    ({ id }) => id,
     {
       To: ({ chat }) => chat,
       Message: ({ text, error }) => [text, error && h('small', 'bad', error)],

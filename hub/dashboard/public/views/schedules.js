@@ -1,8 +1,11 @@
 /** @import { Schedule } from '../types.js' */
 import { dataOf } from '../api.js';
-import { h, region } from '../dom.js';
+import { action } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { ago, clockTime } from '../format.js';
-import { action, badge, card, code, empty, link, page, table } from '../parts.js';
+import { groupName } from '../names.js';
+import { badge, card, code, empty, link, page, table } from '../parts.js';
 
 export function schedules() {
   const list = region(
@@ -16,8 +19,9 @@ export function schedules() {
 function scheduleTable(rows) {
   return table(
     rows,
+    ({ id }) => id,
     {
-      Prompt: ({ prompt, group }) => [h('p', 'prose', prompt), h('small', {}, `in ${group}`)],
+      Prompt: ({ prompt, group }) => [h('p', 'prose', prompt), h('small', {}, `in ${groupName(group)}`)],
       Timing: (row) => [code(row.schedule_value), h('small', {}, `${row.schedule_type}, ${row.timezone}`)],
       'Next run': ({ next_run: next, state }) => (next ? [ago(next), h('small', {}, clockTime(next))] : badge(state)),
       'Last runs': ({ last_runs: runs }) =>

@@ -1,23 +1,24 @@
 /** @import { Server } from '../types.js' */
 import { dataOf } from '../api.js';
-import { h, region } from '../dom.js';
+import { action } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { json } from '../format.js';
-import { action, badge, card, code, empty, page } from '../parts.js';
-import { newServer } from './new-server.js';
+import { badge, card, code, empty, list, page } from '../parts.js';
+import { NewServer } from './new-server.js';
 
 export function servers() {
   const advice = 'Add one below, or ask your agent to find one.';
-  const list = region(
+  const known = region(
     () => dataOf('admin_servers'),
-    (found) =>
-      found.servers.length > 0 ? found.servers.map(serverCard) : card('', empty('No third-party servers', advice)),
+    (found) => list(found.servers, ({ name }) => name, serverCard, card('', empty('No third-party servers', advice))),
   );
   const reload = h('div', 'row', action('Reload settings', 'admin_reload', {}));
   return page(
     'Servers',
     'Third-party MCP servers, how far each is trusted, and what it has changed.',
-    list,
-    newServer(),
+    known,
+    h(NewServer, {}),
     reload,
   );
 }

@@ -1,8 +1,11 @@
 /** @import { Results } from '../types.js' */
 import { dataOf } from '../api.js';
-import { fill, h, region } from '../dom.js';
+import { action, checkbox, field, form } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { ago } from '../format.js';
-import { action, attempt, card, code, empty, field, page, table } from '../parts.js';
+import { groupName } from '../names.js';
+import { card, code, empty, page, table } from '../parts.js';
 
 export function tokens() {
   const list = region(() => dataOf('admin_tokens'), draw);
@@ -13,10 +16,11 @@ export function tokens() {
 function draw(found) {
   const rows = table(
     found.tokens,
+    ({ name }) => name,
     {
       Name: ({ name, ask }) => [name, ask && h('small', {}, 'asks before each change')],
       Tools: ({ tools }) => h('div', 'row', tools.map(code)),
-      Group: ({ group }) => group,
+      Group: ({ group }) => groupName(group),
       Expires: ({ expires }) => (expires ? ago(expires) : h('span', 'muted', 'never')),
       Actions: ({ name }) =>
         action('Revoke', 'admin_token_revoke', { name }, { style: 'danger', confirm: `Revoke the token ${name}?` }),
@@ -27,37 +31,39 @@ function draw(found) {
 }
 
 function creation() {
-  const name = h('input', { required: true, autocomplete: 'off', placeholder: 'laptop' });
-  const tools = h('input', { required: true, placeholder: 'memory_*', autocapitalize: 'off' });
-  const group = h('input', { placeholder: 'main', autocapitalize: 'off' });
-  const expires = h('input', { placeholder: 'never, or 30d' });
-  const ask = h('input', { type: 'checkbox' });
-  const outcome = h('div', { class: 'outcome', role: 'status' });
-  const submit = attempt(async () => {
+  /** @param {import('../controls.js').Values} values */
+  const submit = async ({ text, checked }) => {
     const {
       token,
-      tools: given,
+      tools,
       unmatched = [],
     } = await dataOf('admin_token_create', {
-      name: name.value.trim(),
-      tools: tools.value.split(/[\s,]+/).filter(Boolean),
-      group: group.value.trim() || undefined,
-      expires: expires.value.trim().replace(/^never$/i, '') || undefined,
-      ask: ask.checked,
+      name: text('name').trim(),
+      tools: text('tools')
+        .split(/[\s,]+/)
+        .filter(Boolean),
+      group: text('group').trim() || undefined,
+      expires:
+        text('expires')
+          .trim()
+          .replace(/^never$/i, '') || undefined,
+      ask: checked('ask'),
     });
-    fill(outcome, [
+    return [
       h('p', {}, 'Copy this token now. It is not shown again.'),
       h('pre', 'secret', token),
-      given.length > 0 && h('p', {}, `It can use: ${given.join(', ')}`),
+      tools.length > 0 && h('p', {}, `It can use: ${tools.join(', ')}`),
       unmatched.length > 0 && h('p', 'warn', `No tool matches ${unmatched.join(', ')} yet.`),
-    ]);
-    form.reset();
-  });
-  const form = h(
-    'form',
-    { class: 'stack', submit },
-    h('div', 'fields', field('Name', name), field('Tools', tools), field('Group', group), field('Expires', expires)),
-    h('div', 'row', h('button', 'primary', 'Create token'), h('label', 'row', ask, 'Ask me before each change')),
+    ];
+  };
+  const fields = h(
+    'div',
+    'fields',
+    field('Name', h('input', { name: 'name', required: true, autocomplete: 'off', placeholder: 'laptop' })),
+    field('Tools', h('input', { name: 'tools', required: true, placeholder: 'memory_*', autocapitalize: 'off' })),
+    field('Group', h('input', { name: 'group', placeholder: 'main', autocapitalize: 'off' })),
+    field('Expires', h('input', { name: 'expires', placeholder: 'never, or 30d' })),
   );
-  return card('New token', h('div', 'stack padded', form, outcome));
+  const beside = checkbox('ask', 'Ask me before each change');
+  return card('New token', h('div', 'padded', form({ label: 'Create token', submit, reset: true, beside }, fields)));
 }

@@ -2,10 +2,13 @@
 /** @import { IconName } from '../icons.js' */
 /** @import { Child, Place, Results, Step } from '../types.js' */
 import { dataOf } from '../api.js';
-import { h, region } from '../dom.js';
+import { action } from '../controls.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { clockTime, duration, number, visible } from '../format.js';
 import { icon } from '../icons.js';
-import { action, badge, card, code, link, page, taskLink } from '../parts.js';
+import { callerName, chatName, groupName } from '../names.js';
+import { badge, card, code, link, page, taskLink } from '../parts.js';
 
 /** @param {Place} place */
 export function trace({ id }) {
@@ -17,8 +20,8 @@ export function trace({ id }) {
 function draw(turn) {
   const facts = {
     State: [badge(turn.state), ' ', turn.outside_data && badge('outside data')],
-    Group: turn.group,
-    From: `${turn.by} in ${turn.chat}`,
+    Group: groupName(turn.group),
+    From: `${callerName(turn.by)} in ${chatName(turn.chat)}`,
     Started: clockTime(turn.created),
     Took: duration(turn.duration_ms),
     Tokens: number(turn.tokens),
@@ -54,9 +57,8 @@ function draw(turn) {
  */
 function stepItem(step, totalMs) {
   const [symbol, title, body] = describe(step);
-  const bar = h('i');
-  bar.style.left = `${(100 * step.offset_ms) / totalMs}%`;
-  bar.style.width = `${(100 * (step.duration_ms ?? 0)) / totalMs}%`;
+  const percent = (ms = 0) => `${(100 * ms) / totalMs}%`;
+  const bar = h('i', { style: { left: percent(step.offset_ms), width: percent(step.duration_ms) } });
   const took = step.duration_ms === undefined ? '' : `, took ${duration(step.duration_ms)}`;
   return h(
     'li',

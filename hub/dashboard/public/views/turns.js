@@ -1,16 +1,18 @@
 /** @import { Place, Turn } from '../types.js' */
 import { dataOf } from '../api.js';
-import { h, region } from '../dom.js';
+import { region } from '../data.js';
+import { h } from '../dom.js';
 import { ago, duration, number } from '../format.js';
+import { groupName } from '../names.js';
 import { badge, card, empty, link, page, pager, table } from '../parts.js';
 
 /** @param {Place} place */
 export function turns({ query }) {
-  const list = region(
+  const found = region(
     () => dataOf('admin_turns', { limit: 50, before: query.get('before') }),
-    (found) => [card('', turnTable(found.turns)), pager('turns', query, found.next)],
+    ({ turns: rows, next }) => [card('', turnTable(rows)), pager('turns', query, next)],
   );
-  return page('Turns', 'Everything that an agent was asked. Open one to see it step by step.', list);
+  return page('Turns', 'Everything that an agent was asked. Open one to see it step by step.', found);
 }
 
 /** @param {Turn[]} rows */
@@ -19,9 +21,10 @@ export function turnTable(rows, brief = false) {
   const costs = brief ? {} : { Took: (turn) => duration(turn.duration_ms), Tokens: (turn) => number(turn.tokens) };
   return table(
     rows,
+    ({ id }) => id,
     {
       Request: ({ id, request }) => h('div', 'clip', link(`turns/${id}`, request || `Task ${id}`)),
-      Group: ({ group }) => group,
+      Group: ({ group }) => groupName(group),
       State: ({ state }) => badge(state),
       ...costs,
       When: ({ created }) => ago(created),

@@ -1,0 +1,79 @@
+// Reading from the hub, and reading again whenever it says that something has changed.
+/** @import { Child } from './types.js' */
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { h } from './dom.js';
+import { messageOf } from './errors.js';
+
+/** @type {Set<() => Promise<void>>} */
+const readers = new Set();
+
+/** Has everything on the page read again. It resolves once all of it is current, and never rejects. */
+export const refresh = () => Promise.all([...readers].map((read) => read()));
+
+/**
+ * Whoever asks while the work runs is served by one more run.
+ * @param {() => Promise<void>} work
+ */
+function oneAtATime(work) {
+  let last = Promise.resolve();
+  /** @type {Promise<void> | undefined} */
+  let next;
+  return () =>
+    (next ??= last = last.then(() => {
+      next = undefined;
+      return work();
+    }));
+}
+
+/**
+ * What was read last stays while a later reading fails.
+ * @template Data
+ * @param {() => Promise<Data>} load
+ * @param {{ on?: unknown, once?: boolean }} options It reads again when `on` changes and, unless `once`, when the hub does.
+ */
+export function useData(load, { on, once = false } = {}) {
+  const [state, setState] = useState(/** @type {{ data?: Data, problem?: string }} */ ({}));
+  const latest = useRef(load);
+  latest.current = load;
+  useLayoutEffect(() => {
+    let wanted = true;
+    const read = oneAtATime(async () => {
+      if (!wanted) return;
+      const outcome = await latest.current().then(
+        (data) => ({ data, problem: undefined }),
+        (error) => ({ problem: messageOf(error) }),
+      );
+      if (wanted) setState((before) => ({ ...before, ...outcome }));
+    });
+    if (!once) readers.add(read);
+    void read();
+    return () => {
+      wanted = false;
+      readers.delete(read);
+    };
+  }, [on, once]);
+  return state;
+}
+
+/**
+ * @template Data
+ * @param {{ load: () => Promise<Data>, draw: (data: Data) => Child, on?: unknown, once?: boolean }} props
+ */
+function Region({ load, draw, on, once }) {
+  const { data, problem } = useData(load, { on, once });
+  return h(
+    'div',
+    { class: 'stack', 'aria-busy': data === undefined && !problem ? true : undefined },
+    problem && h('p', { class: 'failure', role: 'alert' }, problem),
+    data !== undefined && draw(data),
+  );
+}
+
+/**
+ * A part of a view that stays current. `draw` is a plain function: what needs hooks is a component that it returns.
+ * @template Data
+ * @param {() => Promise<Data>} load
+ * @param {(data: Data) => Child} draw
+ * @param {Parameters<typeof useData>[1]} options
+ */
+export const region = (load, draw, options = {}) => h(Region, { load, draw, ...options });

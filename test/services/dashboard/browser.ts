@@ -1,0 +1,70 @@
+// The dashboard in a real Chromium. With DASHBOARD_SHOTS set to a folder, screenshots are saved there.
+import { join } from 'node:path';
+import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { debianPackages } from '../../support/install.ts';
+import type { World } from '../../support/world.ts';
+
+export const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
+export const PHONE = { viewport: { width: 375, height: 700 }, hasTouch: true, isMobile: true };
+
+let browser: Browser;
+
+/** Each test file calls this once. */
+export function withBrowser() {
+  beforeAll(async () => {
+    await debianPackages('chromium', 'fonts-liberation');
+    browser = await chromium.launch({ executablePath: '/usr/bin/chromium' });
+  });
+  afterAll(() => browser.close());
+}
+
+/** A page whose script errors, breaches of its policy and requests to anywhere but the hub fail the test. */
+export async function newPage(world: World, device: BrowserContextOptions = {}) {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, locale: 'en-GB', ...device });
+  const page = await context.newPage();
+  const problems: string[] = [];
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && problems.push(line.text()));
+  page.on('request', (request) => request.url().startsWith(world.url) || problems.push(request.url()));
+  page.setDefaultTimeout(60_000);
+  onTestFinished(async () => {
+    await context.close();
+    expect(problems).toEqual([]);
+  });
+  return page;
+}
+
+export async function signedIn(world: World, view = 'overview', device?: BrowserContextOptions) {
+  const page = await newPage(world, device);
+  await page.goto((await world.call('admin_login_link')).text);
+  await page.getByText('Live', { exact: true }).waitFor();
+  await open(page, view);
+  return page;
+}
+
+export async function open(page: Page, view: string) {
+  await page.goto(`${page.url().split('#')[0]}#/${view}`);
+  await page.locator(`nav a[aria-current][href="#/${view.split(/[/?]/)[0]}"]`).waitFor();
+  await expect.poll(() => page.locator('[aria-busy]').count()).toBe(0);
+}
+
+export const shown = (page: Page) => expect.poll(() => page.locator('main').innerText(), { timeout: 20_000 });
+
+/** Clicks a button and takes the pointer away, since the rows under a pointer keep their places. */
+export async function press(within: Page | Locator, name: string) {
+  const button = within.getByRole('button', { name, exact: true });
+  await button.click();
+  await button.page().mouse.move(0, 0);
+}
+
+/** Presses a button that asks first, and says yes. */
+export async function pressAndConfirm(within: Page | Locator, name: string) {
+  await press(within, name);
+  await press(within.locator('dialog').page().getByRole('dialog').last(), name);
+}
+
+export async function shoot(page: Page, name: string) {
+  const folder = process.env.DASHBOARD_SHOTS;
+  if (folder) await page.screenshot({ path: join(folder, `${name}.png`) });
+}
