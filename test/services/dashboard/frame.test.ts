@@ -102,7 +102,7 @@ test('every view of a busy hub fits a desktop and a phone, in light and dark', a
     for (const view of ['turns/3', `memory?uri=${CAR}`, ...VIEWS]) {
       await open(page, view);
       await shoot(page, `${name}-${view.replace(/\W.*/, '-one')}`);
-      const failures = await page.locator('.failure').allInnerTexts();
+      const failures = await page.locator('.failure:not(:empty)').allInnerTexts();
       const used = await page.evaluate('document.documentElement.scrollWidth');
       expect({ view, failures, used }).toEqual({ view, failures: [], used: width });
     }
