@@ -3,7 +3,7 @@ import { calling } from '../../fakes/model.ts';
 import { busyWorld, CAR } from '../../support/busy-world.ts';
 import { startWorld } from '../../support/start.ts';
 import { OWNER_TOKEN } from '../../support/world.ts';
-import { MARKUP, newPage, open, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
+import { MARKUP, newPage, open, PHONE, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
 
 const VIEWS = 'overview chat approvals queue turns schedules servers memory people tokens audit'.split(' ');
 
@@ -57,8 +57,7 @@ test('markup from people and models stays text, and long words stay inside a pho
   await world.say(MARKUP);
   await world.say(`SAY ${'long'.repeat(200)}`);
   await world.say(calling('messaging_ask', { question: MARKUP }));
-  const page = await signedIn(world);
-  await page.setViewportSize({ width: 375, height: 700 });
+  const page = await signedIn(world, 'overview', PHONE);
   for (const view of ['overview', 'chat', 'approvals', 'turns/1', 'schedules', `memory?uri=${CAR}`, 'turns']) {
     await open(page, view);
     await shown(page).toContain(MARKUP);

@@ -4,7 +4,7 @@ import { field, form, select } from '../controls.js';
 import { region } from '../data.js';
 import { h } from '../dom.js';
 import { ago, clockTime, duration, visible } from '../format.js';
-import { callerName, groupName } from '../names.js';
+import { allGroups, callerName, groupName } from '../names.js';
 import { addressOf, badge, card, code, empty, page, pager, table, taskLink } from '../parts.js';
 
 const STATES = ['ok', 'error', 'refused', 'parked', 'started', 'replayed'];
@@ -38,7 +38,7 @@ function filter(query) {
   return form(
     { label: 'Filter', layout: 'fields', role: 'search', submit },
     field('Tool', input('tool')),
-    field('Group', input('group')),
+    field('Group', select('group', [['', 'any'], ...allGroups()], query.get('group'))),
     field(
       'Outcome',
       select(
