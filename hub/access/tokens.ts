@@ -31,8 +31,6 @@ export const tokenTables: Migration[] = [
   },
 ];
 
-const UNEXPIRED = '(expires_at IS NULL OR expires_at > ?)';
-
 const tokenRow = z.object({
   id: z.number(),
   name: z.string(),
@@ -45,6 +43,7 @@ const tokenRow = z.object({
   client: z.string().optional(),
 });
 export type NamedToken = z.infer<typeof tokenRow>;
+const credentialRow = tokenRow.pick({ id: true, expiresAt: true });
 
 /** The agent sessions that a token acts for, each with the name that its harness knows it by. */
 export type SessionNames = ReadonlyMap<string, string | undefined>;
@@ -82,12 +81,20 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
   readonly #ownerHash: string;
   /** By hash. An agent's token is never stored: it ends with the agent or the hub. */
   readonly #agents = new Map<string, Bearer>();
+  readonly #withHash: (hash: string) => z.infer<typeof credentialRow> | undefined;
+  readonly #withId: (id: number) => NamedToken | undefined;
 
   constructor(store: Store, clock: Clock, ownerToken: string) {
     super();
     this.#store = store;
     this.#clock = clock;
     this.#ownerHash = hashOf(ownerToken);
+    this.#withHash = store.cached(
+      credentialRow,
+      `SELECT id, expires_at FROM tokens WHERE hash = ?1
+        UNION ALL SELECT token_id, expires_at FROM oauth_records WHERE kind = 'AccessToken' AND hash = ?1`,
+    );
+    this.#withId = store.cached(tokenRow, 'SELECT * FROM tokens WHERE id = ?');
   }
 
   identify(token: string | undefined): Bearer | undefined {
@@ -96,14 +103,7 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
     if (hashed === this.#ownerHash) return OWNER_BEARER;
     const agent = this.#agents.get(hashed);
     if (agent) return agent;
-    const tokenId = this.#store.number(
-      `SELECT id FROM tokens WHERE hash = ? AND ${UNEXPIRED}
-        UNION ALL SELECT token_id FROM oauth_records WHERE kind = 'AccessToken' AND hash = ? AND ${UNEXPIRED}`,
-      hashed,
-      this.#clock.now(),
-      hashed,
-      this.#clock.now(),
-    );
+    const tokenId = this.#unexpired(this.#withHash(hashed))?.id;
     return tokenId ? { kind: 'named', id: `token:${tokenId}`, tokenId } : undefined;
   }
 
@@ -119,7 +119,7 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
 
   /** A named token that has been neither revoked nor has expired. */
   get(id: number): NamedToken | undefined {
-    return this.#store.get(tokenRow, `SELECT * FROM tokens WHERE id = ? AND ${UNEXPIRED}`, id, this.#clock.now());
+    return this.#unexpired(this.#withId(id));
   }
 
   list(): NamedToken[] {
@@ -140,5 +140,9 @@ export class Tokens extends EventEmitter<{ revoked: [bearerId: string] }> {
     const id = this.#store.number('DELETE FROM tokens WHERE name = ? RETURNING id', name);
     if (!id) throw new Refusal(`There is no token called ${name}. "hubbub token list" shows them.`);
     this.#store.afterCommit(() => this.emit('revoked', `token:${id}`));
+  }
+
+  #unexpired<Row extends { expiresAt?: number }>(row: Row | undefined): Row | undefined {
+    return (row?.expiresAt ?? Infinity) > this.#clock.now() ? row : undefined;
   }
 }

@@ -57,14 +57,16 @@ export type GroupChanges = Partial<Omit<Group, 'id' | 'personId'>>;
 
 export class Groups extends EventEmitter<{ changed: [groupId: string]; deleted: [groupId: string] }> {
   readonly #store: Store;
+  readonly #withId: (id: string) => Group | undefined;
 
   constructor(store: Store) {
     super();
     this.#store = store;
+    this.#withId = store.cached(groupRow, 'SELECT * FROM groups WHERE id = ? AND NOT deleted');
   }
 
   get(id: string): Group | undefined {
-    return this.#store.get(groupRow, 'SELECT * FROM groups WHERE id = ? AND NOT deleted', id);
+    return this.#withId(id);
   }
 
   /** The group that someone means by an id or a name. */

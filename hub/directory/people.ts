@@ -31,14 +31,16 @@ const accountRow = z.object({ account: z.string(), fromSettings: boolColumn });
 export class People {
   readonly #store: Store;
   readonly #groups: Groups;
+  readonly #withId: (id: string) => Person | undefined;
 
   constructor(store: Store, groups: Groups) {
     this.#store = store;
     this.#groups = groups;
+    this.#withId = store.cached(personRow, 'SELECT * FROM people WHERE id = ?');
   }
 
   get(id: string): Person | undefined {
-    return this.#store.get(personRow, 'SELECT * FROM people WHERE id = ?', id);
+    return this.#withId(id);
   }
 
   /** Makes the accounts from the settings match them. Accounts that were paired stay. */

@@ -1,7 +1,8 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { z } from 'zod';
 import { openStore } from './open.ts';
 
 const FIRST = { version: 1, sql: 'CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT)' };
@@ -63,4 +64,33 @@ test('what is batched as the store closes is stored', async () => {
   const again = openStore(path, [FIRST]);
   expect(again.number('SELECT count(*) FROM notes')).toBe(2);
   await again.close();
+});
+
+test('a cached row outlives no write and no rollback, and a write of another process by a second at most', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const path = folder();
+  const [store, other] = [openStore(path, [FIRST]), openStore(path, [FIRST])];
+  const note = store.cached(z.object({ text: z.string() }), 'SELECT text FROM notes WHERE id = ?');
+  expect(note(1)).toBeUndefined();
+  other.insert('notes', { text: 'first' });
+  const first = note(1);
+  await store.batched(() => store.insert('notes', { text: 'journal' }));
+  expect(note(1)).toBe(first);
+
+  store.update('notes', 1, { text: 'second' });
+  expect(note(1)).toEqual({ text: 'second' });
+  const undone = () => {
+    store.update('notes', 1, { text: 'undone' });
+    throw new Error(note(1)?.text);
+  };
+  expect(() => store.transaction(undone)).toThrow('undone');
+  expect(note(1)).toEqual({ text: 'second' });
+
+  other.update('notes', 1, { text: 'third' });
+  vi.advanceTimersByTime(1001);
+  expect(note(1)).toEqual({ text: 'third' });
+  store.number('DELETE FROM notes WHERE id = 1 RETURNING id');
+  expect(note(1)).toBeUndefined();
+  await Promise.all([store.close(), other.close()]);
 });

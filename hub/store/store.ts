@@ -36,7 +36,12 @@ function sqliteCode(error: unknown): number {
 interface Prepared {
   statement: StatementSync;
   fields: string[];
+  /** What is not plainly a read, or a transaction's start or end, counts as a write. */
+  kind: 'reads' | 'frames' | 'writes';
 }
+
+/** How long `cached` may miss what another process has changed. */
+const CACHED_MS = 1000;
 
 export class Store {
   readonly database: DatabaseSync;
@@ -47,6 +52,8 @@ export class Store {
   /** What waits for the open transaction; `undefined` outside one. */
   #afterCommit?: (() => void)[];
   #batch?: { jobs: (() => void)[]; committed: Promise<void> };
+  /** Grows whenever a row that was read earlier may have changed. */
+  #writes = 0;
 
   constructor(database: DatabaseSync) {
     this.database = database;
@@ -61,6 +68,26 @@ export class Store {
     const { statement, fields } = this.#prepare(sql);
     const found = statement.get(...params.map(toSql));
     return found && row.parse(toFields(found, fields));
+  }
+
+  /**
+   * A `get` by one key, for rows that every request reads. It keeps what it finds until anything is written, so the
+   * rows are shared and must not be changed. What a transaction sees is not kept.
+   */
+  cached<T>(row: z.ZodType<T>, sql: string): (key: string | number) => T | undefined {
+    const rows = new Map<string | number, T>();
+    let valid = { writes: 0, until: 0 };
+    return (key) => {
+      if (this.#afterCommit) return this.get(row, sql, key);
+      const now = performance.now();
+      if (valid.writes !== this.#writes || valid.until < now) {
+        rows.clear();
+        valid = { writes: this.#writes, until: now + CACHED_MS };
+      }
+      const found = rows.get(key) ?? this.get(row, sql, key);
+      if (found !== undefined) rows.set(key, found);
+      return found;
+    };
   }
 
   /** The first column of the first row, for `count(*)`, `min(…)` and ids. */
@@ -107,7 +134,10 @@ export class Store {
     return this.#transaction(work, false);
   }
 
-  /** Runs `work` in one unflushed transaction with all else batched in this round of the event loop. If one fails, all do. */
+  /**
+   * Runs `work` in one unflushed transaction with all else batched in this round of the event loop. If one fails, all do.
+   * It is for the journal, and must change no row that `cached` reads.
+   */
   async batched<T>(work: () => T): Promise<T> {
     const jobs: (() => void)[] = [];
     const batch = (this.#batch ??= { jobs, committed: nextRound().then(() => this.#commitBatch(jobs)) });
@@ -152,17 +182,23 @@ export class Store {
 
   #commitBatch(jobs: (() => void)[]): void {
     this.#batch = undefined;
-    this.unflushed(() => jobs.forEach((job) => job()));
+    this.unflushed(() => {
+      const writes = this.#writes;
+      for (const job of jobs) job();
+      this.#writes = writes;
+    });
   }
 
   /** Every statement passes here just before it runs. Outside a transaction, `flushed` holds for its commit. */
   #prepare(sql: string, flushed = true): Prepared {
-    if (!this.#afterCommit && flushed !== this.#flushing) {
+    const prepared = this.#statements.get(sql) ?? this.#compile(sql);
+    if (prepared.kind === 'writes') this.#writes++;
+    if (prepared.kind !== 'reads' && !this.#afterCommit && flushed !== this.#flushing) {
       // SQLite applies this pragma when it is compiled, so it cannot be a prepared statement.
       this.database.exec(`PRAGMA synchronous = ${flushed ? 'FULL' : 'NORMAL'}`);
       this.#flushing = flushed;
     }
-    return this.#statements.get(sql) ?? this.#compile(sql);
+    return prepared;
   }
 
   #compile(sql: string): Prepared {
@@ -170,7 +206,8 @@ export class Store {
     const fields = statement
       .columns()
       .map(({ name }) => name.replace(/_(.)/g, (_, char: string) => char.toUpperCase()));
-    const prepared = { statement, fields };
+    const kind = sql.startsWith('SELECT') ? 'reads' : /^(BEGIN|COMMIT)/.test(sql) ? 'frames' : 'writes';
+    const prepared: Prepared = { statement, fields, kind };
     this.#statements.set(sql, prepared);
     return prepared;
   }
@@ -188,5 +225,7 @@ function toSql(value: Fields[string]): SQLInputValue {
 
 function toFields(row: Record<string, unknown>, fields: string[]): Record<string, unknown> {
   const values = Object.values(row);
-  return Object.fromEntries(fields.map((field, index) => [field, values[index] ?? undefined]));
+  const named: Record<string, unknown> = {};
+  for (const [index, field] of fields.entries()) named[field] = values[index] ?? undefined;
+  return named;
 }
