@@ -8,7 +8,7 @@ import { readSettings } from '../hub/config/settings.ts';
 import { checkServer } from '../hub/gateway/third-party/check.ts';
 import { startChild, type Child } from '../hub/runtime/child.ts';
 import { MINUTE_MS } from '../hub/runtime/clock.ts';
-import { FakeMcpServer, plainTool } from './fakes/mcp-server.ts';
+import { FakeMcpServer, plainTool, saying } from './fakes/mcp-server.ts';
 import { calling, NEVER } from './fakes/model.ts';
 import { isAlive } from './support/processes.ts';
 import { json } from './support/serve.ts';
@@ -140,6 +140,33 @@ test('a call that fails under way is not made again, and the caller is told that
 
   expect((await world.call('ext_work')).text).toContain('It may have run');
   expect(sent).toBe(1);
+});
+
+test('a call over HTTP follows a redirect, resumes a stream that broke, and does not wait on one that has ended', async () => {
+  const fake = await FakeMcpServer.start('moved', 'resumed', 'mute', 'garbled');
+  const world = await worldWith(fake);
+  const stream = { 'content-type': 'text/event-stream' };
+  const sent: string[] = [];
+  let answer = '';
+  fake.intercept = ({ url, headers }, response, body) => {
+    if (headers['last-event-id'] === 'e1') return response.writeHead(200, stream).end(`data: ${answer}\n\n`);
+    const { id, method, params } = JSON.parse(String(body) || '{}');
+    if (method !== 'tools/call') return false;
+    // Only `fetch` sends this header.
+    sent.push(headers['sec-fetch-mode'] ? 'by fetch' : params.name);
+    if (params.name === 'moved') return url === '/mcp' && response.writeHead(307, { location: '/mcp/' }).end();
+    if (params.name === 'mute') return response.writeHead(200, stream).end(': bye\n\n');
+    if (params.name === 'garbled') return (json(response, 200, { jsonrpc: '2.0', id, result: 5 }), true);
+    answer = JSON.stringify({ jsonrpc: '2.0', id, result: saying('after the break') });
+    response.writeHead(200, stream).write('id: e1\nretry: 1\ndata:\n\n', () => response.destroy());
+    return true;
+  };
+
+  expect((await world.call('ext_moved')).text).toBe('ran moved');
+  expect((await world.call('ext_resumed')).text).toBe('after the break');
+  for (const tool of ['ext_mute', 'ext_garbled'])
+    expect((await world.call(tool)).text).toMatch(/ended without an answer.*It may have run/);
+  expect(sent).toEqual(['moved', 'moved', 'resumed', 'mute', 'garbled']);
 });
 
 test('reload applies a changed .env, leaves the other servers alone, and reports tools or the cause', async () => {

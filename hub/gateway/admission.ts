@@ -95,7 +95,7 @@ export class Admission {
   #asking({ caller, tool, args }: ToolCall, entry: CatalogTool, assessment: Assessment, ask: Ask): Admitted['asking'] {
     const { summary, details, plan, grantsFor, effects = [] } = assessment;
     const destinations = new Set(effects.flatMap(({ destination }) => destination ?? []));
-    const target = assessment.target ?? [...destinations].toSorted().join();
+    const target = assessment.target ?? entry.tool.targetOf?.(args) ?? [...destinations].toSorted().join();
     const offersReading = entry.tool.claimsToRead && ask.grantable.some(({ kind }) => kind === 'calls');
     const reading = offersReading
       ? this.visible(caller)

@@ -64,6 +64,8 @@ export interface UpstreamTool extends Pick<
   addendum?: (caller: Caller) => string;
   /** The destination that a schedule's `allow` means, where that is no site or recipient. */
   destinationNamed?: (written: string, caller: Caller) => string;
+  /** An assessment's `target`, for a tool that works it out only when someone is asked. */
+  targetOf?: (args: Arguments) => string;
   /** Looks at a call before anyone is asked about it. It changes nothing, and throws a `Refusal` for one that cannot succeed. */
   assess(args: Arguments, caller: Caller, signal?: AbortSignal, call?: Assessed): Assessment | Promise<Assessment>;
 }
