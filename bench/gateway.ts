@@ -1,4 +1,5 @@
-// `echo` of server-everything over stdio: through the hub, with auth, policy and journal, and through two plain gateways.
+// `echo` of server-everything through the hub, with auth, policy and journal. Over stdio it is compared with two plain
+// bridges, and over Streamable HTTP with that server alone.
 import { join } from 'node:path';
 import { inParallel, openSession } from '../test/support/bare-client.ts';
 import { cached, run } from '../test/support/install.ts';
@@ -25,16 +26,22 @@ export async function gateway(): Promise<Row[]> {
     opened.use(await startServer([...program, '--port', `${port}`, ...args], `http://127.0.0.1:${port}`));
     return openSession(`http://127.0.0.1:${port}/mcp`);
   };
+  const httpPort = await freePort();
+  const httpUrl = `http://127.0.0.1:${httpPort}/mcp`;
+  opened.use(
+    await startServer(['--import', ON_LOOPBACK, server, 'streamableHttp'], httpUrl, { env: { PORT: `${httpPort}` } }),
+  );
   const world = await World.create({
     harness: 'opencode',
     ownProcess: true,
-    env: { MCP_SERVER_EVERYTHING_COMMAND: command },
+    env: { MCP_SERVER_EVERYTHING_COMMAND: command, MCP_SERVER_HTTP_URL: httpUrl },
   });
   opened.defer(() => world.close());
   await world.start();
-  await until(async () => !(await world.call('everything_echo', { message: 'up?' })).isError);
-  const { token } = (await world.call('admin_token_create', { name: 'bench', tools: ['everything_*'] })).data;
-  const sessions = {
+  const tools = ['everything_echo', 'http_echo'];
+  for (const tool of tools) await until(async () => !(await world.call(tool, { message: 'up?' })).isError);
+  const { token } = (await world.call('admin_token_create', { name: 'bench', tools })).data;
+  const overStdio = {
     hub: await openSession(`${world.url}/mcp/everything`, token),
     supergateway: await peer('supergateway', [
       '--stdio',
@@ -47,37 +54,50 @@ export async function gateway(): Promise<Row[]> {
     ]),
     'mcp-proxy': await peer('mcp-proxy', ['--host', '127.0.0.1', '--', process.execPath, server]),
   };
-  for (const session of Object.values(sessions)) opened.defer(() => session.close());
+  const overHttp = { hub: await openSession(`${world.url}/mcp/http`, token), alone: await openSession(httpUrl) };
+  for (const session of [overStdio, overHttp].flatMap(Object.values)) opened.defer(() => session.close());
 
-  const compare = ({ rounds, warmUp }: typeof ALONE, round: (echo: () => Promise<void>) => Promise<number>) => {
+  const compare = (
+    sessions: Record<string, typeof overHttp.hub>,
+    { rounds, warmUp }: typeof ALONE,
+    round: (echo: () => Promise<void>) => Promise<number>,
+  ) => {
     const contenders = Object.entries(sessions).map(([name, session]) => [
       name,
       () => round(() => session.call('echo', { message: 'hello' })),
     ]);
     return interleaved<string>(rounds, Object.fromEntries(contenders), warmUp);
   };
-  const { hub: rate, ...rates } = await compare(
-    TOGETHER,
-    async (echo) => (1000 * TOGETHER.calls) / (await timed(() => inParallel(TOGETHER.calls, 16, echo))),
-  );
-  const { hub: latency, ...latencies } = await compare(ALONE, async (echo) => {
+  const callsASecond = async (echo: () => Promise<void>) =>
+    (1000 * TOGETHER.calls) / (await timed(() => inParallel(TOGETHER.calls, 16, echo)));
+  const { hub: rate, ...rates } = await compare(overStdio, TOGETHER, callsASecond);
+  const { hub: latency, ...latencies } = await compare(overStdio, ALONE, async (echo) => {
     const each: number[] = [];
     await inParallel(ALONE.calls, 1, async () => each.push(await timed(echo)));
     return median(each);
   });
+  const httpRates = await compare(overHttp, TOGETHER, callsASecond);
   const [quickest, most] = Object.entries(rates).toSorted((a, b) => b[1] - a[1])[0]!;
   const [promptest, least] = Object.entries(latencies).toSorted((a, b) => a[1] - b[1])[0]!;
   return [
     {
-      measure: 'proxied `tools/call`, 16 in flight',
+      measure: '`tools/call` to a Streamable HTTP server, 16 in flight',
+      against: 'that server alone',
+      hub: httpRates.hub!,
+      other: httpRates.alone!,
+      unit: 'calls/s',
+      target: { atLeast: 0.6 },
+    },
+    {
+      measure: '`tools/call` to a stdio server, 16 in flight',
       against: quickest,
       hub: rate!,
       other: most,
       unit: 'calls/s',
-      target: { atLeast: 1 },
+      target: { atLeast: 1.5 },
     },
     {
-      measure: 'proxied `tools/call`, median of one in flight',
+      measure: '`tools/call` to a stdio server, median of one in flight',
       against: promptest,
       hub: latency!,
       other: least,

@@ -54,8 +54,16 @@ export async function freePort() {
 }
 
 /** Starts a Node program in a process group of its own, and resolves once `url` answers. */
-export async function startServer(args: string[], url: string, probe?: RequestInit) {
-  const child = spawn(process.execPath, args, { detached: true, stdio: ['pipe', 'ignore', 'inherit'] });
+export async function startServer(
+  args: string[],
+  url: string,
+  { probe, env }: { probe?: RequestInit; env?: NodeJS.ProcessEnv } = {},
+) {
+  const child = spawn(process.execPath, args, {
+    env: { ...process.env, ...env },
+    detached: true,
+    stdio: ['pipe', 'ignore', 'inherit'],
+  });
   const exited = once(child, 'exit');
   await until(
     () =>

@@ -38,8 +38,7 @@ export async function modelProxy(): Promise<Row[]> {
   const relay = `http://127.0.0.1:${await freePort()}`;
   opened.use(
     await startServer([join(ROOT, 'bench/bare-server.js'), new URL(relay).port, provider.url], relay, {
-      method: 'POST',
-      body: BODY,
+      probe: { method: 'POST', body: BODY },
     }),
   );
 
