@@ -13,6 +13,7 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund && rm -rf /root/.npm
 COPY . .
+RUN node cmd/launcher/stripped.js
 RUN install -m 755 cmd/launcher/container.sh /usr/local/bin/hubbub && install -d -o node -g node /data
 
 ENV DATA_DIR=/data HUB_HOST=0.0.0.0

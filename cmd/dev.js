@@ -1,8 +1,9 @@
 // Runs a development command, such as `vitest run`, on the right Node and with everything installed.
 import { delimiter, dirname, join } from 'node:path';
-import { installMissing, root } from './launcher/dependencies.js';
+import { installMissing } from './launcher/dependencies.js';
 import { handOver } from './launcher/hand-over.js';
 import { ensureNode } from './launcher/node.js';
+import { root } from './launcher/root.js';
 
 await ensureNode();
 installMissing({ dev: true });

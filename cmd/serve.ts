@@ -3,10 +3,13 @@ import { once } from 'node:events';
 import type { Settings } from '../hub/config/settings.ts';
 import { describeError } from '../hub/runtime/errors.ts';
 import { startHub, type Hub, type HubOptions } from './hub.ts';
+import { giveBackMemory } from './settle.ts';
 import { waitWhileHeld } from './upgrade/hold.ts';
 
 /** After this long a shutdown stops waiting. Everything that matters is stored already. */
 const SHUTDOWN_MS = 8000;
+/** By then the channels have connected. */
+const SETTLED_MS = 3000;
 
 export function inTerminal(): boolean {
   return process.stdin.isTTY && process.stdout.isTTY;
@@ -26,6 +29,7 @@ export async function serve(
     beforeWork: ({ log }) => waitWhileHeld(settings.hub.dataDir, log, stopping.signal),
   });
   process.on('unhandledRejection', (error) => hub.log.error('system', `Unhandled failure: ${describeError(error)}`));
+  setTimeout(giveBackMemory, SETTLED_MS).unref();
   void meanwhile?.(hub);
   await stopped;
   hub.log.info('system', 'Stopping');

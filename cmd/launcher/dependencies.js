@@ -1,17 +1,11 @@
 // Installs a clone's dependencies when they are missing or outdated. Every version in package.json is exact.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
+import { root } from './root.js';
 
-export const root = fileURLToPath(new URL('../..', import.meta.url));
 /** There while npm works. An installation that was cut off can look complete. */
 const UNFINISHED = join(root, '.installing');
-
-/** @returns {boolean} False in the installed package. */
-export function isClone() {
-  return !root.split(sep).includes('node_modules');
-}
 
 /** @param {{ dev: boolean }} wanted */
 export function installMissing({ dev }) {

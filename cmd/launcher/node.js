@@ -7,17 +7,31 @@ import { handOver } from './hand-over.js';
 
 const PINNED = '24.16.0';
 /** The first release in which type stripping and the compile cache are both stable. */
-const OLDEST = [24, 12];
+const OLDEST = { major: 24, minor: 12 };
 
 /** @returns {Promise<void>} Resolves only in a process whose Node is new enough. */
 export async function ensureNode() {
-  if (process.versions.node.localeCompare(OLDEST.join('.'), 'en', { numeric: true }) >= 0) return dieWithLauncher();
+  if (isNewEnough()) return dieWithLauncher();
+  const env = { ...process.env, PATH: pathWithNode() };
+  await handOver(pinnedNode(), process.argv.slice(1), { env, stdio: ['inherit', 'inherit', 'inherit', 'ipc'] });
+}
+
+/** `PATH`, with the pinned Node before the rest if this one is too old. */
+export function pathWithNode() {
+  return isNewEnough() ? process.env.PATH : [dirname(pinnedNode()), process.env.PATH].join(delimiter);
+}
+
+function isNewEnough() {
+  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+  return major === OLDEST.major ? minor >= OLDEST.minor : major > OLDEST.major;
+}
+
+function pinnedNode() {
   const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'hubbub');
   const home = join(cache, `node-${PINNED}`);
   const node = join(home, 'bin', 'node');
   if (!existsSync(node)) fetchNode(cache, home);
-  const env = { ...process.env, PATH: [dirname(node), process.env.PATH].join(delimiter) };
-  await handOver(node, process.argv.slice(1), { env, stdio: ['inherit', 'inherit', 'inherit', 'ipc'] });
+  return node;
 }
 
 /** SIGKILL cannot be forwarded, so the process that was handed over to watches its channel to the launcher. */

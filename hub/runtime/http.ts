@@ -1,7 +1,8 @@
 // The little that every HTTP route shares.
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { describeError, errorCode, Refusal } from './errors.ts';
 import type { Log } from './log.ts';
+import { http } from './node-http.ts';
 
 export type Route = (request: IncomingMessage, response: ServerResponse, path: string) => void | Promise<void>;
 
@@ -36,7 +37,7 @@ export function httpServer(route: Route, log: Log): Server {
       sendJson(response, known.status, { jsonrpc: '2.0', id: null, error: { code: -32000, message: known.message } });
     }
   };
-  return createServer({ keepAliveTimeout: 65_000 }, (request, response) => void serve(request, response));
+  return http.createServer({ keepAliveTimeout: 65_000 }, (request, response) => void serve(request, response));
 }
 
 export async function listen(address: { host: string; port: number }, route: Route, log: Log): Promise<Listener> {

@@ -5,9 +5,7 @@ import { join, resolve, sep } from 'node:path';
 export const PACKAGE_ROOT = resolve(import.meta.dirname, '../..');
 export const IS_CLONE = !PACKAGE_ROOT.split(sep).includes('node_modules');
 /** What another Node process or thread needs to run this copy's sources. */
-export const NODE_OPTIONS = IS_CLONE
-  ? []
-  : ['--import', new URL('../../cmd/launcher/strip-types.js', import.meta.url).href];
+export const NODE_OPTIONS = ['--import', new URL('../../cmd/launcher/loader.js', import.meta.url).href];
 
 const manifest: { version: string; dependencies: Record<string, string> } = JSON.parse(
   readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8'),

@@ -8,6 +8,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { startHub, type Hub } from '../../cmd/hub.ts';
 import { loadSettings } from '../../hub/config/settings.ts';
 import { textOf } from '../../hub/gateway/upstream.ts';
+import { NODE_OPTIONS } from '../../hub/runtime/package.ts';
 import { scriptedHarness } from '../fakes/harness.ts';
 import { FakeModel, MODEL_KEY } from '../fakes/model.ts';
 import { BOT_TOKEN, FakeTelegram, type Place } from '../fakes/telegram.ts';
@@ -172,7 +173,8 @@ export class World {
   }
 
   #command(entry: string, args: string[]): [string, string[]] {
-    const [program = '', ...rest] = [...(this.#options.prefix ?? []), process.execPath, join(ROOT, entry), ...args];
+    const node = [process.execPath, ...(entry.endsWith('.ts') ? NODE_OPTIONS : [])];
+    const [program = '', ...rest] = [...(this.#options.prefix ?? []), ...node, join(ROOT, entry), ...args];
     return [program, rest];
   }
 
