@@ -6,7 +6,7 @@ import type { Caps } from '../../hub/access/caps.ts';
 import { mayLeak } from '../../hub/access/flow.ts';
 import type { Journal } from '../../hub/access/journal.ts';
 import type { Question, Questions } from '../../hub/approvals/questions.ts';
-import { defused, type Prompts } from '../../hub/config/prompts.ts';
+import { defused } from '../../hub/config/prompts.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
@@ -26,7 +26,6 @@ export interface BackgroundDeps {
   caps: Caps;
   addresses: Addresses;
   worker: Worker;
-  prompts: Prompts;
   clock: Clock;
 }
 

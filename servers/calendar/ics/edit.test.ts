@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { vcalendar, vevent } from '../../../test/support/ics.ts';
 import { namedZone, readWhen } from '../times.ts';
 import { View } from '../view.ts';
-import { createEvent, deleteEvent, updateEvent, type Target } from './edit.ts';
+import { createEvent, deleteEvent, updateEvent } from './edit.ts';
+import type { Target } from './event-file.ts';
 import { readEvents } from './read.ts';
 
 const timeZone = 'Europe/Berlin';
