@@ -61,7 +61,7 @@ const HOSTED: Record<string, string> = {
 function signInSteps(name: string, where: string, settings: Settings): string {
   if (!settings.hub.publicUrl?.startsWith('https:'))
     throw new Refusal(
-      `${name} reaches the hub from the internet, over HTTPS. Put a proxy in front of the hub, set HUB_PUBLIC_URL to its https:// address, and restart. docs/clients.md shows how.`,
+      `${name} reaches the hub from the internet, over HTTPS. Put a proxy in front of the hub, set HUB_PUBLIC_URL to its https:// address, and restart. docs/sign-in.md shows how.`,
     );
   return [
     `1. ${where}`,

@@ -24,7 +24,9 @@ export async function installService(): Promise<void> {
   if (before && existsSync(before.folder) && !belongsHere(before, settings))
     throw new Refusal(`The service runs the hub in ${before.folder}. Run "hubbub service uninstall" first.`);
   if (!before?.active && (await askHub(settings)).running)
-    throw new Refusal(`Something already runs at ${hubUrl(settings)}. Stop that hub, or change HUB_PORT in .env.`);
+    throw new Refusal(
+      `Something already runs at ${hubUrl(settings)}. If that is this hub, stop it with Ctrl-C in its terminal. If not, change HUB_PORT in .env.`,
+    );
 
   const replaced = before && readFileSync(manager.file, 'utf8');
   if (before?.active) await manager.stop();

@@ -2,6 +2,7 @@
 import { intro, outro } from '@clack/prompts';
 import { loadSettings, processSource, type Settings } from '../../hub/config/settings.ts';
 import { describeError, Refusal } from '../../hub/runtime/errors.ts';
+import { IS_CLONE } from '../../hub/runtime/package.ts';
 import { chat } from '../chat.ts';
 import { dashboardLink } from '../dashboard.ts';
 import { withHub } from '../hub-client.ts';
@@ -16,6 +17,9 @@ import { askForModel } from './model.ts';
 import { PARTS } from './parts.ts';
 import { askForSearch } from './search.ts';
 import { askForTimeZone } from './time-zone.ts';
+
+const ALIAS_ADVICE = `In a clone, "hubbub" is "node cmd/hubbub.js". To have it by that name, run this in the clone:
+alias hubbub='node cmd/hubbub.js'`;
 
 /** An import may have brought one. */
 export async function askForFirstChannel(interview: Interview): Promise<Values> {
@@ -48,8 +52,10 @@ export async function setup(part?: string): Promise<void> {
   await askAndSave(interview, ask && [ask]);
   const settings = loadSettings();
   if (await withHub(async () => true, settings).catch(() => false))
-    return outro('A hub is running already. Restart it to use these settings.');
-  if (ask) return outro('Done. Start the hub with "hubbub start".');
+    return outro(
+      'A hub is running, and takes these settings at its next start.\n   Stop it with Ctrl-C and start it again; "hubbub service install" restarts a service.',
+    );
+  if (ask) return outro('Done. Start the hub with "hubbub start", or as a service with "hubbub service install".');
   await serveWithChat(settings, interview);
 }
 
@@ -68,7 +74,8 @@ async function serveWithChat(settings: Settings, interview: Interview): Promise<
     for (const text of announced) interview.say('success', text);
     const link = await dashboardLink(settings);
     interview.say('info', `Dashboard: ${link}\nThe link works once; "hubbub dashboard" makes another.`);
-    outro('The hub is running.');
+    if (IS_CLONE) interview.say('info', ALIAS_ADVICE);
+    outro('The hub is running. Ctrl-C leaves the chat, and a second Ctrl-C stops the hub.');
     stage = 'chat';
     if (settings.models.model) await chat(settings);
   };
