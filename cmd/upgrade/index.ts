@@ -82,7 +82,7 @@ async function runningService(settings: Settings): Promise<Manager | undefined> 
 async function agree({ from, to, changelogs }: Release, { yes }: UpgradeOptions): Promise<void> {
   const steps = upgradeSteps(changelogs);
   print(`From ${from} to ${to}, the changelog has ${steps.length > 0 ? 'these' : 'no'} upgrade steps.`);
-  if (steps.length > 0) print(`\n${steps.join('\n')}\n`);
+  if (steps.length > 0) print(`\n${steps.join('\n\n')}\n`);
   if (yes) return;
   if (!inTerminal()) throw new Refusal('Nothing was changed. Add --yes to upgrade.');
   if ((await confirm({ message: 'Upgrade now?' })) !== true) throw new Refusal('Nothing was changed.');

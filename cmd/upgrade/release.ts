@@ -16,18 +16,25 @@ export interface Release {
   discard(): void;
 }
 
-/** What stands under an "Upgrading" heading in the new changelog, and did not in the old. */
+/** What stands under an "Upgrading" heading in the new changelog and did not in the old, with the subheadings above it. */
 export function upgradeSteps({ from, to }: Release['changelogs']): string[] {
-  const known = new Set(stepsIn(from));
-  return stepsIn(to).filter((step) => !known.has(step));
+  const known = new Set(stepsIn(from).map(({ text }) => text));
+  const fresh = stepsIn(to).filter(({ text }) => !known.has(text));
+  return [...Map.groupBy(fresh, ({ subheading }) => subheading)].map(([subheading, steps]) =>
+    [...(subheading ? [`${subheading}:`] : []), ...steps.map(({ text }) => text)].join('\n'),
+  );
 }
 
-function stepsIn(changelog: string): string[] {
-  let upgrading = false;
+function stepsIn(changelog: string): { subheading: string; text: string }[] {
+  let upgradingDepth = Infinity;
+  let subheading = '';
   return Lexer.lex(changelog).flatMap((token) => {
-    if (token.type === 'heading') upgrading = token.text === 'Upgrading';
-    if (!upgrading || ['heading', 'space'].includes(token.type)) return [];
+    if (token.type === 'heading') {
+      subheading = token.depth > upgradingDepth ? token.text : '';
+      if (!subheading) upgradingDepth = token.text === 'Upgrading' ? token.depth : Infinity;
+    }
+    if (upgradingDepth === Infinity || ['heading', 'space'].includes(token.type)) return [];
     const parts: { raw: string }[] = token.type === 'list' ? token.items : [token];
-    return parts.map(({ raw }) => raw.trim());
+    return parts.map(({ raw }) => ({ subheading, text: raw.trim() }));
   });
 }
