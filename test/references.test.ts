@@ -59,7 +59,7 @@ test('the tool reference lists every built-in tool as the code defines it', asyn
 });
 
 test('every link between the docs leads to a page, and to a heading that it has', () => {
-  const broken = globSync('{README.md,docs/*.md,*/README.md}', { cwd: ROOT }).flatMap((page) =>
+  const broken = globSync('{*.md,docs/*.md,*/README.md}', { cwd: ROOT }).flatMap((page) =>
     [...read(page).matchAll(/\]\((?!\w+:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, path, anchor]) => {
       const target = path ? join(dirname(page), path) : page;
       if (!existsSync(join(ROOT, target))) return [page + link];
@@ -77,6 +77,14 @@ test('every link between the docs leads to a page, and to a heading that it has'
     }),
   );
   expect(broken).toEqual([]);
+});
+
+test('the README links to every page, and a page that a message names exists', () => {
+  const pages = globSync('docs/*.md', { cwd: ROOT });
+  expect(pages.filter((page) => !read('README.md').includes(`(${page}`))).toEqual([]);
+  const sources = globSync('{cmd,hub,servers}/**/*.ts', { cwd: ROOT }).filter((path) => !path.endsWith('.test.ts'));
+  const named = sources.flatMap((path) => read(path).match(/(?<![\w/"])docs\/[\w-]+\.md/g) ?? []);
+  expect(named.filter((page) => !pages.includes(page))).toEqual([]);
 });
 
 test("every command's help describes it, with an example", async () => {
