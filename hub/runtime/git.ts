@@ -4,6 +4,7 @@ import { delimiter, dirname, isAbsolute } from 'node:path';
 import type { Readable } from 'node:stream';
 import { findProgram, startChild, type Child } from './child.ts';
 import { Refusal } from './errors.ts';
+import { collectUpTo } from './streams.ts';
 import { counted, oneLine } from './text.ts';
 
 const DEADLINE_MS = 120_000;
@@ -44,16 +45,13 @@ export class GitFailure extends Refusal {}
 /** Resolves with git's output. */
 export async function git(args: string[], options: GitOptions): Promise<Buffer> {
   const { output, done, stop } = startGit(args, options);
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of output) {
-    chunks.push(chunk);
-    if ((bytes += chunk.length) <= MAX_OUTPUT_BYTES) continue;
+  const bytes = await collectUpTo(output, MAX_OUTPUT_BYTES);
+  if (!bytes) {
     await stop();
     throw new Refusal(`git ${args[0]} gave more than ${MAX_OUTPUT_BYTES / 2 ** 20} MB. Ask for less at once.`);
   }
   await done;
-  return Buffer.concat(chunks);
+  return bytes;
 }
 
 /** For output of any size. `done` rejects if git fails, runs out of time or is aborted. */

@@ -6,6 +6,7 @@ import { unlessAborted } from './abort.ts';
 import { startChild, type Child } from './child.ts';
 import { Refusal } from './errors.ts';
 import { NODE_OPTIONS } from './package.ts';
+import { collectUpTo } from './streams.ts';
 
 /** The rest is for the runtime itself and for buffers. */
 const HEAP_SHARE = 2 / 3;
@@ -59,16 +60,11 @@ async function answerOf(
   child: Child,
   { module, maxMemoryMb, tooLarge }: IsolatedJob<unknown>,
 ): Promise<z.infer<typeof answerSchema>> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of child.stdout) {
-    bytes += chunk.length;
-    // The hub has to hold the answer, and is meant to stay far smaller than the child may grow.
-    if (bytes > (maxMemoryMb * 2 ** 20) / 16) return { refusal: tooLarge };
-    chunks.push(chunk);
-  }
+  // The hub has to hold the answer, and is meant to stay far smaller than the child may grow.
+  const bytes = await collectUpTo(child.stdout, (maxMemoryMb * 2 ** 20) / 16);
+  if (!bytes) return { refusal: tooLarge };
   const ending = await child.exited;
   if (OUT_OF_MEMORY.test(ending)) return { refusal: tooLarge };
   if (ending !== 'exit code 0') return { error: `${module} ended with ${ending}` };
-  return answerSchema.parse(deserialize(Buffer.concat(chunks)));
+  return answerSchema.parse(deserialize(bytes));
 }

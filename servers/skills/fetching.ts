@@ -22,6 +22,7 @@ import { SKILL_FILE } from './library.ts';
 import { repositoryEntries } from './repository.ts';
 import { sourceOf, type Source } from './source.ts';
 import { FILE_LIMIT, MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
+import { collectUpTo } from '../../hub/runtime/streams.ts';
 
 const TIMEOUT_MS = 2 * MINUTE_MS;
 
@@ -107,14 +108,9 @@ async function attached({ transcript, files }: FetchDeps, name: string, { via, g
 async function download(start: URL, options: RequestOptions): Promise<Buffer> {
   try {
     return await request(start, options, async (response) => {
-      const chunks: Buffer[] = [];
-      let size = 0;
-      for await (const chunk of unpacked(response)) {
-        chunks.push(chunk);
-        if ((size += chunk.length) > MAX_FILE_BYTES)
-          throw new Refusal(`${start.href} is too large: the limit is ${FILE_LIMIT}. Give the skill's folder alone.`);
-      }
-      return Buffer.concat(chunks);
+      const bytes = await collectUpTo(unpacked(response), MAX_FILE_BYTES);
+      if (bytes) return bytes;
+      throw new Refusal(`${start.href} is too large: the limit is ${FILE_LIMIT}. Give the skill's folder alone.`);
     });
   } catch (error) {
     if (error instanceof Refusal) throw error;
