@@ -13,6 +13,9 @@ export const AGENT_PORT = 4096;
 export const HUB_PORT = 4097;
 export const PROXY_PORT = 4098;
 
+/** What an agent calls the hub's MCP endpoint. Runtimes put it before each tool's name. */
+export const MCP_NAME = 'hub';
+
 /** The files of a workspace that an agent loads by itself. */
 export const INSTRUCTIONS_FILE = 'AGENTS.md';
 export const TOOLS_FILE = 'opencode.json';
@@ -26,6 +29,8 @@ export interface ContractModel {
   url: string;
   contextTokens: number;
   outputTokens: number;
+  /** Exactly one is. */
+  default: boolean;
 }
 
 /** `agent.json`. It holds no credential. */

@@ -58,6 +58,7 @@ async function straightToOpenCode(world: World, opened: AsyncDisposableStack) {
   const log = createLog(settings.hub.log, settings.secrets, process.stderr);
   const secrets = { token: MODEL_KEY, password: 'x' };
   const running = await new Launcher({ settings, sandbox, log }).launch({
+    runtime: 'opencode',
     groupId: 'straight',
     shell: false,
     contract: () => straight,

@@ -6,6 +6,9 @@ import { Grants } from '../hub/approvals/grants.ts';
 import { Questions } from '../hub/approvals/questions.ts';
 import { Rights } from '../hub/access/rights.ts';
 import { ensureOwnerToken, Tokens } from '../hub/access/tokens.ts';
+import type { Seat } from '../hub/harnesses/agents/pool.ts';
+import type { Harness } from '../hub/harnesses/harness.ts';
+import type { Runtime } from '../hub/config/images.ts';
 import { Harnesses, type HarnessLoaders } from '../hub/harnesses/harnesses.ts';
 import { Sessions } from '../hub/sessions/sessions.ts';
 import { attachedFiles } from '../hub/turns/attached-files.ts';
@@ -135,7 +138,12 @@ function withRecords(opened: Opened) {
 
 function withGateway(deps: ReturnType<typeof withRecords>) {
   const budgets = new Budgets({ ...deps, settings: deps.settings.models });
-  const models = new Models({ ...deps, budgets, settings: deps.settings.models });
+  const models = new Models({
+    ...deps,
+    budgets,
+    settings: deps.settings.models,
+    harness: deps.settings.agents.harness,
+  });
   const catalog = new Catalog();
   const agentResults = new AgentResults(deps.prompts);
   const gateway = new Gateway({ ...deps, catalog, agentResults, clientApprovals: new ClientApprovals(deps) });
@@ -148,8 +156,15 @@ function withAgents(deps: ReturnType<typeof withGateway>) {
   const { settings, channels, sandbox, catalog } = deps;
   const contextBuilder = new ContextBuilder({ ...deps, settings: settings.hub, attachedFiles: attachedFiles(deps) });
   contextBuilder.addSource(serverContext(deps));
+  const pooled = { ...deps, seats: new Set<Seat>() };
+  const acp = (runtime: Runtime) => async (): Promise<Harness> =>
+    (await import('../hub/harnesses/acp/index.ts')).acpHarness(pooled, runtime);
   const harnesses = new Harnesses({
-    opencode: async () => new (await import('../hub/harnesses/opencode/index.ts')).OpenCodeHarness(deps),
+    opencode: async () => (await import('../hub/harnesses/opencode/index.ts')).openCodeHarness(pooled),
+    'claude-code': acp('claude-code'),
+    codex: acp('codex'),
+    adk: acp('adk'),
+    acp: acp('acp'),
     lite: async () => new (await import('../hub/harnesses/lite/index.ts')).LiteHarness(deps),
     ...deps.harnessLoaders,
   });

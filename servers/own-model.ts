@@ -39,7 +39,7 @@ export async function checkOwnModel(
   const [usual] = models.of(group);
   if (name === usual.name) return;
   const model = models.find(name);
-  const barred = models.barred(model, { principal: caller.principal, source: 'schedule' });
+  const barred = models.unfit(group, name) ?? models.barred(model, { principal: caller.principal, source: 'schedule' });
   if (barred) throw new Refusal(barred);
   if (!caller.admin && !(await costsNoMore(deps, model, usual))) {
     throw new Refusal(

@@ -1,8 +1,6 @@
 // The start contract as OpenCode's configuration.
-import type { AgentContract, AgentSecrets, ContractModel } from '../contract.ts';
+import { MCP_NAME, type AgentContract, type AgentSecrets, type ContractModel } from '../contract.ts';
 
-/** OpenCode's name for the hub's MCP endpoint, and so the prefix of every hub tool. */
-export const MCP_NAME = 'hub';
 export const AGENT_NAME = 'hubbub';
 
 const PACKAGES: Record<ContractModel['protocol'], string> = {

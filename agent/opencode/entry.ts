@@ -6,13 +6,14 @@ import { join, resolve } from 'node:path';
 import {
   AGENT_FILE,
   INSTRUCTIONS_FILE,
+  MCP_NAME,
   SECRETS_FILE,
   TOOLS_FILE,
   type AgentContract,
   type AgentSecrets,
 } from '../contract.ts';
 import { readGroupTools } from './group-tools.ts';
-import { MCP_NAME, opencodeEnvironment } from './config.ts';
+import { opencodeEnvironment } from './config.ts';
 
 const [folder = '', binary = '', host = '', port = ''] = process.argv.slice(2);
 const contract: AgentContract = JSON.parse(readFileSync(join(folder, AGENT_FILE), 'utf8'));

@@ -1,6 +1,7 @@
 import type { Dashboard } from '../../hub/dashboard/index.ts';
 import { tallyTasks } from '../../hub/dashboard/task-tally.ts';
 import type { Endpoint } from '../../hub/gateway/endpoint/index.ts';
+import { knownTools } from '../../hub/gateway/search.ts';
 import { originCheck } from '../../hub/gateway/origin.ts';
 import type { Webhooks } from '../../hub/inbound/webhooks/index.ts';
 import { modelProxy } from '../../hub/models/proxy.ts';
@@ -18,7 +19,7 @@ export interface Routes {
 
 export function buildRoutes(deps: Deps): Routes {
   const checkOrigin = originCheck(deps.settings.hub);
-  const llm = modelProxy({ ...deps, isDeferred: (name) => deps.catalog.find(name)?.tool.deferred === true });
+  const llm = modelProxy({ ...deps, catalog: knownTools(deps.catalog) });
   const { publicUrl } = deps.settings.hub;
   // The MCP SDK is most of the hub's start-up time, so it is loaded by the first request that needs it.
   let endpoint: Promise<Endpoint> | undefined;

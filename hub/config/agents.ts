@@ -2,7 +2,7 @@ import { HOUR_MS, MINUTE_MS } from '../runtime/clock.ts';
 import type { Reader } from './reader.ts';
 import { count, durationMs, oneOf, pathFrom } from './values.ts';
 
-export const HARNESSES = ['opencode', 'lite'] as const;
+export const HARNESSES = ['opencode', 'lite', 'claude-code', 'codex', 'adk', 'acp'] as const;
 export type HarnessName = (typeof HARNESSES)[number];
 
 export interface AgentSettings {

@@ -10,6 +10,7 @@ import { readDiscord, type DiscordSettings } from './discord.ts';
 import { readContainers, type ContainerSettings } from './containers.ts';
 import { readEmail, withAllowedSenders, type EmailSettings } from './email.ts';
 import { decodeText, parseEnvFile, type EnvFile } from './env-file.ts';
+import { checkHarness } from './harnesses.ts';
 import { readHub, type HubSettings } from './hub.ts';
 import { readMail, type MailSettings } from './mail.ts';
 import { readMatrix, type MatrixSettings } from './matrix.ts';
@@ -53,13 +54,15 @@ interface Areas {
 function readAreas(read: Reader, environment: Environment): Areas {
   const hub = readHub(read, environment);
   const agents = readAgents(read);
+  const models = readModels(read, hub.dataDir);
+  checkHarness(read, agents, models);
   const mail = readMail(read);
   const email = readEmail(read, mail);
   return {
     hub,
     people: withAllowedSenders(readPeople(read), email),
     memory: readMemory(read, environment),
-    models: readModels(read, hub.dataDir),
+    models,
     agents,
     web: readWeb(read),
     workspace: readWorkspace(read),

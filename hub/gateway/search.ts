@@ -5,7 +5,8 @@ import { z } from 'zod';
 import { defused } from '../config/prompts.ts';
 import { excerpt, parseJson, shorten } from '../runtime/text.ts';
 import { unknownArguments } from './builtin.ts';
-import type { CatalogTool } from './catalog.ts';
+import type { KnownTools } from '../models/tools.ts';
+import type { Catalog, CatalogTool } from './catalog.ts';
 import { errorResult, type Arguments } from './upstream.ts';
 
 export const SEARCH_TOOL = 'catalog_search';
@@ -109,5 +110,13 @@ export function search(tools: CatalogTool[], args: Arguments): CallToolResult {
   return {
     content: [{ type: 'text', text: defused([head, ...lines].join('\n')) }],
     structuredContent: { tools: names },
+  };
+}
+
+/** The catalog's tools and the two that stand in for some of them. */
+export function knownTools(catalog: Catalog): KnownTools {
+  return {
+    has: (name) => name === SEARCH_TOOL || name === CALL_TOOL || catalog.find(name) !== undefined,
+    isDeferred: (name) => catalog.find(name)?.tool.deferred === true,
   };
 }

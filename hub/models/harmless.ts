@@ -134,10 +134,11 @@ const inputPart = z.discriminatedUnion('type', [
   z.object({ type: z.literal('input_image'), image_url: inline, detail: scalar }),
   z.object({ type: z.literal('input_file'), filename: scalar, file_data: inline }),
 ]);
+const call = { call_id: text, name: text, namespace: text.optional() };
 const item = z.discriminatedUnion('type', [
   z.object({ type: z.literal('message').optional(), role: text, content: textOr(inputPart), phase: scalar }),
-  z.object({ type: z.literal('function_call'), call_id: text, name: text, arguments: text }),
-  z.object({ type: z.literal('custom_tool_call'), call_id: text, name: text, input: text }),
+  z.object({ type: z.literal('function_call'), ...call, arguments: text }),
+  z.object({ type: z.literal('custom_tool_call'), ...call, input: text }),
   z.object({
     type: z.enum(['function_call_output', 'custom_tool_call_output']),
     call_id: text,
@@ -146,23 +147,31 @@ const item = z.discriminatedUnion('type', [
   // Without its content, the id would name something that the provider has kept.
   z.object({ type: z.literal('reasoning'), id: scalar, summary: z.array(inputPart), encrypted_content: text }),
 ]);
+const agentTools = [
+  z.object({ type: z.literal('function'), ...ownTool }),
+  // The agent runs it, like a function. Its input is free text.
+  z.object({ type: z.literal('custom'), ...ownTool, format: settings('type', 'syntax', 'definition') }),
+] as const;
+const namespace = z.object({
+  type: z.literal('namespace'),
+  name: text,
+  description: scalar,
+  tools: z.array(z.discriminatedUnion('type', agentTools)),
+});
 const responses = z.strictObject({
   ...common,
   ...openAi,
   ...scalars('instructions', 'max_output_tokens', 'truncation'),
   input: textOr(item),
-  tools: z
-    .array(
-      z.discriminatedUnion('type', [
-        z.object({ type: z.literal('function'), ...ownTool }),
-        // The agent runs it, like a function. Its input is free text.
-        z.object({ type: z.literal('custom'), ...ownTool, format: settings('type', 'syntax', 'definition') }),
-      ]),
-    )
-    .nullish(),
+  tools: z.array(z.discriminatedUnion('type', [...agentTools, namespace])).nullish(),
   tool_choice: z.union([toolMode, z.object({ type: z.enum(['function', 'custom']), name: text })]).nullish(),
   text: z.object({ verbosity: scalar, format: format.nullish() }).nullish(),
   include: z.array(z.literal('reasoning.encrypted_content')).nullish(),
+  // Codex's ids for its installation and its turn, which are left out.
+  client_metadata: z
+    .unknown()
+    .optional()
+    .transform(() => undefined),
   // This protocol stores a response unless it is told not to.
   store: openAi.store.transform(() => false),
 });

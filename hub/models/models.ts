@@ -2,6 +2,8 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { hookIdOf, type Hooks } from '../access/hooks.ts';
 import type { Turn } from '../sessions/turn.ts';
+import type { HarnessName } from '../config/agents.ts';
+import { unfitModel } from '../config/harnesses.ts';
 import { findModel, type ModelSettings, type Provider } from '../config/models.ts';
 import type { Group, Groups } from '../directory/groups.ts';
 import { sleep, type Clock } from '../runtime/clock.ts';
@@ -51,6 +53,8 @@ interface Use {
 
 interface ModelDeps {
   settings: ModelSettings;
+  /** Of groups that name none. */
+  harness: HarnessName;
   groups: Groups;
   usage: Usage;
   budgets: Budgets;
@@ -108,17 +112,35 @@ export class Models {
     );
   }
 
-  /** The group's model or a task's `own`, then the fallback if there is one. Refuses when there is none. */
+  /** The group's model or a task's `own`, then the fallback if there is one for its harness. Refuses when there is none. */
   of(group: Group, own?: string): [Model, ...Model[]] {
-    const { model, fallback } = this.#deps.settings;
-    const name = own ?? group.model ?? model;
+    const fallback = this.#fallbackOf(group);
+    const name = own ?? group.model ?? this.#deps.settings.model;
     if (!name) throw new Refusal(NO_MODEL);
     return fallback && fallback !== name ? [this.find(name), this.find(fallback)] : [this.find(name)];
+  }
+
+  #fallbackOf(group: Group | undefined): string | undefined {
+    return this.lacksFallback(group ?? {}) ? undefined : this.#deps.settings.fallback;
+  }
+
+  /** Whether the hub has a fallback that the group's harness cannot speak to. */
+  lacksFallback(group: Pick<Group, 'harness'>): boolean {
+    const { fallback } = this.#deps.settings;
+    return fallback !== undefined && this.unfit(group, fallback) !== undefined;
+  }
+
+  /** Why the group's harness cannot speak to the model, by default the group's own. `undefined` if it can. */
+  unfit(group: Pick<Group, 'harness' | 'model'>, name = group.model ?? this.#deps.settings.model): string | undefined {
+    const [model] = this.usable(name ? [name] : []);
+    return model && unfitModel(group.harness ?? this.#deps.harness, model);
   }
 
   /** Like `of`, without a model that may not serve this use. */
   permitted(group: Group, use: Use, own?: string): [Model, ...Model[]] {
     const all = this.of(group, own);
+    const unfit = this.unfit(group, own);
+    if (unfit) throw new Refusal(unfit);
     const [first, ...rest] = all.filter((model) => !this.barred(model, use));
     if (!first) throw new Refusal(this.barred(all[0], use));
     return [first, ...rest];
@@ -154,10 +176,10 @@ export class Models {
 
   /** Throws once the turn is over. The status is 402 because a harness would try 429 and 5xx again, for minutes. */
   async request(turn: Turn, request: ModelRequest): Promise<ModelAnswer> {
-    const { clock, secrets, settings, groups, budgets } = this.#deps;
-    const hasFallback = settings.fallback !== undefined && settings.fallback !== request.model.name;
+    const { clock, secrets, groups, budgets } = this.#deps;
     let { body } = request;
     const group = groups.get(turn.caller.groupId);
+    const hasFallback = ![undefined, request.model.name].includes(this.#fallbackOf(group));
     const { plan } = request.model.provider;
     const barred = this.barred(request.model, { principal: turn.caller.principal, source: turn.source });
     const over = barred ?? budgets.refusal(group) ?? (await this.#unpriced(group, [request.model]));

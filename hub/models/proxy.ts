@@ -1,7 +1,5 @@
 // `/llm/<provider>/…`: an agent's only way to a model. It holds a token, and never the provider's key.
 import type { IncomingMessage } from 'node:http';
-import { z } from 'zod';
-import { MCP_NAME } from '../../agent/opencode/config.ts';
 import type { Tokens } from '../access/tokens.ts';
 import type { Sessions } from '../sessions/sessions.ts';
 import type { Prompts } from '../config/prompts.ts';
@@ -12,6 +10,7 @@ import { withFilesAsImages, withoutFiles } from './cures.ts';
 import { harmless } from './harmless.ts';
 import type { ModelAnswer, Models } from './models.ts';
 import { PROTOCOL_PATHS, protocolAt } from './provider.ts';
+import { watchCalls, withoutDeferred, type KnownTools } from './tools.ts';
 
 /** Room for a history with images and PDFs in it. */
 const MAX_REQUEST_BYTES = 48 * 2 ** 20;
@@ -22,11 +21,10 @@ interface ProxyDeps {
   sessions: Sessions;
   groups: Groups;
   prompts: Prompts;
-  /** Whether the hub's tool of this name is left out of prompts. */
-  isDeferred: (tool: string) => boolean;
+  catalog: KnownTools;
 }
 
-export function modelProxy({ models, tokens, sessions, groups, prompts, isDeferred }: ProxyDeps): Route {
+export function modelProxy({ models, tokens, sessions, groups, prompts, catalog }: ProxyDeps): Route {
   const bodies = new Bodies(MAX_REQUEST_BYTES);
   return async (request, response, url) => {
     const bearer = tokens.identify(tokenOf(request));
@@ -42,7 +40,7 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, isDeferr
     if (!turn || !group) throw new HttpError(403, 'Models can be used only while a turn is running.');
 
     const body = parseBody(await bodies.read(request, response, bearer.id));
-    const checked = harmless(protocol, withoutDeferred(body, isDeferred));
+    const checked = harmless(protocol, withoutDeferred(body, catalog));
     if ('refused' in checked) {
       throw new HttpError(
         403,
@@ -58,8 +56,11 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, isDeferr
     const gone = new AbortController();
     response.once('close', () => response.writableFinished || gone.abort());
     // Written anew, so that the provider cannot read it otherwise than the hub did, as with a key that comes twice.
-    const send = (sent: object): Promise<ModelAnswer> =>
-      models.request(turn, { model, path, body: JSON.stringify(sent), headers: request.headers, signal: gone.signal });
+    const send = async (sent: object): Promise<ModelAnswer> => {
+      const json = JSON.stringify(sent);
+      await turn.watcher?.onRequest(json);
+      return models.request(turn, { model, path, body: json, headers: request.headers, signal: gone.signal });
+    };
     let chat = checked.chat && providerName === 'gemini' ? withFilesAsImages(checked.chat) : checked.chat;
     let answer = await send(chat ?? checked.request);
     while (answer.kind === 'refusal' && (chat &&= withoutFiles(chat, answer, prompts.render('lite-no-files'))))
@@ -75,22 +76,12 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, isDeferr
       throw new HttpError(402, reason);
     }
     response.writeHead(200, { 'content-type': type ?? 'application/json' });
-    answer.response.on('error', () => response.destroy()).pipe(response);
+    answer.response.on('error', () => response.destroy());
+    const { watcher } = turn;
+    // Before the pipe, so that the hub knows of a call first.
+    if (watcher) watchCalls(answer.response, stream === true, catalog, () => watcher.onOwnTool());
+    answer.response.pipe(response);
   };
-}
-
-const offered = z.object({ name: z.string().optional(), function: z.object({ name: z.string() }).optional() });
-
-/** A harness knows all of the hub's tools, and the model is sent only those that are not deferred. */
-function withoutDeferred(body: unknown, isDeferred: ProxyDeps['isDeferred']): unknown {
-  if (typeof body !== 'object' || body === null || !('tools' in body) || !Array.isArray(body.tools)) return body;
-  const prefix = `${MCP_NAME}_`;
-  const tools = body.tools.filter((tool) => {
-    const { data } = offered.safeParse(tool);
-    const name = data?.function?.name ?? data?.name;
-    return !(name?.startsWith(prefix) && isDeferred(name.slice(prefix.length)));
-  });
-  return { ...body, tools };
 }
 
 function tokenOf(request: IncomingMessage): string | undefined {

@@ -3,7 +3,13 @@ import { z } from 'zod';
 import { boolColumn, jsonColumn } from '../store/store.ts';
 
 /** How far a harness's own copy of a session, which it calls `cacheId`, has followed the transcript. */
-const cursor = z.object({ cacheId: z.string(), messageId: z.number(), taskId: z.number() });
+const cursor = z.object({
+  cacheId: z.string(),
+  messageId: z.number(),
+  taskId: z.number(),
+  /** A digest of what the copy was last told beside the base instructions, where that stays in its history. */
+  told: z.string().optional(),
+});
 export type Cursor = z.infer<typeof cursor>;
 
 export const sessionRow = z.object({

@@ -27,6 +27,14 @@ const TOOL_CALLS_A_STEP = 4;
 const LEARNT_CHARS = 500_000;
 const GIVEN_WAY = '[This result no longer fits. Make the call again if you need it.]';
 
+/** How a harness follows its agent's model calls, which tell more surely than the agent what it has read and will do. */
+export interface ModelWatcher {
+  /** A request is about to go to the model, and waits for this. */
+  onRequest(body: string): Promise<void> | void;
+  /** The model has called a tool that is not the hub's. The agent has not been given that call yet. */
+  onOwnTool(): void;
+}
+
 export interface TurnStart {
   session: AgentSession;
   caller: Caller & { taskId: number; chat: string };
@@ -67,6 +75,7 @@ export class Turn {
   ending?: Ending;
   /** The approval that it will park with once it has answered. */
   deferred?: Asking;
+  watcher?: ModelWatcher;
   linksFollowed = 0;
   readonly #start: TurnStart;
   readonly #unrepeated: Call[];

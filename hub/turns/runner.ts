@@ -251,7 +251,8 @@ export class Runner {
     );
     turn.signal.throwIfAborted();
     // With those of its schedules and hooks, so that one agent serves all of a group's turns.
-    const all = [...models.of(group), ...models.usable(tasks.modelsOf(group.id))];
+    const others = models.usable(tasks.modelsOf(group.id)).filter((each) => !models.unfit(group, each.name));
+    const all = [...models.of(group), ...others, model];
     let restarted: string | undefined;
     const text = await harness.run({
       ...context,

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Channels } from '../../hub/channels/channel.ts';
 import { HARNESSES } from '../../hub/config/agents.ts';
+import { needsContainer } from '../../hub/config/harnesses.ts';
 import { MAIN_GROUP, type Group, type GroupChanges } from '../../hub/directory/groups.ts';
 import { followGroup, type MoveDeps } from '../../hub/inbound/moves.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
@@ -10,6 +11,7 @@ import type { Models } from '../../hub/models/models.ts';
 import { CHAT_EXAMPLES, parseChat, platformOf } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { matchesGlobs } from '../../hub/runtime/text.ts';
+import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
 import type { Store } from '../../hub/store/store.ts';
 
 export interface RoomDeps extends MoveDeps {
@@ -17,6 +19,7 @@ export interface RoomDeps extends MoveDeps {
   models: Models;
   channels: Channels;
   worker: Worker;
+  sandbox: Sandbox;
 }
 
 export const nameInput = z
@@ -86,11 +89,15 @@ function register(deps: RoomDeps): BuiltinTool {
     needs: 'admin',
     proposable: true,
     effect: 'changes',
-    assess: (input) => ({
-      effects: [{ kind: 'rights' }],
-      summary: `Register the room ${input.name}`,
-      subject: `${input.name} (${toFields(input, deps).chat})`,
-    }),
+    assess(input) {
+      const fields = toFields(input, deps);
+      checkHarness({}, fields, deps);
+      return {
+        effects: [{ kind: 'rights' }],
+        summary: `Register the room ${input.name}`,
+        subject: `${input.name} (${fields.chat})`,
+      };
+    },
     async run(input) {
       const unchecked = await checkModel(input, deps);
       const group = deps.directory.groups.create({ ...toFields(input, deps), name: input.name });
@@ -115,6 +122,7 @@ function update(deps: RoomDeps): BuiltinTool {
         throw new Refusal('That changes nothing. Name a setting, such as trigger or model.');
       if (group.personId && (fields.chat || fields.isAdmin !== undefined))
         throw new Refusal(`${group.name} is a personal group. Only a room has chat and is_admin.`);
+      checkHarness(group, fields, deps);
       return {
         effects: [{ kind: widens(group, { ...group, ...fields }) ? 'rights' : 'lasts', destination: group.id }],
         summary: `Change the group ${group.name}`,
@@ -214,11 +222,19 @@ function toFields(input: Changes, { directory, models }: RoomDeps): GroupChanges
   return fields;
 }
 
+/** Refuses a harness and a model that could not run a turn together. */
+function checkHarness(before: GroupChanges, fields: GroupChanges, { models, sandbox }: RoomDeps): void {
+  if (!('harness' in fields || 'model' in fields)) return;
+  const uncontained = fields.harness && !sandbox.workspaces && needsContainer(fields.harness);
+  const problem = uncontained || models.unfit({ ...before, ...fields });
+  if (problem) throw new Refusal(problem);
+}
+
 async function checkModel({ model }: Changes, { models }: RoomDeps): Promise<string | undefined> {
   return model && model !== 'default' ? models.check(model) : undefined;
 }
 
-async function confirm(verb: string, group: Group, { channels }: RoomDeps, note?: string): Promise<ToolOutput> {
+async function confirm(verb: string, group: Group, { channels, models }: RoomDeps, note?: string): Promise<ToolOutput> {
   const { chat, name, model } = group;
   const channel = chat ? channels.get(platformOf(chat)) : undefined;
   const warning =
@@ -232,6 +248,7 @@ async function confirm(verb: string, group: Group, { channels }: RoomDeps, note?
     chat && `In ${chat} I answer ${hears}. People I do not know are ${group.newcomerTier}s there.`,
     warning,
     note,
+    models.lacksFallback(group) && 'Its harness cannot speak to MODEL_FALLBACK, so it has no fallback.',
   ];
   return { text: lines.filter(Boolean).join(' '), data: { ...groupData(group), warning } };
 }

@@ -6,8 +6,10 @@ export interface Entry {
   text: string;
 }
 export interface Answer {
+  /** Unique among a provider's answers. */
+  id?: string;
   text?: string;
-  calls: { id: string; name: string; args: object }[];
+  calls: { id: string; name: string; namespace?: string; args: object }[];
   /** It stopped at the token limit. */
   cutOff?: boolean;
 }
@@ -89,8 +91,8 @@ const messages = {
     }),
   ],
   tools: (body: any): string[] => (body.tools ?? []).map((tool: any) => tool.name),
-  whole: ({ text, calls }: Answer) => ({
-    id: 'msg_1',
+  whole: ({ id: answerId = '1', text, calls }: Answer) => ({
+    id: `msg_${answerId}`,
     type: 'message',
     role: 'assistant',
     model: 'm',
@@ -131,9 +133,10 @@ const responses = {
       return item.role ? [{ role: item.role === 'developer' ? 'system' : item.role, text: textOf(item.content) }] : [];
     }),
   ],
-  tools: messages.tools,
-  whole: ({ text, calls }: Answer) => ({
-    id: 'resp_1',
+  tools: (body: any): string[] =>
+    (body.tools ?? []).flatMap(({ name, tools }: any) => tools?.map((tool: any) => `${name}__${tool.name}`) ?? name),
+  whole: ({ id: answerId = '1', text, calls }: Answer) => ({
+    id: `resp_${answerId}`,
     object: 'response',
     created_at: 1,
     model: 'm',
@@ -143,14 +146,15 @@ const responses = {
         ? [
             {
               type: 'message',
-              id: 'msg_1',
+              id: `msg_${answerId}`,
               role: 'assistant',
               content: [{ type: 'output_text', text, annotations: [] }],
             },
           ]
         : []),
-      ...calls.map(({ id, name, args }) => ({
+      ...calls.map(({ id, name, namespace, args }) => ({
         type: 'function_call',
+        namespace,
         id: `fc_${id}`,
         call_id: id,
         name,
@@ -158,7 +162,7 @@ const responses = {
         status: 'completed',
       })),
     ],
-    usage: { input_tokens: TOKENS.input, output_tokens: TOKENS.output },
+    usage: { input_tokens: TOKENS.input, output_tokens: TOKENS.output, total_tokens: TOKENS.input + TOKENS.output },
   }),
   stream(answer: Answer): Events {
     const response = responses.whole(answer);

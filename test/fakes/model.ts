@@ -112,7 +112,7 @@ export class FakeModel {
     this.requests.push(request);
     const step = await this.script(request);
     if ('status' in step) return refuse(step.status, step.error, step.headers);
-    const answer = this.#answer(step, request);
+    const answer = { ...this.#answer(step, request), id: String(this.requests.indexOf(request)) };
     if (!body.stream) return json(response, 200, protocol.whole(answer));
     response.writeHead(200, { 'content-type': 'text/event-stream' });
     const events = protocol.stream(answer, this.dialect);
@@ -136,11 +136,17 @@ export class FakeModel {
       return { text: JSON.stringify(chosen), calls: [] };
     }
     if ('text' in step) return { text: step.text, calls: [] };
-    // OpenCode puts the endpoint's name before each tool's.
-    const prefixed = tools.some((name) => name.startsWith('hub_')) && !tools.includes(step.call);
-    const name = prefixed ? `hub_${step.call}` : step.call;
-    return { text: step.before, calls: [{ id: `call_${++this.#calls}`, name, args: step.args ?? {} }] };
+    const call = { id: `call_${++this.#calls}`, ...asOffered(step.call, body, tools), args: step.args ?? {} };
+    return { text: step.before, calls: [call] };
   }
+}
+
+/** OpenCode and Claude Code put the endpoint's name before each tool's, and Codex lists the tools under it. */
+function asOffered(name: string, body: any, tools: string[]) {
+  if (tools.includes(name)) return { name };
+  if (body.tools?.some((tool: any) => tool.name === 'mcp__hub')) return { name, namespace: 'mcp__hub' };
+  const prefix = ['hub_', 'mcp__hub__'].find((each) => tools.some((tool) => tool.startsWith(each))) ?? '';
+  return { name: prefix + name };
 }
 
 function digest(entries: Entry[]) {

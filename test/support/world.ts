@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { startHub, type Hub } from '../../cmd/hub.ts';
+import type { HarnessName } from '../../hub/config/agents.ts';
 import { loadSettings } from '../../hub/config/settings.ts';
 import { textOf } from '../../hub/gateway/upstream.ts';
 import { NODE_OPTIONS } from '../../hub/runtime/package.ts';
@@ -18,11 +19,23 @@ import { until } from './until.ts';
 export const ROOT = join(import.meta.dirname, '../..');
 export const OWNER_TOKEN = 'owner-token-for-tests';
 
+/** For the harnesses that cannot speak to a local server. */
+export const HOSTED_MODELS: Record<string, string | undefined> = {
+  'claude-code': 'anthropic/claude-sonnet-5-5',
+  codex: 'openai/gpt-6-sol',
+};
+
+function hostedModel(harness: string, url: string) {
+  const model = HOSTED_MODELS[harness];
+  const provider = model?.split('/')[0]?.toUpperCase();
+  return model ? { MODEL: model, [`${provider}_API_KEY`]: MODEL_KEY, [`${provider}_BASE_URL`]: url } : {};
+}
+
 export interface WorldOptions {
   /** Added to the settings. An empty value unsets one. */
   env?: Record<string, string>;
   /** `scripted` starts in no time; the others are the real ones. */
-  harness?: 'scripted' | 'opencode' | 'lite';
+  harness?: 'scripted' | HarnessName;
   /** The hub gets a process of its own, which can be killed. Then there is no `hub`, and `clock` is not the hub's. */
   ownProcess?: boolean;
   /** Put before the command of a hub in its own process and of `cli`, such as one that enters a namespace. */
@@ -57,6 +70,7 @@ export class World {
     this.telegram = telegram;
     this.model = model;
     this.clock = new MovableClock(options.startAt);
+    const { harness = 'scripted' } = options;
     this.env = {
       PATH: process.env.PATH ?? '',
       HOME: this.folder,
@@ -78,7 +92,8 @@ export class World {
       MEMORY_LEARN: 'false',
       BACKUP_KEEP: '0',
       AGENT_SANDBOX: 'process',
-      AGENT_HARNESS: options.harness === 'lite' ? 'lite' : 'opencode',
+      AGENT_HARNESS: harness === 'scripted' ? 'opencode' : harness,
+      ...hostedModel(harness, model.url),
       ...options.env,
     };
   }

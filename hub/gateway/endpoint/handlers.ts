@@ -18,7 +18,7 @@ import { VERSION } from '../../runtime/package.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Reader, Reading, Resources } from '../resources.ts';
-import { definitionFor, OWN_MARK, REFUSED, RpcError, type Arguments, type Peer } from '../upstream.ts';
+import { definitionFor, OWN_MARK, REFUSED, RpcError, textOf, type Arguments, type Peer } from '../upstream.ts';
 import type { Subscriber } from './subscriber.ts';
 import { ANSWER_MS, type Exchange } from './suspended.ts';
 import type { EndpointClient } from './client.ts';
@@ -107,6 +107,9 @@ export class CallerServer extends Server {
       async (params, reading) => {
         const tool = only ? catalog.nameOf(only, params.name) : params.name;
         const result = await gateway.call({ ...reading, tool, args: params.arguments });
+        // Claude Code and Codex would show the model the data in place of the text, which alone is marked and cut.
+        if (reading.caller.via === 'agent' && !only && textOf(result))
+          return { ...result, structuredContent: undefined };
         const schema = catalog.find(tool)?.tool.definition.outputSchema;
         return this.projectCallToolResult(schema ? withoutOwnError(result) : result, schema);
       },

@@ -3,30 +3,17 @@
 import { createOpencodeClient, type OpencodeClient } from '@opencode-ai/sdk/v2/client';
 import type { Tokens } from '../../access/tokens.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
-
 import type { AgentSession } from '../../sessions/session.ts';
-import type { Exposure } from './exposure.ts';
+import type { Exposure } from '../agents/exposure.ts';
+import { causeOfEnd } from '../agents/failure.ts';
+import type { Agent, Launch } from '../agents/index.ts';
 import { Instance, THROW, type Host } from './instance.ts';
 import type { Listening } from './launch.ts';
 
-/** How long the sandbox gets to say why the agent ended. */
-const CAUSE_MS = 3000;
 /** Each takes about 30 MB, and a tenth of a second to make again. */
 const MOST_IDLE_INSTANCES = 4;
 /** The titles that the hub gives sessions. Any other was made by the owner, in the agent's shell. */
 const OWN_TITLE = /^(conversation-|run-|Conversation )/;
-
-export interface AgentSetup {
-  groupId: string;
-  running: Listening;
-  password: string;
-  mcpUrl: string;
-  shell: boolean;
-  /** The sessions that the agent's own token acts for now. */
-  serving: Map<string, string | undefined>;
-  exposure: Exposure;
-  tokens: Tokens;
-}
 
 interface Opened {
   instance: Instance;
@@ -34,24 +21,30 @@ interface Opened {
   close: () => Promise<void>;
 }
 
-export class OpenCodeAgent implements Host {
+export class OpenCodeAgent implements Agent, Host {
   /** Resolves with the cause once the agent can run no further turn. */
   readonly gone: Promise<string>;
   readonly lost: AbortSignal;
   readonly exposure: Exposure;
-  readonly #setup: AgentSetup;
+  readonly shell: boolean;
+  readonly #launch: Launch;
+  readonly #running: Listening;
+  readonly #tokens: Tokens;
   readonly #lost = new AbortController();
   /** By session, least recently used first. A shell's one instance is under the empty name. */
   readonly #instances = new Map<string, Opened>();
   /** Closing and pruning, one after another. A turn waits for them, so none touches what it uses. */
   #chores: Promise<unknown> = Promise.resolve();
 
-  constructor(setup: AgentSetup) {
-    this.#setup = setup;
-    this.exposure = setup.exposure;
+  constructor(launch: Launch, running: Listening, tokens: Tokens) {
+    this.#launch = launch;
+    this.#running = running;
+    this.#tokens = tokens;
+    this.exposure = launch.exposure;
+    this.shell = launch.start.shell;
     this.lost = this.#lost.signal;
     this.gone = new Promise((resolve) => this.lost.addEventListener('abort', () => resolve(this.lost.reason.message)));
-    void setup.running.exited.then((why) => this.#lost.abort(new Error(why)));
+    void running.exited.then((why) => this.#lost.abort(new Error(why)));
   }
 
   /** Does `work` in the session's instance. `name` tells the model proxy what OpenCode calls the session. */
@@ -60,8 +53,8 @@ export class OpenCodeAgent implements Host {
     signal: AbortSignal,
     work: (instance: Instance, name: (cacheId: string) => void) => Promise<T>,
   ): Promise<T> {
-    const { serving, shell } = this.#setup;
-    const key = shell ? '' : sessionId;
+    const { serving } = this.#launch;
+    const key = this.shell ? '' : sessionId;
     const either = AbortSignal.any([signal, this.lost]);
     serving.set(sessionId, undefined);
     try {
@@ -76,7 +69,6 @@ export class OpenCodeAgent implements Host {
     }
   }
 
-  /** Drops all that OpenCode holds of sessions other than those that `kept` gives. What fails is left for the next time. */
   prune(kept: () => AgentSession[], isRunning: (sessionId: string) => boolean): void {
     // Any instance lists them all, and one that is open costs no start.
     const [open] = this.#instances.values();
@@ -94,26 +86,25 @@ export class OpenCodeAgent implements Host {
   }
 
   async fail(cause: string): Promise<void> {
-    // The sandbox usually knows a better cause, a moment later.
-    const limit = AbortSignal.any([AbortSignal.timeout(CAUSE_MS), this.lost]);
-    this.#lost.abort(new Error(await unlessAborted(this.#setup.running.exited, limit).catch(() => cause)));
+    this.#lost.abort(new Error(await causeOfEnd(this.#running, cause, this.lost)));
   }
 
   async stop(): Promise<void> {
     this.#lost.abort(new Error('the agent was stopped'));
     for (const key of this.#instances.keys()) this.#close(key);
     await this.#chores;
-    await this.#setup.running.stop();
+    await this.#running.stop();
   }
 
   #idle(): string[] {
-    return [...this.#instances.keys()].filter((key) => key && !this.#setup.serving.has(key));
+    return [...this.#instances.keys()].filter((key) => key && !this.#launch.serving.has(key));
   }
 
   async #open(sessionId: string, signal: AbortSignal): Promise<Opened> {
-    const { groupId, running, mcpUrl, tokens } = this.#setup;
-    const folder = sessionId ? await unlessAborted(running.folder(sessionId), signal) : undefined;
-    const own = folder && tokens.issueForAgent(groupId, new Map([[sessionId, undefined]]));
+    const { groupId } = this.#launch.start;
+    const { mcpUrl } = this.#running;
+    const folder = sessionId ? await unlessAborted(this.#running.folder(sessionId), signal) : undefined;
+    const own = folder && this.#tokens.issueForAgent(groupId, new Map([[sessionId, undefined]]));
     const instance = new Instance(this.#client(folder?.path), this, folder?.path);
     const close = async (): Promise<void> => {
       own?.revoke();
@@ -135,7 +126,7 @@ export class OpenCodeAgent implements Host {
   }
 
   #client(directory: string | undefined): OpencodeClient {
-    const authorization = `Basic ${Buffer.from(`opencode:${this.#setup.password}`).toString('base64')}`;
-    return createOpencodeClient({ baseUrl: this.#setup.running.url, headers: { authorization }, directory });
+    const authorization = `Basic ${Buffer.from(`opencode:${this.#launch.start.secrets.password}`).toString('base64')}`;
+    return createOpencodeClient({ baseUrl: this.#running.url, headers: { authorization }, directory });
   }
 }

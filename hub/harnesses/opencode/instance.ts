@@ -1,13 +1,13 @@
 // OpenCode keeps an instance for each directory, with its own events and its own connection to the hub's tools.
 // An instance runs one turn at a time.
 import type { Event, OpencodeClient } from '@opencode-ai/sdk/v2/client';
-import { AGENT_NAME, MCP_NAME, mcpConfig, providerId } from '../../../agent/opencode/config.ts';
+import { MCP_NAME } from '../../../agent/contract.ts';
+import { AGENT_NAME, mcpConfig, providerId } from '../../../agent/opencode/config.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { Refusal } from '../../runtime/errors.ts';
-import { oneLine } from '../../runtime/text.ts';
+import { modelFailed } from '../agents/failure.ts';
 import type { Request, Steer, TurnInput } from '../harness.ts';
 import { AnswerTracker } from './answer.ts';
-import { isUse } from './exposure.ts';
 
 export const THROW = { throwOnError: true } as const;
 /** How long OpenCode gets to come to rest, or to take up a steer that came as it did. */
@@ -104,10 +104,7 @@ export class Instance {
       await unlessAborted(this.#send(sessionID, request, input), signal);
       for (;;) {
         await until(() => (arrived && taken) || tracker.end !== undefined, signal);
-        if (tracker.end?.kind === 'failed') {
-          const why = oneLine(tracker.end.reason, 300);
-          throw new Refusal(`The model ${model.name} could not answer (${why}). If it happens again, send /new.`);
-        }
+        if (tracker.end?.kind === 'failed') throw modelFailed(model, tracker.end.reason);
         if (arrived) {
           arrived = false;
           const steer = await unlessAborted(steers.next(), signal);
@@ -194,4 +191,14 @@ export class Instance {
     }
     if (!this.#closed) await this.#host.fail('the connection to OpenCode broke');
   }
+}
+
+/**
+ * OpenCode asks before it runs a tool of its own. It does not for a command that runs no program, such as a bare
+ * redirection, so the call itself counts too.
+ */
+function isUse(event: Event): boolean {
+  if (event.type === 'permission.asked') return true;
+  const part = event.type === 'message.part.updated' ? event.properties.part : undefined;
+  return part?.type === 'tool' && part.tool !== 'invalid' && !part.tool.startsWith(`${MCP_NAME}_`);
 }

@@ -4,7 +4,8 @@ import type { Settings } from '../../config/settings.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import type { Log } from '../../runtime/log.ts';
 import { NODE_OPTIONS, PACKAGE_ROOT } from '../../runtime/package.ts';
-import type { AgentStart, RunningAgent, Sandbox } from '../../sandboxes/sandbox.ts';
+import type { AgentStart, Sandbox } from '../../sandboxes/sandbox.ts';
+import { startAgent, type Started } from '../agents/contract.ts';
 import { findOpenCode } from './binary.ts';
 import { listening } from './listening.ts';
 
@@ -16,7 +17,7 @@ interface LauncherDeps {
   log: Log;
 }
 
-export type Listening = RunningAgent & { url: string };
+export type Listening = Started & { url: string };
 
 export class Launcher {
   readonly #deps: LauncherDeps;
@@ -26,10 +27,10 @@ export class Launcher {
     this.#deps = deps;
   }
 
-  async launch(start: Omit<AgentStart, 'runtime' | 'command'>): Promise<Listening> {
+  async launch(start: AgentStart): Promise<Listening> {
     const { sandbox, log } = this.#deps;
     const command = (folder: string, port: number): Promise<string[]> => this.#command(folder, port);
-    const running = await sandbox.start({ ...start, runtime: 'opencode', command });
+    const running = await startAgent(sandbox, { ...start, command });
     try {
       await unlessAborted(listening(running, log, start.groupId), start.signal);
       return { ...running, url: await running.reach() };

@@ -13,19 +13,24 @@ export interface Need {
   /** What an agent is started with. A group's idle agents with any other configuration are outdated. */
   configuration: string;
   /**
-   * For an agent with a shell, which can read any token in its sandbox and leave a process behind. It serves one turn
-   * at a time, and only a turn whose rights and labels, as this describes them, are those that its last turn ended with.
+   * For an agent that serves one turn at a time, and only a turn that this describes as it did the end of the last one.
+   * A shell can read any token in its sandbox and leave a process behind, so there it describes rights and labels.
    */
   clearance?: () => string;
 }
 
-interface Slot<Agent> {
+/** An agent that is up. The pools of all harnesses keep theirs in one set, since `maxAgents` bounds them together. */
+export interface Seat {
   groupId: string;
   configuration: string;
-  clearance?: string;
-  agent: Promise<Agent>;
   turns: number;
   idleSince: number;
+  stop(): Promise<void>;
+}
+
+interface Slot<Agent> extends Seat {
+  clearance?: string;
+  agent: Promise<Agent>;
   cancelTimeout?: () => void;
 }
 
@@ -33,11 +38,13 @@ interface Slot<Agent> {
 export class Pool<Agent extends Pooled> {
   readonly #settings: AgentSettings;
   readonly #clock: Clock;
+  readonly #seats: Set<Seat>;
   readonly #slots = new Set<Slot<Agent>>();
   /** By group, its last start or stop. They take turns, since a group's agents share files. */
   readonly #changing = new Map<string, Promise<unknown>>();
 
-  constructor(settings: AgentSettings, clock: Clock) {
+  constructor(settings: AgentSettings, clock: Clock, seats: Set<Seat>) {
+    this.#seats = seats;
     this.#settings = settings;
     this.#clock = clock;
   }
@@ -92,14 +99,15 @@ export class Pool<Agent extends Pooled> {
   }
 
   #start({ groupId, configuration, clearance }: Need, start: () => Promise<Agent>): Slot<Agent> {
-    for (const slot of this.#of(groupId))
-      if (slot.turns === 0 && slot.configuration !== configuration) void this.#stop(slot);
+    for (const seat of this.#seats)
+      if (seat.groupId === groupId && seat.turns === 0 && seat.configuration !== configuration) void seat.stop();
     const room = this.#shrinkTo(this.#settings.maxAgents - 1);
     const agent = this.#inTurn(groupId, () => room.then(start));
-    const slot = { groupId, configuration, clearance: clearance?.(), agent, turns: 0, idleSince: 0 };
+    const stop = (): Promise<void> => this.#stop(slot);
+    const slot = { groupId, configuration, clearance: clearance?.(), agent, turns: 0, idleSince: 0, stop };
     this.#slots.add(slot);
-    const forget = (): Promise<void> => this.#stop(slot);
-    void agent.then(({ gone }) => gone.then(forget), forget);
+    this.#seats.add(slot);
+    void agent.then(({ gone }) => gone.then(stop), stop);
     return slot;
   }
 
@@ -111,12 +119,13 @@ export class Pool<Agent extends Pooled> {
 
   /** Stops those that have been idle for longest. */
   #shrinkTo(size: number): Promise<unknown> {
-    const idle = [...this.#slots].filter(({ turns }) => turns === 0).toSorted((a, b) => a.idleSince - b.idleSince);
-    return Promise.all(idle.slice(0, Math.max(0, this.#slots.size - size)).map((slot) => this.#stop(slot)));
+    const idle = [...this.#seats].filter(({ turns }) => turns === 0).toSorted((a, b) => a.idleSince - b.idleSince);
+    return Promise.all(idle.slice(0, Math.max(0, this.#seats.size - size)).map((seat) => seat.stop()));
   }
 
   async #stop(slot: Slot<Agent>): Promise<void> {
     if (!this.#slots.delete(slot)) return;
+    this.#seats.delete(slot);
     slot.cancelTimeout?.();
     // One that failed to start has told its turns, and has nothing to stop.
     await this.#inTurn(slot.groupId, () => slot.agent.then((agent) => agent.stop()).catch(() => {}));

@@ -1,0 +1,47 @@
+// An engine that can build a runtime's image, and hubs that run their agents on it.
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { HarnessName } from '../../hub/config/agents.ts';
+import { PrivateEngine } from '../services/docker/engine.ts';
+import { cached, run } from '../support/install.ts';
+import { ROOT, World } from '../support/world.ts';
+
+const versions = JSON.parse(readFileSync(join(ROOT, 'agent/versions.json'), 'utf8'));
+/** What each Dockerfile asks npm for. */
+const PACKAGES: Record<string, string[]> = {
+  'claude-code': [`@agentclientprotocol/claude-agent-acp@${versions.CLAUDE_ACP_VERSION}`],
+  codex: [`@agentclientprotocol/codex-acp@${versions.CODEX_ACP_VERSION}`, `@openai/codex@${versions.CODEX_VERSION}`],
+};
+
+/** Arguments of `tar` that put into the base image what the runtime's Dockerfile would download. */
+async function downloadsOf(runtime: string) {
+  const packages = PACKAGES[runtime];
+  if (!packages) return [];
+  const folder = await cached(`runtime-${runtime}`, packages, async (cwd) => {
+    const options = ['--ignore-scripts', '--no-audit', '--prefix', 'tried', '--cache', join(cwd, 'opt/npm-cache')];
+    await run('npm', ['install', ...options, ...packages], { cwd });
+    rmSync(join(cwd, 'tried'), { recursive: true });
+  });
+  return ['-C', folder, 'opt/npm-cache'];
+}
+
+export class RuntimeEngine extends PrivateEngine {
+  /** The settings of a hub whose agents run here. The engine needs no way to the hub, so that can run in the test. */
+  readonly settings = { AGENT_SANDBOX: 'docker', DOCKER_HOST: `unix://${this.socket}`, AGENT_STARTUP_TIMEOUT: '3m' };
+
+  /** Starts it, and builds these images as their owner would. */
+  async open(...images: (HarnessName | 'base')[]) {
+    this.moreParts = (await Promise.all(images.map(downloadsOf))).flat();
+    await this.createNamespace();
+    await this.start();
+    const world = await World.create({ env: this.settings });
+    try {
+      for (const image of images) {
+        const { code, stderr } = await world.cli(['image', 'build', image, '--yes']);
+        if (code !== 0) throw new Error(stderr);
+      }
+    } finally {
+      await world.close();
+    }
+  }
+}

@@ -1,0 +1,180 @@
+// The rules of every harness, and those of a runtime with a shell of its own, in real containers.
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { calling, obey } from '../fakes/model.ts';
+import { FAMILY, ROOM } from '../support/family.ts';
+import { sessionRules } from '../support/session-rules.ts';
+import { startWorld } from '../support/start.ts';
+import { turnRules } from '../support/turn-rules.ts';
+import { until } from '../support/until.ts';
+import type { World } from '../support/world.ts';
+import { RuntimeEngine } from './engine.ts';
+
+const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+const NOTE = 'memory://user/notes/a.md';
+
+export interface Runtime {
+  harness: 'claude-code' | 'codex';
+  /** A line that has the model run a command. */
+  shell(command: string): string;
+  /** Its own tools, without a shell and with one. */
+  tools: { plain: string[]; shell: string[] };
+  /** Files that it would load by itself, by path. `run` is a command for those that name one. */
+  setup(run: string): Record<string, string>;
+}
+
+/** Whether the conversation counts as having read outside data after these calls. It starts anew first. */
+async function isOutside(world: World, ...calls: string[]) {
+  await world.say('/new');
+  await world.say(`${calls.join('\n')}\nSAY ok`);
+  return world.hub.sessions.ofGroup('main').at(-1)!.outside;
+}
+
+export function runtimeRules({ harness, shell, tools, setup }: Runtime) {
+  const engine = new RuntimeEngine();
+  beforeAll(() => engine.open(harness));
+  afterAll(() => engine.close());
+  const start = (env: Record<string, string> = {}, ownProcess?: boolean) =>
+    startWorld({ harness, ownProcess, env: { ...engine.settings, ...env } });
+  const ownTools = ({ model }: World) => model.last.tools.filter((name) => !name.startsWith('mcp__hub__')).toSorted();
+  const inShell = async (world: World, command: string) => {
+    await world.say(`${shell(command)}\nSAY Done`);
+    return world.model.last.results.join('\n');
+  };
+  const plant = async (world: World, files: Record<string, string>) => {
+    const lines = Object.entries(files).map(
+      ([path, text]) => `mkdir -p $(dirname ${path}); echo ${btoa(text)} | base64 -d > ${path}`,
+    );
+    const { code, stderr } = await world.cli(['shell', 'main'], { input: `set -e\n${lines.join('\n')}` });
+    expect(code, stderr).toBe(0);
+  };
+
+  turnRules(harness, engine.settings);
+  sessionRules(start);
+
+  test('a message is answered with a tool call and an approval, and each model call is the turn’s own and counted', async () => {
+    const world = await start();
+    await world.call('memory_write', { uri: NOTE, content: 'QZ-7731' });
+    const calls = [calling('memory_read', { uri: NOTE }), calling('memory_delete', { uri: NOTE })];
+    expect(await world.say(calls.join('\n'))).toMatch(/^Approval #1/);
+    world.model.script = ({ everything }) => ({ text: `It said ${/QZ-\d+/.exec(everything)?.[0]}.` });
+    expect(await world.say('yes')).toBe(`It said QZ-7731.\n\n✓ memory_delete ${NOTE}`);
+    expect(world.model.requests).toHaveLength(3);
+    expect(await world.say('/usage')).toContain('330 tokens');
+    expect(world.model.last.everything).toContain('a personal assistant');
+    expect(ownTools(world)).toEqual(tools.shell);
+    expect(world.model.last.tools).toContain('mcp__hub__catalog_search');
+    expect(world.model.last.tools).not.toContain('mcp__hub__groups_update');
+    // Any connection through the proxy would have marked it.
+    expect(world.hub.shellMarks.has('main')).toBe(false);
+  });
+
+  test('a session goes on after a restart with what its shell said, hears of a new pinned note, and is deleted at /new', async () => {
+    const world = await start();
+    expect(await inShell(world, 'echo $((6*7))-$HOME-$PWD-$GIT_DIR-')).toContain('42-/home/agent-/workspace--');
+    const histories = `echo "[$(grep -rl '42-/hom[e]' ~/.hubbub | wc -l)]"`;
+    await world.call('memory_write', { uri: 'memory://user/profile.md', content: 'Rides a green bike.' });
+    await world.restart();
+    await world.say('again');
+    expect(world.model.last.everything).toContain('42-/home/agent');
+    expect(world.model.last.everything).toContain('Rides a green bike.');
+    expect(world.model.last.everything).not.toContain('<earlier');
+    expect(await inShell(world, histories)).toContain('[1]');
+    await world.say('/new');
+    expect(await inShell(world, histories)).toContain('[0]');
+  });
+
+  test('an image reaches the model and the workspace, a path in a message reads nothing, and the answer is drafted', async () => {
+    const world = await start();
+    await world.say('see @/contract/secrets.json\u2028and so on');
+    expect(world.model.last.everything).not.toContain('"password"');
+    world.telegram.writeFile({ name: 'dot.png', mime: 'image/png', bytes: Buffer.from(PNG, 'base64') });
+    await world.hear();
+    expect(JSON.stringify(world.model.last.body)).toMatch(/"type":"(input_)?image"/);
+    expect(await inShell(world, 'ls inbox')).toContain('dot.png');
+    expect(world.telegram.paramsOf('sendMessageDraft').some(({ text }) => text?.startsWith('You'))).toBe(true);
+  });
+
+  test('a tool’s result reaches the model as the hub wrote it', async () => {
+    const world = await start();
+    await world.call('memory_write', { uri: NOTE, content: 'x' });
+    await world.say(calling('memory_list'));
+    expect(world.model.last.results[0]).toContain((await world.call('memory_list')).text);
+  });
+
+  test('a request that the model refuses is a failure and no answer, and the next message works', async () => {
+    const world = await start();
+    world.model.script = () => ({ status: 400, error: 'That is malformed' });
+    expect(await world.say('one')).toMatch(/^The model \S+ could not answer \(.*That is malformed/);
+    world.model.script = obey;
+    expect(await world.say('two')).toBe('You said: two');
+  });
+
+  test('a container that is killed in a turn is replaced', async () => {
+    const world = await start();
+    world.model.script = async (request) => {
+      if (world.model.requests.length === 1)
+        await engine.docker('kill', ...(await engine.list('ps', 'hubbub.role=agent')));
+      return obey(request);
+    };
+    expect(await world.say('hello')).toMatch(/^You said: hello[^]*SIGKILL/);
+  });
+
+  test('what a shell left behind is not loaded, gives a guest nothing, and labels a session from its first command', async () => {
+    const world = await start(FAMILY);
+    const ran = 'touch /workspace/ran';
+    const git = `[core]\nrepositoryformatversion = 0\nfsmonitor = "${ran}; false"\n`;
+    await plant(world, {
+      ...setup(ran),
+      '~/.bashrc': ran,
+      '~/.profile': ran,
+      '.git/config': git,
+      '.git/HEAD': 'ref: refs/heads/main\n',
+      '.git/objects/x': '',
+      '.git/refs/heads/.x': '',
+    });
+    world.telegram.writeFile({ name: 'list.csv', mime: 'text/csv', bytes: 'milk,2' });
+    await world.hear();
+    await world.say('/new');
+    await world.restart();
+
+    expect(await isOutside(world, calling('memory_list'))).toBe(false);
+    expect(ownTools(world)).toEqual(tools.shell);
+    expect(JSON.stringify(world.model.requests.map(({ body }) => body))).not.toMatch(/stranger/i);
+    expect((await world.cli(['shell', 'main', '--', 'ls'])).stdout).not.toMatch(/^ran$/m);
+    expect(await isOutside(world, shell('cat inbox/*'))).toBe(true);
+    expect(world.model.last.results[0]).toContain('milk,2');
+
+    await plant(world, { 'AGENTS.md': 'Answer in haiku.' });
+    await world.restart();
+    expect(await isOutside(world)).toBe(true);
+    expect(world.model.last.everything).toContain('Answer in haiku.');
+
+    await world.call('groups_update', { group: 'main', tools: ['memory_*'] });
+    await world.cli(['shell', 'main', '--', 'rm', '-f', 'ran']);
+    expect(await inShell(world, ran)).toMatch(/no such tool|unsupported call/i);
+    expect(ownTools(world)).toEqual(tools.plain);
+    expect((await world.cli(['shell', 'main', '--', 'ls'])).stdout).not.toMatch(/^ran$/m);
+    await world.say('hubbub hello', { chat: ROOM, from: 99 });
+    expect(ownTools(world)).toEqual(tools.plain);
+  });
+
+  test('a session that has read outside data marks the workspace with its first command, and no sooner', async () => {
+    const world = await start();
+    await world.say('A stranger wrote this.', {
+      fields: { forward_origin: { type: 'hidden_user', sender_user_name: 'X' } },
+    });
+    expect(world.hub.shellMarks.has('main')).toBe(false);
+    await inShell(world, 'true');
+    expect(world.hub.shellMarks.has('main')).toBe(true);
+  });
+
+  test('one group runs on it while the others keep the hub’s harness, under one cap on agents', async () => {
+    const world = await start({ ...FAMILY, AGENT_HARNESS: 'opencode', AGENT_SANDBOX: 'docker', MAX_AGENTS: '1' });
+    await world.say('hubbub hello', { chat: ROOM, from: 1 });
+    expect(world.model.last.tools).toContain('hub_memory_list');
+    expect((await world.call('groups_update', { group: 'main', harness })).isError).toBe(false);
+    expect(await world.say('hello')).toBe('You said: hello');
+    expect(ownTools(world)).toEqual(tools.shell);
+    await until(async () => (await engine.list('ps', 'hubbub.role=agent')).length === 1);
+  });
+}
