@@ -1,4 +1,5 @@
 // Calls on the owner's ChatGPT plan: whom OpenAI's terms allow them for, the form that they must have, and how they fail.
+import { Transform } from 'node:stream';
 import { z } from 'zod';
 import { OWNER_PRINCIPAL } from '../access/caller.ts';
 import { SIGN_IN_AGAIN, type Plan } from '../config/chatgpt.ts';
@@ -27,24 +28,44 @@ const request = z.looseObject({
     .union([z.string().transform((content) => [{ role: 'user', content }]), z.array(z.unknown())])
     .pipe(z.array(item))
     .nullish(),
-  tools: z.array(z.unknown()).nullish(),
+  tools: z.array(item).nullish(),
 });
 
 /** A request of the responses protocol, as a plan takes it. The answer is always a stream. */
 export function forPlan(body: Buffer | string): string {
   const { input, tools, ...rest } = request.parse(parseJson(body.toString()));
   for (const field of UNSUPPORTED) delete rest[field];
+  const namespaces = tools?.filter(({ type }) => type === 'namespace') ?? [];
+  const loose = tools?.filter(({ type }) => type !== 'namespace') ?? [];
+  const wrapped = loose.length > 0 ? [{ type: 'namespace', name: NAMESPACE, description: 'Hubbub', tools: loose }] : [];
   return JSON.stringify({
     ...rest,
     input: input?.map((each) => {
       if (each.role === 'system') return { ...each, role: 'developer' };
       return each.type === 'function_call' || each.type === 'custom_tool_call'
-        ? { ...each, namespace: NAMESPACE }
+        ? { namespace: NAMESPACE, ...each }
         : each;
     }),
-    tools: tools?.length ? [{ type: 'namespace', name: NAMESPACE, description: 'Hubbub', tools }] : undefined,
+    tools: tools?.length ? [...wrapped, ...namespaces] : undefined,
     store: false,
     stream: true,
+  });
+}
+
+/** A plan's answer without the namespace that `forPlan` has put the agent's tools in. Codex would not know them by it. */
+export function fromPlan(): Transform {
+  const added = new RegExp(`"namespace": ?"${NAMESPACE}"`, 'g');
+  let pending = '';
+  return new Transform({
+    transform(chunk: Buffer, _, done) {
+      // One character for each byte, so that a chunk may end anywhere.
+      const text = chunk.toString('latin1');
+      const lineEnd = text.lastIndexOf('\n') + 1;
+      if (lineEnd > 0) this.push((pending + text.slice(0, lineEnd)).replace(added, '"namespace":null'), 'latin1');
+      pending = (lineEnd > 0 ? '' : pending) + text.slice(lineEnd);
+      done();
+    },
+    flush: (done) => done(undefined, Buffer.from(pending, 'latin1')),
   });
 }
 

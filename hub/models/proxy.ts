@@ -6,6 +6,7 @@ import type { Prompts } from '../config/prompts.ts';
 import type { Groups } from '../directory/groups.ts';
 import { Bodies, parseBody } from '../runtime/body.ts';
 import { bearerToken, HttpError, type Route } from '../runtime/http.ts';
+import { fromPlan } from './chatgpt.ts';
 import { withFilesAsImages, withoutFiles } from './cures.ts';
 import { harmless } from './harmless.ts';
 import type { ModelAnswer, Models } from './models.ts';
@@ -80,7 +81,7 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, catalog 
     const { watcher } = turn;
     // Before the pipe, so that the hub knows of a call first.
     if (watcher) watchCalls(answer.response, stream === true, catalog, () => watcher.onOwnTool());
-    answer.response.pipe(response);
+    (watcher && model.provider.plan ? answer.response.pipe(fromPlan()) : answer.response).pipe(response);
   };
 }
 

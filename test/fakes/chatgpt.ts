@@ -130,11 +130,16 @@ export async function startChatGpt(model: FakeModel) {
     const answer = await fetch(model.url + pathname, {
       method: 'POST',
       headers: { authorization: `Bearer ${MODEL_KEY}` },
-      body: JSON.stringify({ ...body, tools: body.tools?.flatMap((each: any) => each.tools) }),
+      body: JSON.stringify({
+        ...body,
+        tools: body.tools?.flatMap((each: any) => (each.name === 'mcp__hub' ? each : each.tools)),
+      }),
     });
     const named = `"type":"function_call","namespace":"${body.tools?.[0].name}"`;
     // The real stream has no content type either.
-    response.writeHead(answer.status).end((await answer.text()).replaceAll('"type":"function_call"', named));
+    response
+      .writeHead(answer.status)
+      .end((await answer.text()).replace(/"type":"function_call"(?!,"namespace")/g, named));
   });
   onTestFinished(() => server.close().then(() => {}));
 

@@ -1,5 +1,5 @@
 // An engine that can build a runtime's image, and hubs that run their agents on it.
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { HarnessName } from '../../hub/config/agents.ts';
 import { PrivateEngine } from '../services/docker/engine.ts';
@@ -13,16 +13,14 @@ const PACKAGES: Record<string, string[]> = {
   codex: [`@agentclientprotocol/codex-acp@${versions.CODEX_ACP_VERSION}`, `@openai/codex@${versions.CODEX_VERSION}`],
 };
 
-/** Arguments of `tar` that put into the base image what the runtime's Dockerfile would download. */
-async function downloadsOf(runtime: string) {
-  const packages = PACKAGES[runtime];
-  if (!packages) return [];
-  const folder = await cached(`runtime-${runtime}`, packages, async (cwd) => {
+/** A build context that adds to Node's image what the runtime's Dockerfile would download. */
+function downloadsOf(runtime: string, packages: string[]) {
+  return cached(`${runtime}-packages`, [packages, versions.NODE_IMAGE], async (cwd) => {
     const options = ['--ignore-scripts', '--no-audit', '--prefix', 'tried', '--cache', join(cwd, 'opt/npm-cache')];
     await run('npm', ['install', ...options, ...packages], { cwd });
     rmSync(join(cwd, 'tried'), { recursive: true });
+    writeFileSync(join(cwd, 'Dockerfile'), `FROM ${versions.NODE_IMAGE}\nCOPY opt /opt\n`);
   });
-  return ['-C', folder, 'opt/npm-cache'];
 }
 
 export class RuntimeEngine extends PrivateEngine {
@@ -31,9 +29,12 @@ export class RuntimeEngine extends PrivateEngine {
 
   /** Starts it, and builds these images as their owner would. */
   async open(...images: (HarnessName | 'base')[]) {
-    this.moreParts = (await Promise.all(images.map(downloadsOf))).flat();
     await this.createNamespace();
     await this.start();
+    for (const image of images) {
+      const packages = PACKAGES[image];
+      if (packages) await this.docker('build', '-t', versions.NODE_IMAGE, await downloadsOf(image, packages));
+    }
     const world = await World.create({ env: this.settings });
     try {
       for (const image of images) {

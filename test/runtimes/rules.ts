@@ -1,9 +1,10 @@
 // The rules of every harness, and those of a runtime with a shell of its own, in real containers.
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startChatGpt } from '../fakes/chatgpt.ts';
 import { calling, obey } from '../fakes/model.ts';
 import { FAMILY, ROOM } from '../support/family.ts';
 import { sessionRules } from '../support/session-rules.ts';
-import { startWorld } from '../support/start.ts';
+import { createWorld, startWorld } from '../support/start.ts';
 import { turnRules } from '../support/turn-rules.ts';
 import { until } from '../support/until.ts';
 import type { World } from '../support/world.ts';
@@ -161,12 +162,23 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime) {
   test('a session that has read outside data marks the workspace with its first command, and no sooner', async () => {
     const world = await start();
     await world.say('A stranger wrote this.', {
-      fields: { forward_origin: { type: 'hidden_user', sender_user_name: 'X' } },
+      extra: { forward_origin: { type: 'hidden_user', sender_user_name: 'X', date: 1 } },
     });
     expect(world.hub.shellMarks.has('main')).toBe(false);
     await inShell(world, 'true');
     expect(world.hub.shellMarks.has('main')).toBe(true);
   });
+
+  if (harness === 'codex') {
+    test('it calls its own tools and the hub’s on a ChatGPT plan', async () => {
+      const world = await createWorld({ harness, env: engine.settings });
+      Object.assign(world.env, (await startChatGpt(world.model)).signedIn(), { MODEL: 'chatgpt/gpt-5.5' });
+      await world.start();
+      expect(await world.say(`${shell('echo $((6*7))')}\n${calling('tasks_list')}`)).toMatch(
+        /\n42\n[^]*Nothing is scheduled/,
+      );
+    });
+  }
 
   test('one group runs on it while the others keep the hub’s harness, under one cap on agents', async () => {
     const world = await start({ ...FAMILY, AGENT_HARNESS: 'opencode', AGENT_SANDBOX: 'docker', MAX_AGENTS: '1' });

@@ -19,8 +19,6 @@ export class PrivateEngine {
   /** Put before a command, to run it on the engine's "machine". */
   readonly inside = ['nsenter', `--net=/run/netns/${this.namespace}`];
   env: Record<string, string> = {};
-  /** More arguments of `tar` for the base image, with what further Dockerfiles would download. */
-  moreParts: string[] = [];
   #daemon?: ChildProcess;
   #servers: Server[] = [];
   #relays: ChildProcess[] = [];
@@ -65,7 +63,7 @@ export class PrivateEngine {
       return said.includes(`API listen on ${this.socket}`);
     });
     const script = `tar -c "$@" | docker import --change 'ENV ${BASE_ENVIRONMENT.join(' ')}' - ${BASE_IMAGE}`;
-    await run('bash', ['-o', 'pipefail', '-c', script, 'import', ...parts, ...this.moreParts], { env: this.env });
+    await run('bash', ['-o', 'pipefail', '-c', script, 'import', ...parts], { env: this.env });
   }
 
   async docker(...args: string[]) {
