@@ -74,8 +74,7 @@ const methods = {
   'session/cancel': ({ sessionId }) => sessions[sessionId].running.abort(),
 };
 
-console.log('A line that is not of the protocol.');
-createInterface({ input: process.stdin }).on('line', async (line) => {
+async function handle(line) {
   const { id, method, params } = JSON.parse(line);
   try {
     const result = await methods[method](params);
@@ -83,4 +82,7 @@ createInterface({ input: process.stdin }).on('line', async (line) => {
   } catch (error) {
     send({ id, error: { code: -32603, message: error.message } });
   }
-});
+}
+
+console.log('A line that is not of the protocol.');
+createInterface({ input: process.stdin }).on('line', (line) => void handle(line));

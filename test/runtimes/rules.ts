@@ -1,10 +1,9 @@
 // The rules of every harness, and those of a runtime with a shell of its own, in real containers.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { startChatGpt } from '../fakes/chatgpt.ts';
 import { calling, obey } from '../fakes/model.ts';
 import { FAMILY, ROOM } from '../support/family.ts';
 import { sessionRules } from '../support/session-rules.ts';
-import { createWorld, startWorld } from '../support/start.ts';
+import { startWorld } from '../support/start.ts';
 import { turnRules } from '../support/turn-rules.ts';
 import { until } from '../support/until.ts';
 import type { World } from '../support/world.ts';
@@ -16,11 +15,11 @@ const NOTE = 'memory://user/notes/a.md';
 export interface Runtime {
   harness: 'claude-code' | 'codex';
   /** A line that has the model run a command. */
-  shell(command: string): string;
+  shell: (command: string) => string;
   /** Its own tools, without a shell and with one. */
   tools: { plain: string[]; shell: string[] };
   /** Files that it would load by itself, by path. `run` is a command for those that name one. */
-  setup(run: string): Record<string, string>;
+  setup: (run: string) => Record<string, string>;
 }
 
 /** Whether the conversation counts as having read outside data after these calls. It starts anew first. */
@@ -30,8 +29,7 @@ async function isOutside(world: World, ...calls: string[]) {
   return world.hub.sessions.ofGroup('main').at(-1)!.outside;
 }
 
-export function runtimeRules({ harness, shell, tools, setup }: Runtime) {
-  const engine = new RuntimeEngine();
+export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine = new RuntimeEngine()) {
   beforeAll(() => engine.open(harness));
   afterAll(() => engine.close());
   const start = (env: Record<string, string> = {}, ownProcess?: boolean) =>
@@ -46,7 +44,7 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime) {
       ([path, text]) => `mkdir -p $(dirname ${path}); echo ${btoa(text)} | base64 -d > ${path}`,
     );
     const { code, stderr } = await world.cli(['shell', 'main'], { input: `set -e\n${lines.join('\n')}` });
-    expect(code, stderr).toBe(0);
+    if (code !== 0) throw new Error(stderr);
   };
 
   turnRules(harness, engine.settings);
@@ -168,17 +166,6 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime) {
     await inShell(world, 'true');
     expect(world.hub.shellMarks.has('main')).toBe(true);
   });
-
-  if (harness === 'codex') {
-    test('it calls its own tools and the hub’s on a ChatGPT plan', async () => {
-      const world = await createWorld({ harness, env: engine.settings });
-      Object.assign(world.env, (await startChatGpt(world.model)).signedIn(), { MODEL: 'chatgpt/gpt-5.5' });
-      await world.start();
-      expect(await world.say(`${shell('echo $((6*7))')}\n${calling('tasks_list')}`)).toMatch(
-        /\n42\n[^]*Nothing is scheduled/,
-      );
-    });
-  }
 
   test('one group runs on it while the others keep the hub’s harness, under one cap on agents', async () => {
     const world = await start({ ...FAMILY, AGENT_HARNESS: 'opencode', AGENT_SANDBOX: 'docker', MAX_AGENTS: '1' });

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { parseBody } from '../../runtime/body.ts';
 import { describeError } from '../../runtime/errors.ts';
 import { readLines } from '../../runtime/lines.ts';
-import { oneLine } from '../../runtime/text.ts';
+import { shorten } from '../../runtime/text.ts';
 import type { Stdio } from '../../sandboxes/sandbox.ts';
 
 /** An update may repeat an image that a tool has returned. */
@@ -13,6 +13,7 @@ const MAX_LINE_MIB = 32;
 const MAX_OUTPUT_MIB = 256;
 /** Each is answered, whether or not the agent reads its input. */
 const MAX_REQUESTS = 10_000;
+const MAX_NOISE_CHARS = 4000;
 
 const id = z.union([z.number(), z.string().max(200)]);
 const jsonrpc = z.literal('2.0');
@@ -108,7 +109,10 @@ export class Connection {
   /** What of the line is for the SDK. Updates are taken here, so that none can come after the answer that follows it. */
   #read(line: string): AnyMessage | undefined {
     const read = line.trimStart().startsWith('{') ? message.safeParse(parseBody(Buffer.from(line))).data : undefined;
-    if (!read) return void this.#owner.onNoise(oneLine(line.slice(0, 4000), 4000));
+    if (!read) {
+      this.#owner.onNoise(shorten(line, MAX_NOISE_CHARS));
+      return undefined;
+    }
     if (!('method' in read)) return this.#asked.delete(read.id) ? read : undefined;
     if (read.id !== undefined) {
       if (++this.#printed.requests > MAX_REQUESTS) throw new Error(`over ${MAX_REQUESTS} requests`);
