@@ -78,9 +78,9 @@ export class Catalog extends EventEmitter<CatalogEvents> {
   nameOf(server: string, own: string): string {
     const plain = `${server}_${own}`;
     const valid = own.replace(/[^\w-]/g, '_');
+    if (valid === own && plain.length <= MAX_NAME_CHARS && this.ownerOf(plain)?.name === server) return plain;
     // No server's name holds two underscores in a row, so this leads out of any other server's names.
     const joint = this.ownerOf(`${server}_${valid}_`)?.name === server ? '_' : '__';
-    if (valid === own && plain.length <= MAX_NAME_CHARS && this.ownerOf(plain)?.name === server) return plain;
     const start = `${server}${joint}${valid}`.slice(0, MAX_NAME_CHARS - HASH_CHARS - 1);
     return `${start}_${hash('sha256', `${server}/${own}`).slice(0, HASH_CHARS)}`;
   }
