@@ -34,6 +34,12 @@ const EVERYTHING: ServerCapabilities = {
 };
 const anyParams = { params: z.looseObject({}) };
 const anyResult = z.looseObject({});
+// A 2026-era request gets a server of its own, and zod would compile a schema that is made there each time anew.
+const named = z.object({ name: z.string() });
+const located = z.object({ uri: z.string() });
+const toolCall = z.looseObject({ name: z.string(), arguments: anyResult.default({}) });
+const promptCall = named.extend({ arguments: anyResult.optional() });
+const completion = z.object({ ref: z.union([named, located]), argument: anyResult, context: anyResult.optional() });
 
 export interface HandlerDeps {
   gateway: Gateway;
@@ -101,19 +107,14 @@ export class CallerServer extends Server {
           .flatMap(({ upstream, tool }) => (upstream.name === only ? [definitionFor(tool, caller)] : [])),
       };
     });
-    this.#handle(
-      'tools/call',
-      z.looseObject({ name: z.string(), arguments: anyResult.default({}) }),
-      async (params, reading) => {
-        const tool = only ? catalog.nameOf(only, params.name) : params.name;
-        const result = await gateway.call({ ...reading, tool, args: params.arguments });
-        // Claude Code and Codex would show the model the data in place of the text, which alone is marked and cut.
-        if (reading.caller.via === 'agent' && !only && textOf(result))
-          return { ...result, structuredContent: undefined };
-        const schema = catalog.find(tool)?.tool.definition.outputSchema;
-        return this.projectCallToolResult(schema ? withoutOwnError(result) : result, schema);
-      },
-    );
+    this.#handle('tools/call', toolCall, async (params, reading) => {
+      const tool = only ? catalog.nameOf(only, params.name) : params.name;
+      const result = await gateway.call({ ...reading, tool, args: params.arguments });
+      // Claude Code and Codex would show the model the data in place of the text, which alone is marked and cut.
+      if (reading.caller.via === 'agent' && !only && textOf(result)) return { ...result, structuredContent: undefined };
+      const schema = catalog.find(tool)?.tool.definition.outputSchema;
+      return this.projectCallToolResult(schema ? withoutOwnError(result) : result, schema);
+    });
   }
 
   #serveResources(): void {
@@ -130,15 +131,12 @@ export class CallerServer extends Server {
         })),
       );
     }
-    const named = z.object({ name: z.string() });
-    const located = z.object({ uri: z.string() });
     this.#handle('resources/read', located, (wanted, reading) =>
       resources.get('resources/read', wanted, reading, (own) => own),
     );
-    this.#handle('prompts/get', named.extend({ arguments: anyResult.optional() }), ({ name, ...rest }, reading) =>
+    this.#handle('prompts/get', promptCall, ({ name, ...rest }, reading) =>
       resources.get('prompts/get', { name }, reading, (own) => ({ ...rest, ...own })),
     );
-    const completion = z.object({ ref: z.union([named, located]), argument: anyResult, context: anyResult.optional() });
     this.#handle('completion/complete', completion, ({ ref, ...rest }, reading) =>
       resources.get('completion/complete', ref, reading, (own) => ({
         ...rest,

@@ -49,6 +49,7 @@ export class Endpoint {
   readonly #bodies = new Bodies(MAX_BODY_BYTES);
   readonly #sweeper: Alarm;
   #sweeping = false;
+  #nodeAdapter?: Promise<typeof import('@modelcontextprotocol/node')>;
 
   constructor(deps: EndpointDeps) {
     const { catalog, groups, tokens, clock } = deps;
@@ -151,7 +152,7 @@ export class Endpoint {
   }
 
   async #serveModern(request: IncomingMessage, response: ServerResponse, body: unknown, scope: Scope): Promise<void> {
-    const { toNodeHandler } = await import('@modelcontextprotocol/node');
+    const { toNodeHandler } = await (this.#nodeAdapter ??= import('@modelcontextprotocol/node'));
     await this.#serverStarted(scope);
     // A handler of its own gives each stream a bus of its own, which carries only what its token may hear.
     const handler = createMcpHandler(() => new CallerServer(scope, this.#deps), { legacy: 'reject' });
