@@ -2,8 +2,9 @@ import type { Environment, Reader } from './reader.ts';
 import { flag, oneOf, pathFrom, text, urlWithoutLogin } from './values.ts';
 
 export const DEFAULT_EMBEDDING_MODEL = 'Xenova/all-MiniLM-L6-v2';
-/** What a model's process needs of the hub's environment, to reach the network as the hub does. */
-const PASSED_ON = /^((https?|no)_proxy|NODE_(EXTRA_CA_CERTS|USE_\w+)|SSL_CERT_\w+|HOME|XDG_CACHE_HOME)$/i;
+/** What a model's process needs of the hub's environment, to reach the network as the hub and npm do. */
+const PASSED_ON =
+  /^((https?|no)_proxy|NODE_(EXTRA_CA_CERTS|USE_\w+)|SSL_CERT_\w+|HOME|XDG_CACHE_HOME|PATH|npm_config_(registry|userconfig|globalconfig|cafile))$/i;
 
 export interface OpenVikingSettings {
   url: string;

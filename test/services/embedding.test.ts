@@ -7,16 +7,23 @@ import { DEFAULT_EMBEDDING_MODEL } from '../../hub/config/memory.ts';
 import { loadSettings } from '../../hub/config/settings.ts';
 import { MINUTE_MS } from '../../hub/runtime/clock.ts';
 import { checkEmbedding } from '../../servers/memory/embedding/check.ts';
+import { fetchRuntime, findRuntime, RUNTIME } from '../../servers/memory/embedding/runtime.ts';
 import { run } from '../support/install.ts';
 import { byHand, embedded, fileOf, found } from '../support/memory.ts';
 import { serve } from '../support/serve.ts';
-import { startWorld } from '../support/start.ts';
+import { createWorld } from '../support/start.ts';
+import { ROOT } from '../support/world.ts';
 
 test('reworded questions find their notes, and the model leaves no process behind when it is idle', async () => {
   const network = Object.entries(process.env).filter(([name]) =>
     /^(HF_ENDPOINT|NODE_EXTRA_CA_CERTS|\w+_proxy)$/i.test(name),
   );
-  const world = await startWorld({ env: { ...(Object.fromEntries(network) as object), EMBEDDING_MODEL: '' } });
+  const world = await createWorld({ env: { ...(Object.fromEntries(network) as object), EMBEDDING_MODEL: '' } });
+  // A checkout has the runtime among its development dependencies, and one that has been fetched goes first.
+  expect(await fetchRuntime(world.dataDir, AbortSignal.timeout(4 * MINUTE_MS))).toBe(findRuntime(world.dataDir));
+  const { packages } = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
+  expect(packages['node_modules/onnxruntime-web']).toMatchObject({ ...RUNTIME, dev: true });
+  await world.start();
   for (const [name, note] of REWORDED) byHand(world, `users/owner/notes/${name}.md`, note);
   for (const [at, note] of ['Паспорт лежит в столе', 'Кошка любит рыбу'].entries())
     byHand(world, `shared/${at}.md`, note);

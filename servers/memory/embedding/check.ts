@@ -4,7 +4,7 @@ import { unlessAborted } from '../../../hub/runtime/abort.ts';
 import { systemClock } from '../../../hub/runtime/clock.ts';
 import type { Health } from '../../../hub/runtime/health.ts';
 import { openEmbedder } from './embedder.ts';
-import { addressOf, TOKENIZER } from './model-files.ts';
+import { addressOf, TOKENIZER, weightsIn } from './model-files.ts';
 import { withoutMeaning } from './vectors.ts';
 
 export async function checkEmbedding({ memory: { embedding }, hub }: Settings, signal: AbortSignal): Promise<Health> {
@@ -17,6 +17,8 @@ export async function checkEmbedding({ memory: { embedding }, hub }: Settings, s
       if (!ok) throw new Error(`${embedding.hub} answered ${status}`);
       return well(`search by words alone until the hub fetches ${embedding.model}, which it does once there is a note`);
     }
+    if (!embedder.isAtHand() && weightsIn(embedding.model))
+      return well('search by words alone until the hub fetches ONNX Runtime, which it does once there is a note');
     await unlessAborted(embedder.embed(['Does it work?']), signal);
     return well(`search by words and meaning, with ${embedding.model}`);
   } catch (error) {

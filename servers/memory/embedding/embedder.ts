@@ -10,6 +10,7 @@ import { readLines } from '../../../hub/runtime/lines.ts';
 import { NODE_OPTIONS } from '../../../hub/runtime/package.ts';
 import { oneLine, parseJson } from '../../../hub/runtime/text.ts';
 import { folderOf, weightsIn } from './model-files.ts';
+import { findRuntime } from './runtime.ts';
 
 const IDLE_MS = MINUTE_MS;
 const MAX_LINE_CHARS = 2 ** 22;
@@ -62,6 +63,7 @@ interface Running {
 class LocalEmbedder implements Embedder {
   readonly batchSize = 4;
   readonly #settings: LocalModel;
+  readonly #dataDir: string;
   readonly #folder: string;
   readonly #clock: Clock;
   readonly #idle: Alarm;
@@ -69,13 +71,14 @@ class LocalEmbedder implements Embedder {
 
   constructor(settings: LocalModel, dataDir: string, clock: Clock) {
     this.#settings = settings;
+    this.#dataDir = dataDir;
     this.#folder = folderOf(settings, dataDir);
     this.#clock = clock;
     this.#idle = new Alarm(clock, () => void this.close());
   }
 
   isAtHand(): boolean {
-    return weightsIn(this.#folder) !== undefined;
+    return weightsIn(this.#folder) !== undefined && findRuntime(this.#dataDir) !== undefined;
   }
 
   async embed(texts: string[]): Promise<number[][]> {
@@ -96,7 +99,13 @@ class LocalEmbedder implements Embedder {
 
   #start(): Running {
     const { model, hub, environment = {} } = this.#settings;
-    const args = [join(import.meta.dirname, 'model-process.ts'), this.#folder, model, ...(hub ? [hub] : [])];
+    const args = [
+      join(import.meta.dirname, 'model-process.ts'),
+      this.#dataDir,
+      this.#folder,
+      model,
+      ...(hub ? [hub] : []),
+    ];
     const child = startChild(process.execPath, [...NODE_OPTIONS, ...args], { env: environment });
     const running: Running = { child, waiting: [] };
     let complaint = '';

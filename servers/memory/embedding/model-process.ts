@@ -3,19 +3,25 @@
 import { existsSync, readFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { pathToFileURL } from 'node:url';
 import { Tokenizer } from '@huggingface/tokenizers';
-import { env, InferenceSession, Tensor } from 'onnxruntime-web';
 import { HOUR_MS } from '../../../hub/runtime/clock.ts';
 import { describeError } from '../../../hub/runtime/errors.ts';
 import { fetchModel, POOLING, TOKENIZER, TOKENIZER_CONFIG, weightsIn } from './model-files.ts';
+import { fetchRuntime, findRuntime, SCRIPT, WASM } from './runtime.ts';
 
 const MAX_TOKENS = 256;
 
-const [folder = '', model = '', hub] = process.argv.slice(2);
+const [dataDir = '', folder = '', model = '', hub] = process.argv.slice(2);
 const json = (file: string): Record<string, unknown> => JSON.parse(readFileSync(join(folder, file), 'utf8'));
 
 async function load(): Promise<(text: string) => Promise<number[]>> {
   const weights = weightsIn(folder) ?? (await fetchModel({ model, hub }, folder, AbortSignal.timeout(HOUR_MS)));
+  const runtime = findRuntime(dataDir) ?? (await fetchRuntime(dataDir, AbortSignal.timeout(HOUR_MS)));
+  const { env, InferenceSession, Tensor }: typeof import('onnxruntime-web') = await import(
+    pathToFileURL(join(runtime, SCRIPT)).href
+  );
+  env.wasm.wasmBinary = readFileSync(join(runtime, WASM));
   env.wasm.numThreads = 1;
   const session = await InferenceSession.create(readFileSync(weights));
   const tokenizer = new Tokenizer(json(TOKENIZER), json(TOKENIZER_CONFIG));
