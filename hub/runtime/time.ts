@@ -50,9 +50,14 @@ export function formatDuration(ms: number): string {
   return parts.slice(0, 2).join(' ') || `${Math.round(ms)}ms`;
 }
 
+/** Making a format takes far longer than using it, and nearly every call is for one zone. */
+let last: { timeZone: string; format: Intl.DateTimeFormat } | undefined;
+
 /** How far the zone's clocks are ahead of UTC at that moment. */
 export function zoneOffsetMs(timeMs: number, timeZone: string): number {
-  const name = new Date(timeMs).toLocaleString('en', { timeZone, timeZoneName: 'longOffset' });
+  if (last?.timeZone !== timeZone)
+    last = { timeZone, format: new Intl.DateTimeFormat('en', { timeZone, timeZoneName: 'longOffset' }) };
+  const name = Number.isNaN(new Date(timeMs).getTime()) ? '' : last.format.format(timeMs);
   const [, sign = '+', hours = '0', minutes = '0'] = /GMT([+-])(\d\d):(\d\d)/.exec(name) ?? [];
   return Number(`${sign}1`) * (Number(hours) * HOUR_MS + Number(minutes) * MINUTE_MS);
 }

@@ -94,3 +94,24 @@ test('a cached row outlives no write and no rollback, and a write of another pro
   expect(note(1)).toBeUndefined();
   await Promise.all([store.close(), other.close()]);
 });
+
+test('a query is compiled once, and still uses its index', () => {
+  const store = openStore(folder(), [
+    FIRST,
+    { version: 1, sql: 'CREATE INDEX by_text ON notes (text) WHERE text NOT NULL' },
+  ]);
+  for (const text of ['a', 'b', 'b']) store.insert('notes', { text });
+  const sql = 'SELECT id FROM notes WHERE text = ? AND id > ? ORDER BY id DESC LIMIT ?';
+  const ids = () => store.all(z.object({ id: z.number() }), sql, 'b', 0, 1);
+  // SQLite asks the authorizer only while it compiles.
+  const compiling = vi.fn(() => 0);
+  store.database.setAuthorizer(compiling);
+  ids();
+  compiling.mockClear();
+  expect(ids()).toEqual([{ id: 3 }]);
+  expect(compiling).not.toHaveBeenCalled();
+  expect(store.get(z.object({ detail: z.string() }), `EXPLAIN QUERY PLAN ${sql}`, 'b', 0, 1)?.detail).toContain(
+    'by_text',
+  );
+  store.database.close();
+});

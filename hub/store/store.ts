@@ -202,7 +202,7 @@ export class Store {
   }
 
   #compile(sql: string): Prepared {
-    const statement = this.database.prepare(sql);
+    const statement = this.database.prepare(compiledOnce(sql));
     const fields = statement
       .columns()
       .map(({ name }) => name.replace(/_(.)/g, (_, char: string) => char.toUpperCase()));
@@ -211,6 +211,14 @@ export class Store {
     this.#statements.set(sql, prepared);
     return prepared;
   }
+}
+
+/**
+ * SQLite compiles a statement again at every run if a bound value could change its plan, which takes ten times as long
+ * as most queries here. A value inside an expression is not looked at.
+ */
+function compiledOnce(sql: string): string {
+  return sql.replace(/(?<=[=<>] )\?/g, '+?').replace(/\bLIMIT \?\d*/g, '$& + 0');
 }
 
 function columnOf(field: string): string {
