@@ -1,6 +1,7 @@
 // Start-up time, memory and idle CPU, against a bare node:http server.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { cpSync, symlinkSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
@@ -13,7 +14,6 @@ import { freePort, interleaved, median, startServer, timed, type Row } from './m
 import { startInstant, turnMs } from './turns.ts';
 
 const BARE = join(ROOT, 'bench/bare-server.js');
-/** Long enough for V8 to give back what start-up used. */
 const IDLE_MS = 30_000;
 
 const ps = (field: string, pid: number) =>
@@ -53,32 +53,49 @@ export async function startUp(): Promise<Row[]> {
   ];
 }
 
+/** `npm start` in a new copy of the sources, which has no .env and nothing compiled, on a new data folder. */
+async function npmStart(opened: AsyncDisposableStack) {
+  const world = opened.adopt(await World.create({ env: { TZ: '' } }), (each) => each.close());
+  const cwd = join(world.folder, 'clone');
+  for (const name of ['agent', 'cmd', 'hub', 'prompts', 'servers', 'skills', 'package.json'])
+    cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
+  const env = { ...world.env, npm_config_update_notifier: 'false' };
+  const npm = spawn('npm', ['start'], { cwd, env, stdio: ['ignore', 'pipe', 'inherit'] });
+  const exited = once(npm, 'exit');
+  opened.defer(async () => void (npm.kill(), await exited));
+  npm.stdout.on('data', (chunk) => (world.output += String(chunk)));
+  await until(() => world.output.includes('Telegram is connected'), 'the hub to start');
+  const [hub, ...more] = descendants(npm.pid!);
+  if (more.length > 0) throw new Error('`npm start` left more than one process below npm.');
+  return { npm: npm.pid!, hub: hub!.pid };
+}
+
 export async function idleMemory(): Promise<Row[]> {
   await using opened = new AsyncDisposableStack();
-  const pids = { bare: [] as number[], fresh: [] as number[], used: [] as number[] };
+  const copies: Record<'bare' | 'npm' | 'hub' | 'used', number>[] = [];
   for (let copy = 0; copy < 3; copy++) {
     const port = await freePort();
-    pids.bare.push(opened.use(await startServer([BARE, `${port}`], `http://127.0.0.1:${port}`)).pid);
-    const [fresh, used] = [await startInstant('opencode', opened), await startInstant('opencode', opened)];
-    await fresh.stop();
-    addSchedules(fresh);
-    await fresh.start();
+    const script = `require('node:http').createServer((_, response) => response.end('ok')).listen(${port}, '127.0.0.1')`;
+    const bare = opened.use(await startServer(['-e', script], `http://127.0.0.1:${port}`));
+    const used = await startInstant('opencode', opened);
     await turnMs(used);
-    pids.fresh.push(fresh.process!.pid!);
-    pids.used.push(used.process!.pid!);
+    copies.push({ bare: bare.pid, used: used.process!.pid!, ...(await npmStart(opened)) });
   }
+  const scheduled = await startInstant('opencode', opened);
+  await scheduled.stop();
+  addSchedules(scheduled);
+  await scheduled.start();
   await pause(IDLE_MS);
-  const [other, fresh, used] = Object.values(pids).map((each) => median(each.map(memoryMb))) as [
-    number,
-    number,
-    number,
-  ];
+  const mb = (name: keyof (typeof copies)[number]) => median(copies.map((pids) => memoryMb(pids[name])));
   const cpuMs = () =>
-    Number(execFileSync('cut', ['-d ', '-f1', `/proc/${pids.fresh[0]}/schedstat`], { encoding: 'utf8' })) / 1e6;
-  const row = { against: 'a bare server', other, unit: 'MB', target: { atMost: 2.2 } };
+    Number(execFileSync('cut', ['-d ', '-f1', `/proc/${scheduled.process!.pid}/schedstat`], { encoding: 'utf8' })) /
+    1e6;
+  const row = { against: '`node -e` with a bare server', other: mb('bare'), unit: 'MB' };
   const rows: Row[] = [
-    { ...row, measure: 'idle memory, Telegram configured', hub: fresh },
-    { ...row, measure: 'the same after a turn, without its agent', hub: used },
+    { ...row, measure: 'idle memory after `npm start`', hub: mb('hub'), target: { atMost: 2.2 } },
+    { ...row, measure: 'npm itself, which stays as its parent', hub: mb('npm') },
+    { ...row, measure: 'idle memory after a turn, without its agent', hub: mb('used') },
   ];
   if (process.platform !== 'linux') return rows;
   const before = cpuMs();

@@ -11,9 +11,9 @@ import type { Row } from './measure.ts';
 import { memorySearch } from './memory-search.ts';
 import { modelProxy } from './model-proxy.ts';
 import { recall } from './recall/index.ts';
-import { warmTurns } from './turns.ts';
+import { greeting, warmTurns } from './turns.ts';
 
-const PARTS = { warmTurns, gateway, modelProxy, startUp, idleMemory, idleServers, fullStore, memorySearch };
+const PARTS = { warmTurns, greeting, gateway, modelProxy, startUp, idleMemory, idleServers, fullStore, memorySearch };
 
 const isData = (arg: string) => /\.json(\.gz)?$/.test(arg);
 const locomo = process.argv.slice(2).find(isData) ?? process.env.LOCOMO;

@@ -10,6 +10,7 @@ import { ProcessSandbox } from '../hub/sandboxes/process/index.ts';
 import { loadSettings } from '../hub/config/settings.ts';
 import { createLog } from '../hub/runtime/log.ts';
 import { MODEL_KEY } from '../test/fakes/model.ts';
+import { greetingBytes } from '../test/support/greeting.ts';
 import { until } from '../test/support/until.ts';
 import { World } from '../test/support/world.ts';
 import { freePort, interleaved, timed, type Row } from './measure.ts';
@@ -75,11 +76,13 @@ async function straightToOpenCode(world: World, opened: AsyncDisposableStack) {
   await stream.next();
   const sessionID = (await client.session.create({ title: 'straight' })).data!.id;
   const prompt = { sessionID, agent: AGENT_NAME, model: { providerID: providerId('local'), modelID: 'test-model' } };
+  // What the hub adds to each turn's system prompt follows OpenCode's own part of it.
+  const [, system]: string[] = world.model.last.body.messages[0].content.split('</env>\n');
   const parts = [{ type: 'text' as const, text: world.model.last.prompt }];
   return () =>
     timed(async () => {
       const tracker = new AnswerTracker(sessionID);
-      await client.session.promptAsync({ ...prompt, parts });
+      await client.session.promptAsync({ ...prompt, system, parts });
       while (tracker.feed((await stream.next()).value!)?.kind !== 'done');
     });
 }
@@ -88,8 +91,6 @@ export async function warmTurns(): Promise<Row[]> {
   await using opened = new AsyncDisposableStack();
   const [opencode, lite] = [await startInstant('opencode', opened), await startInstant('lite', opened)];
   await turnMs(opencode);
-  const [greeting, ...more] = opencode.model.requests;
-  if (more.length > 0) throw new Error('A greeting took more than one request.');
   const straight = await straightToOpenCode(opencode, opened);
   await straight();
   const ms = await interleaved(41, { hub: () => turnMs(opencode), straight, lite: () => turnMs(lite) }, 10);
@@ -100,7 +101,7 @@ export async function warmTurns(): Promise<Row[]> {
       hub: ms.hub,
       other: ms.straight,
       unit: 'ms',
-      target: { atMost: 1.3 },
+      target: { atMost: 1.2 },
     },
     {
       measure: 'warm `lite` turn',
@@ -110,13 +111,27 @@ export async function warmTurns(): Promise<Row[]> {
       unit: 'ms',
       target: { atMost: 0.33 },
     },
-    {
-      measure: "a greeting's one request to the model",
-      against: '16 kB',
-      hub: greeting!.bytes / 1000,
-      other: 16,
-      unit: 'kB',
-      target: { atMost: 1 },
-    },
+  ];
+}
+
+export async function greeting(): Promise<Row[]> {
+  const row = async (measure: string, limitKb: number, everything: boolean): Promise<Row> => {
+    const world = await World.create({ harness: 'opencode' });
+    try {
+      return {
+        measure,
+        against: `${limitKb} kB`,
+        hub: (await greetingBytes(world, everything)) / 1000,
+        other: limitKb,
+        unit: 'kB',
+        target: { atMost: 1 },
+      };
+    } finally {
+      await world.close();
+    }
+  };
+  return [
+    await row("a greeting's one request to the model", 10, false),
+    await row('the same with every built-in on', 14, true),
   ];
 }
