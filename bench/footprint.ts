@@ -63,7 +63,10 @@ async function npmStart(opened: AsyncDisposableStack) {
   const env = { ...world.env, npm_config_update_notifier: 'false' };
   const npm = spawn('npm', ['start'], { cwd, env, stdio: ['ignore', 'pipe', 'inherit'] });
   const exited = once(npm, 'exit');
-  opened.defer(async () => void (npm.kill(), await exited));
+  opened.defer(async () => {
+    npm.kill();
+    await exited;
+  });
   npm.stdout.on('data', (chunk) => (world.output += String(chunk)));
   await until(() => world.output.includes('Telegram is connected'), 'the hub to start');
   const [hub, ...more] = descendants(npm.pid!);

@@ -1,4 +1,4 @@
-// Starting leaves garbage, and a young generation that has grown to hold it. V8 gives these back only after minutes.
+// Loading leaves garbage, and a young generation that has grown to hold it. V8 gives these back only after minutes.
 import { flushCompileCache } from 'node:module';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';

@@ -55,12 +55,13 @@ export async function fetchRuntime(dataDir: string, signal: AbortSignal): Promis
 
 async function unpack(tarball: Buffer, folder: string): Promise<void> {
   const { extract } = await import('tar-stream');
+  const files = new Map<string, Promise<Buffer>>();
   const entries = extract().on('entry', ({ name }, content, next) => {
     const file = [SCRIPT, WASM].find((each) => name === `package/dist/${each}`);
-    if (!file) return void content.on('end', next).resume();
-    buffer(content)
-      .then((bytes) => writeAtomically(join(folder, file), bytes))
-      .then(() => next(), next);
+    if (file) files.set(file, buffer(content));
+    else content.resume();
+    content.on('end', next);
   });
   await pipeline([tarball], createGunzip(), entries);
+  for (const [file, bytes] of files) writeAtomically(join(folder, file), await bytes);
 }
