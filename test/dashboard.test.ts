@@ -133,7 +133,7 @@ test("the page's changes are audited and announced, and its routine readings are
   const heard = await listen(world, session);
   const call = (tool: string, args = {}) => post(world, 'call', { tool, args }, session);
   await call('admin_queue');
-  await call('admin_trace', { task: 9 });
+  await call('admin_story', { task: 9 });
   await call('memory_search', { query: 'car' });
   world.clock.advance(MINUTE_MS);
   expect(await until(() => heard.events[0])).toBe('pulse');

@@ -47,6 +47,15 @@ export const journalTables: Migration[] = [
       ) WHERE octet_length(result) > 1000000;
       UPDATE calls SET verbatim = substr(verbatim, 1, 200000) || '…' WHERE octet_length(verbatim) > 1000000`,
   },
+  {
+    // The owner's messages and answers pass the gateway, but nobody would count them as tool calls.
+    version: 2,
+    sql: `DROP TRIGGER count_call;
+      CREATE TRIGGER count_call AFTER INSERT ON calls WHEN new.tool NOT IN ('admin_say', 'admin_listen', 'admin_decide') BEGIN
+        INSERT INTO call_counts VALUES (new.at - new.at % ${SLOT_MS}, new.group_id, 1, new.state = 'refused')
+        ON CONFLICT DO UPDATE SET calls = calls + 1, refused = refused + excluded.refused;
+      END`,
+  },
 ];
 
 const callRow = z.object({
@@ -77,7 +86,7 @@ const CALL_COLUMNS = `id, at, group_id, principal, via, task_id, run, tool, args
 const outputRow = z.object({ output: z.string().optional() });
 
 export interface CallOutcome extends Pick<Call, 'state' | 'detail' | 'durationMs'> {
-  /** JSON, kept for a task's changing calls only. */
+  /** JSON, kept for a task's calls only. */
   result?: string;
   /** Output that the task's person is to get unedited. */
   verbatim?: string;

@@ -83,9 +83,7 @@ export class Answers {
   answer(id: number, written: string, by: Caller): number | undefined {
     const { store, questions } = this.#deps;
     const question = questions.get(id);
-    const mayDecide =
-      by.principal === question?.decider || (by.principal === OWNER_PRINCIPAL && question?.call !== undefined);
-    if (!question || !mayDecide) throw new Refusal(`#${id} is not a question for you.`);
+    if (!question || !mayDecide(by.principal, question)) throw new Refusal(`#${id} is not a question for you.`);
     if (question.state !== 'open') throw new Refusal(`#${id} is no longer open: it was ${question.state}.`);
     if (question.manages && by.byEmail)
       throw new Refusal(`#${id} manages the hub, so it cannot be answered by email. Use a chat or the terminal.`);
@@ -191,6 +189,11 @@ export class Answers {
   #arm(): void {
     this.#alarm.set(this.#deps.questions.open()[0]?.expiresAt);
   }
+}
+
+/** The owner can decide anybody's approval, but not answer a question in their place. */
+export function mayDecide(principal: string, { decider, call }: Question): boolean {
+  return principal === decider || (principal === OWNER_PRINCIPAL && call !== undefined);
 }
 
 /** The task that goes on from a parked one. It has the same rights and session, and is still the same run or background task. */

@@ -62,7 +62,7 @@ export function verdictsFor({ lasting, call }: Pick<Question, 'lasting' | 'call'
   return call?.reading ? ['yes', 'task', 'reading', 'always', 'no'] : ['yes', 'task', 'always', 'no'];
 }
 
-function meaningOf(answer: Verdict, { effects = [], reading = [] }: StoredCall, onlyIn: string): string {
+export function meaningOf(answer: Verdict, { effects = [], reading = [] }: StoredCall, onlyIn: string): string {
   const places = [...new Set(effects.flatMap(({ destination }) => destination ?? []))];
   const such = `such calls${places.length > 0 ? ` for ${visible(oneLine(places.join(', '), Infinity))}` : ''}`;
   const meanings = {

@@ -100,6 +100,19 @@ export class Questions extends EventEmitter<{ opened: []; closed: [question: Que
     return this.#store.all(questionRow, `SELECT * FROM questions WHERE state = 'open' ORDER BY expires_at, id`);
   }
 
+  /** Newest first. */
+  closed(limit: number): Question[] {
+    return this.#store.all(
+      questionRow,
+      `SELECT * FROM questions WHERE state != 'open' ORDER BY id DESC LIMIT ?`,
+      limit,
+    );
+  }
+
+  ofTask(taskId: number): Question[] {
+    return this.#store.all(questionRow, 'SELECT * FROM questions WHERE task_id = ? ORDER BY id', taskId);
+  }
+
   close(question: Question, end: Pick<Question, 'state' | 'answer' | 'decidedBy'>): void {
     this.#store.update('questions', question.id, end);
     this.#store.afterCommit(() => this.emit('closed', { ...question, ...end }));

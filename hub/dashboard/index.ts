@@ -4,20 +4,41 @@ import { z } from 'zod';
 import type { Rights } from '../access/rights.ts';
 import { OWNER_BEARER } from '../access/tokens.ts';
 import type { Gateway } from '../gateway/gateway.ts';
-import { textOf, type CallOptions } from '../gateway/upstream.ts';
+import { textOf } from '../gateway/upstream.ts';
 import { HttpError, sendJson, type Route } from '../runtime/http.ts';
 import { router } from '../runtime/router.ts';
 import { assets, PAGE_HEADERS } from './assets.ts';
-import { eventStream, Live, type LiveDeps } from './live.ts';
+import { Live, type LiveDeps } from './live.ts';
 import { readJson, Sessions, type SessionDeps } from './sessions.ts';
 
 const MAX_CALL_BYTES = 4 * 2 ** 20;
+/** Room for a message's 20 MB of files, in base64, and its text. */
+const MAX_MESSAGE_BYTES = 32 * 2 ** 20;
 
 /** What the page reads over and over to stay current. Every other call of the page is in the audit log. */
-const ROUTINE =
-  /^(status_overview|(tasks|groups|memory)_list|messaging_history|admin_(names|queue|approvals|listen|turns|trace|audit|activity|servers|tokens))$/;
+const ROUTINE = new Set([
+  'admin_activity',
+  'admin_approvals',
+  'admin_audit',
+  'admin_chat',
+  'admin_file',
+  'admin_listen',
+  'admin_names',
+  'admin_progress',
+  'admin_queue',
+  'admin_requests',
+  'admin_servers',
+  'admin_story',
+  'admin_tokens',
+  'groups_list',
+  'memory_list',
+  'status_overview',
+  'status_usage',
+  'tasks_list',
+]);
 
 const toolCall = z.object({ tool: z.string(), args: z.record(z.string(), z.unknown()).default({}) });
+const message = toolCall.extend({ tool: z.literal('admin_say') });
 
 type DashboardDeps = SessionDeps & LiveDeps & { gateway: Gateway; rights: Rights };
 
@@ -36,7 +57,8 @@ export class Dashboard {
       {
         'POST /api/login': (request, response) => this.#sessions.signIn(request, response),
         'POST /api/logout': (request, response) => this.#sessions.signOut(request, response),
-        'POST /api/call': (request, response) => this.#call(request, response),
+        'POST /api/call': (request, response) => this.#call(request, response, toolCall, MAX_CALL_BYTES),
+        'POST /api/message': (request, response) => this.#call(request, response, message, MAX_MESSAGE_BYTES),
         'GET /api/events': (request, response) => {
           const session = this.#sessions.demand(request);
           return this.#live.serve(response, () => deps.logins.isOpen(session));
@@ -59,23 +81,22 @@ export class Dashboard {
     this.#live.close();
   }
 
-  /** Answers in JSON or, to a page that asks for a stream, with progress first. */
-  async #call(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async #call(
+    request: IncomingMessage,
+    response: ServerResponse,
+    shape: z.ZodType<z.infer<typeof toolCall>>,
+    maxBytes: number,
+  ): Promise<void> {
     const { gateway, rights } = this.#deps;
     this.#sessions.demand(request);
-    const { tool, args } = await readJson(request, toolCall, MAX_CALL_BYTES, '{"tool": …, "args": {…}}');
+    const { tool, args } = await readJson(request, shape, maxBytes, '{"tool": …, "args": {…}}');
     const caller = rights.ofBearer(OWNER_BEARER);
     if (!caller) throw new HttpError(403, 'The hub has no owner.');
-    const routine = ROUTINE.test(tool);
+    const routine = ROUTINE.has(tool);
     // A change goes on when its page is closed, so that its outcome is known.
     const gone = new AbortController();
     if (routine) response.on('close', () => response.writableEnded || gone.abort());
-    const send = request.headers.accept === 'text/event-stream' ? eventStream(response) : undefined;
-    const onprogress: CallOptions['onprogress'] = send && (({ message }) => send('progress', message ?? ''));
-    const result = await gateway.call({ caller, tool, args, routine, signal: gone.signal, onprogress });
-    const answer = { isError: result.isError ?? false, text: textOf(result), data: result.structuredContent };
-    if (!send) return sendJson(response, 200, answer);
-    send('result', answer);
-    response.end();
+    const result = await gateway.call({ caller, tool, args, routine, signal: gone.signal });
+    sendJson(response, 200, { isError: result.isError ?? false, text: textOf(result), data: result.structuredContent });
   }
 }

@@ -5,6 +5,7 @@ import { OWNER_PRINCIPAL } from '../access/caller.ts';
 import type { CallEntry, Journal } from '../access/journal.ts';
 import type { Questions } from '../approvals/questions.ts';
 import type { Sessions as AgentSessions } from '../sessions/sessions.ts';
+import type { LocalChannel } from '../channels/local/index.ts';
 import type { Groups } from '../directory/groups.ts';
 import type { Catalog } from '../gateway/catalog.ts';
 import type { Usage } from '../models/usage.ts';
@@ -27,21 +28,19 @@ export interface LiveDeps {
   catalog: Catalog;
   journal: Journal;
   sessions: AgentSessions;
+  local: LocalChannel;
   usage: Usage;
   health: () => unknown;
   clock: Clock;
 }
 
-/** Starts a stream of server-sent events, and returns a function that sends one. */
-export function eventStream(response: ServerResponse): (event: string, data: unknown) => void {
-  response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
-  return (event, data) => void response.write(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`);
-}
+/** `progress` is a change of a running turn's draft or checklist, which only the chat shows. */
+type News = 'changed' | 'progress' | 'pulse';
 
 /** The hub's side of its open pages. It listens to the modules only while there is one. */
 export class Live {
   readonly #deps: LiveDeps;
-  readonly #pages = new Set<(event: 'changed' | 'pulse') => void>();
+  readonly #pages = new Set<(event: News) => void>();
   #stop?: () => void;
 
   constructor(deps: LiveDeps) {
@@ -49,12 +48,12 @@ export class Live {
   }
 
   serve(response: ServerResponse, signedIn: () => boolean): void {
-    const send = eventStream(response);
-    const page = (event: string): void => {
+    response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
+    const page = (event: News): void => {
       if (response.writableEnded) return;
       if (!signedIn()) response.end();
       // A page that has stopped reading, such as on a sleeping laptop, has news enough waiting.
-      else if (!response.writableNeedDrain) send(event, {});
+      else if (!response.writableNeedDrain) response.write(`event: ${event}\ndata: {}\n\n`);
     };
     this.#pages.add(page);
     this.#stop ??= this.#listen();
@@ -71,16 +70,17 @@ export class Live {
   }
 
   #listen(): () => void {
-    const { tasks, outbox, questions, schedules, groups, catalog, journal, clock } = this.#deps;
-    let gathering = false;
+    const { tasks, outbox, questions, schedules, groups, catalog, journal, local, clock } = this.#deps;
+    let gathering: News | undefined;
     const gathered = new Alarm(clock, () => {
-      gathering = false;
-      for (const page of this.#pages) page('changed');
+      for (const page of this.#pages) page(gathering ?? 'changed');
+      gathering = undefined;
     });
-    const changed = (): void => {
+    const gather = (news: News) => (): void => {
       if (!gathering) gathered.set(clock.now() + GATHER_MS);
-      gathering = true;
+      if (gathering !== 'changed') gathering = news;
     };
+    const [changed, progressed] = [gather('changed'), gather('progress')];
     // What the owner reads must not make the page read again.
     const called = ({ changes, caller }: CallEntry): void => {
       if (changes || caller.via !== 'client' || caller.principal !== OWNER_PRINCIPAL) changed();
@@ -102,10 +102,12 @@ export class Live {
       [groups, ['changed', 'deleted']],
       [catalog, ['changed']],
       [journal, ['finished']],
+      [local, ['started']],
     ];
     const each = (method: 'on' | 'off'): void => {
       for (const [source, events] of sources) for (const event of events) source[method](event, changed);
       journal[method]('added', called);
+      local[method]('draft', progressed)[method]('checklist', progressed);
     };
     each('on');
     return () => {

@@ -2,13 +2,14 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import type { Caller } from '../access/caller.ts';
 import { KEPT_CHARS, shownArguments, type CallEntry, type Journal } from '../access/journal.ts';
+import { OWNER_ID } from '../directory/people.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { excerpt, shorten } from '../runtime/text.ts';
 import type { Store } from '../store/store.ts';
 import type { Catalog, CatalogTool } from './catalog.ts';
-import { resultToStore, verbatimText, withoutSpoofed } from './results.ts';
+import { readingToStore, resultToStore, verbatimText, withoutSpoofed } from './results.ts';
 import { errorResult, RpcError, stamped, textOf, type Arguments, type CallOptions } from './upstream.ts';
 
 export interface ToolCall extends CallOptions {
@@ -53,7 +54,7 @@ export async function callJournalled(
   const outcome = {
     state,
     detail: state === 'ok' ? undefined : shorten(textOf(result), 500),
-    result: caller.taskId && state !== 'started' && (record.changes || !turn) ? resultToStore(result) : undefined,
+    result: caller.taskId && state !== 'started' ? keptResult(result, call, record) : undefined,
     verbatim: verbatim && excerpt(verbatim, KEPT_CHARS.verbatim),
     durationMs: clock.now() - startedAt,
   };
@@ -64,6 +65,12 @@ export async function callJournalled(
   turn?.log.info('action', call.tool, { state, ms: outcome.durationMs, content: shownArguments(record) });
   if (rpcError && call.peer) throw rpcError;
   return result;
+}
+
+function keptResult(result: CallToolResult, { caller, turn }: ToolCall, { changes }: CallEntry): string | undefined {
+  if (changes || !turn) return resultToStore(result);
+  // No trace shows what was read in somebody else's personal group.
+  return result.isError || (caller.groupPersonId ?? OWNER_ID) !== OWNER_ID ? undefined : readingToStore(result);
 }
 
 export async function readJournalled<T>(deps: CallDeps, call: ToolCall, get: () => Promise<T>): Promise<T> {

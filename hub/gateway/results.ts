@@ -11,6 +11,8 @@ import { errorResult, textOf, VERBATIM_META_KEY, type Upstream } from './upstrea
 /** What an agent gets of one third-party result: text in characters, and all media together in base64. */
 const ROOM = { text: 40_000, media: 4 * 2 ** 20 };
 
+export const KEPT_READING_CHARS = 4000;
+
 export class AgentResults {
   readonly #prompts: Prompts;
 
@@ -103,6 +105,11 @@ export function resultToStore(result: CallToolResult): string {
   if (json.length <= KEPT_CHARS.result) return json;
   const text = excerpt(resultText({ ...result, isError: false }), KEPT_CHARS.result);
   return JSON.stringify({ content: [{ type: 'text', text }], isError: result.isError });
+}
+
+/** A turn's reading is never replayed, so the journal keeps only its start, for the trace. */
+export function readingToStore(result: CallToolResult): string {
+  return JSON.stringify({ content: [{ type: 'text', text: excerpt(resultText(result), KEPT_READING_CHARS) }] });
 }
 
 /** What a journalled call came to. */

@@ -66,7 +66,7 @@ export class Messenger {
 
   /** Queues a note that is no part of the conversation, such as a command's answer. No model ever sees it. */
   notify(chat: string, note: string, links: EntryLinks = {}): number {
-    return this.#deps.outbox.add(chat, { note }, links);
+    return this.#deps.outbox.add(chat, { note }, { ...links, notice: true });
   }
 
   /** Like `notify`, but silent if a note with this key went out in the last `quietMs`. */

@@ -32,6 +32,14 @@ export const outboxTables: Migration[] = [
     sql: `ALTER TABLE asked_parts ADD COLUMN buttons_in TEXT;
       CREATE INDEX parts_of_question ON asked_parts (question_id)`,
   },
+  {
+    // A notice is a note to the terminal that is in no transcript. Of older ones, those that nobody has read are found.
+    version: 2,
+    sql: `ALTER TABLE outbox ADD COLUMN notice INTEGER NOT NULL DEFAULT 0;
+      CREATE INDEX outbox_notices ON outbox (created_at) WHERE notice;
+      UPDATE outbox SET notice = 1 WHERE unread AND message ->> 'text' IS NULL AND message ->> 'file' IS NULL
+        AND message ->> 'note' NOT IN (SELECT text FROM messages WHERE role = 'hub')`,
+  },
 ];
 
 const entryRow = z.object({
@@ -67,7 +75,7 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
     this.#clock = clock;
   }
 
-  add(chat: string, message: Outgoing, links: EntryLinks = {}): number {
+  add(chat: string, message: Outgoing, { notice = false, ...links }: EntryLinks & { notice?: boolean } = {}): number {
     const lane = splitThread(chat).base;
     const id = this.#store.insert('outbox', {
       key: randomUUID(),
@@ -76,6 +84,7 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
       message,
       ...links,
       unread: lane === LOCAL_CHAT,
+      notice: notice && lane === LOCAL_CHAT,
       createdAt: this.#clock.now(),
     });
     this.#wake(lane);
@@ -115,6 +124,13 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
   /** The terminal's messages that no terminal has shown yet. */
   unread(): OutboxEntry[] {
     return this.#store.all(entryRow, 'SELECT * FROM outbox WHERE unread ORDER BY id');
+  }
+
+  /** The newest notes to the terminal that are in no transcript, from one time up to another, oldest first. */
+  notices(fromMs: number, toMs: number | undefined, limit: number): OutboxEntry[] {
+    const sql =
+      'SELECT * FROM outbox WHERE notice AND created_at >= ? AND created_at < ? ORDER BY created_at DESC, id DESC LIMIT ?';
+    return this.#store.all(entryRow, sql, fromMs, toMs ?? Number.MAX_SAFE_INTEGER, limit).toReversed();
   }
 
   markRead(entries: OutboxEntry[]): void {

@@ -50,6 +50,11 @@ export const taskTables: Migration[] = [
       ALTER TABLE tasks ADD COLUMN source TEXT;
       CREATE INDEX tasks_with_model ON tasks (group_id, model) WHERE model IS NOT NULL`,
   },
+  {
+    version: 2,
+    sql: `ALTER TABLE tasks ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0;
+      CREATE INDEX tasks_of_origin ON tasks (origin_id, id) WHERE origin_id IS NOT NULL`,
+  },
 ];
 
 /** For pruning a table with a `task_id`: the row has no task, or its task has been pruned. */
@@ -92,6 +97,8 @@ const taskRow = z.object({
   joinedId: z.number().optional(),
   /** A `failed` task is set aside: it runs again only if the owner retries it. */
   state: z.enum(['waiting', 'running', ...ENDS]),
+  /** It has failed, and the owner has taken it off the list of those set aside. */
+  dismissed: boolColumn,
   /** How often a turn was started for it. */
   runs: z.number(),
   failures: z.number(),
@@ -153,7 +160,8 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: num
 
   /** The newest tasks that were set aside, of one group or of all. */
   failed(limit: number, groupId?: string): Task[] {
-    const sql = `SELECT * FROM tasks WHERE state = 'failed' AND group_id = coalesce(?, group_id) ORDER BY id DESC LIMIT ?`;
+    const sql = `SELECT * FROM tasks WHERE state = 'failed' AND NOT dismissed AND group_id = coalesce(?, group_id)
+      ORDER BY id DESC LIMIT ?`;
     return this.#store.all(taskRow, sql, groupId, limit);
   }
 
@@ -165,6 +173,11 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: num
   /** The id of the task that went on from a question's answer. */
   resuming(questionId: number): number | undefined {
     return this.#store.number('SELECT id FROM tasks WHERE question_id = ?', questionId);
+  }
+
+  /** The tasks that went on from this one's question, and from theirs, in order. */
+  sequelsOf(originId: number): Task[] {
+    return this.#store.all(taskRow, 'SELECT * FROM tasks WHERE origin_id = ? ORDER BY id', originId);
   }
 
   /** A schedule's newest runs, newest first. */
@@ -249,13 +262,23 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: num
     this.#store.update('tasks', id, labels);
   }
 
+  dismiss(task: Task): void {
+    this.#store.update('tasks', task.id, { dismissed: true });
+  }
+
   setResult(task: Task, result: string): void {
     this.#store.update('tasks', task.id, { result });
   }
 
   /** Puts a task back in the queue, with this many failures against it and the cause of the last. */
   requeue(task: Task, failures: number, cause?: string): void {
-    this.#store.update('tasks', task.id, { state: 'waiting', failures, endedAt: undefined, result: cause });
+    this.#store.update('tasks', task.id, {
+      state: 'waiting',
+      failures,
+      endedAt: undefined,
+      result: cause,
+      dismissed: false,
+    });
     this.announce(task);
   }
 

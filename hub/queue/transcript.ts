@@ -258,7 +258,7 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
 }
 
 /** A glob that finds the text in either case. SQLite's own `lower` knows only ASCII. */
-function inAnyCase(text: string): string {
+export function inAnyCase(text: string): string {
   const either = (char: string): string => {
     const cases = [char.toLowerCase(), char.toUpperCase()].filter((each) => each.length === char.length);
     return `[${[char, ...cases].join('')}]`;

@@ -68,7 +68,7 @@ function activity({ journal, usage, timeZone }: AuditDeps): BuiltinTool {
     utcMidnight - zoneOffsetMs(utcMidnight - zoneOffsetMs(utcMidnight, timeZone), timeZone);
   return tool({
     name: 'activity',
-    description: 'Model tokens and tool calls, by day and group.',
+    description: 'Model tokens, their cost and tool calls, by day and group.',
     input: z.object({ days: z.int().min(1).max(92).default(14) }),
     needs: 'operator',
     effect: 'reads',
@@ -83,6 +83,7 @@ function activity({ journal, usage, timeZone }: AuditDeps): BuiltinTool {
         const groups = [...new Set([...models, ...calls].map(({ groupId }) => groupId))].map((group) => ({
           group,
           tokens: totalTokens(models.filter(({ groupId }) => groupId === group)),
+          cost: models.find(({ groupId }) => groupId === group)?.cost ?? 0,
           tool_calls: calls.find(({ groupId }) => groupId === group)?.calls ?? 0,
         }));
         return { day: nameOf(midnight), groups };

@@ -1,17 +1,20 @@
 // Operations. No agent sees this server, and no token's glob matches it.
 import type { BuiltinServer } from '../../hub/gateway/builtin.ts';
 import { auditTools, type AuditDeps } from './audit.ts';
+import { chatTools, type ChatDeps } from './chat.ts';
 import { conversationTools, type ConversationDeps } from './conversation.ts';
 import { grantTools, type GrantDeps } from './grants.ts';
 import { loginLinkTool, type LoginLinkDeps } from './login-link.ts';
 import { namesTool, type NameDeps } from './names.ts';
+import { questionTools, type QuestionDeps } from './questions.ts';
 import { queueTools, type QueueDeps } from './queue.ts';
+import { requestTools, type RequestDeps } from './requests.ts';
 import { serverChangeTools, type ServerChangeDeps } from './server-changes.ts';
 import { serverTools, type ServerAdminDeps } from './servers.ts';
 import { signInTools, type SignInDeps } from './sign-ins.ts';
 import { terminalTools, type TerminalDeps } from './terminal.ts';
 import { tokenTools, type TokenDeps } from './tokens.ts';
-import { traceTools, type TraceDeps } from './trace.ts';
+import { traceTools } from './trace.ts';
 
 export function adminServer(
   deps: TerminalDeps &
@@ -19,22 +22,27 @@ export function adminServer(
     ConversationDeps &
     GrantDeps &
     NameDeps &
+    ChatDeps &
+    QuestionDeps &
     QueueDeps &
     ServerAdminDeps &
     ServerChangeDeps &
     SignInDeps &
-    TraceDeps &
+    RequestDeps &
     AuditDeps &
     LoginLinkDeps,
 ): BuiltinServer {
   const tools = [
     ...terminalTools(deps),
+    ...chatTools(deps),
     ...conversationTools(deps),
     ...grantTools(deps),
+    ...questionTools(deps),
     ...queueTools(deps),
     ...serverTools(deps),
     ...serverChangeTools(deps),
     ...traceTools(deps),
+    ...requestTools(deps),
     ...auditTools(deps),
     namesTool(deps),
     loginLinkTool(deps),

@@ -1,6 +1,7 @@
 // What people call the groups, callers and chats that other tools give by id.
 import { z } from 'zod';
 import { OWNER_PRINCIPAL, personPrincipal } from '../../hub/access/caller.ts';
+import type { Hooks } from '../../hub/access/hooks.ts';
 import type { Tokens } from '../../hub/access/tokens.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { OWNER_ID } from '../../hub/directory/people.ts';
@@ -10,12 +11,13 @@ import { LOCAL_CHAT, platformOf } from '../../hub/runtime/address.ts';
 export interface NameDeps {
   directory: Directory;
   tokens: Tokens;
+  hooks: Hooks;
 }
 
 const PLATFORMS = { tg: 'Telegram', mx: 'Matrix', email: 'email', dc: 'Discord', local: 'dashboard or terminal' };
 const platformName = (chat: string): string => PLATFORMS[platformOf(chat) ?? 'local'];
 
-export function namesTool({ directory: { groups, people }, tokens }: NameDeps): BuiltinTool {
+export function namesTool({ directory: { groups, people }, tokens, hooks }: NameDeps): BuiltinTool {
   return tool({
     name: 'names',
     description: 'The names of groups, callers and chats, by their ids.',
@@ -32,6 +34,7 @@ export function namesTool({ directory: { groups, people }, tokens }: NameDeps): 
         callers: Object.fromEntries([
           ...everyone.map(({ id, name }) => [personPrincipal(id), name]),
           ...tokens.list().map(({ id, name }) => [`token:${id}`, `token ${name}`]),
+          ...hooks.list().map(({ id, name }) => [`hook:${id}`, `hook ${name}`]),
           [OWNER_PRINCIPAL, 'you'],
         ]),
         chats: Object.fromEntries([

@@ -10,8 +10,18 @@ import type { OutboxEntry, Outbox } from '../../hub/outbound/outbox.ts';
 import type { Files } from '../../hub/queue/files.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import { LOCAL_CHAT } from '../../hub/runtime/address.ts';
+import { FILE_LIMIT, MAX_FILE_BYTES } from '../../hub/runtime/files.ts';
 
 export const MAX_SAY_CHARS = 1_000_000;
+const MOST_FILES = 10;
+
+const attachedFiles = z
+  .array(z.object({ name: z.string().max(1000), mime: z.string().max(200).default(''), base64: z.base64() }))
+  .max(MOST_FILES)
+  .refine(
+    (files) => files.reduce((total, { base64 }) => total + Buffer.byteLength(base64, 'base64'), 0) <= MAX_FILE_BYTES,
+    `together they may hold ${FILE_LIMIT}`,
+  );
 
 export interface TerminalDeps {
   intake: Intake;
@@ -40,14 +50,22 @@ function say(deps: TerminalDeps): BuiltinTool {
     name: 'say',
     description:
       'Send a message to main as the owner, and wait for the reply. Progress messages are JSON: {draft} or {checklist}.',
-    input: z.object({ text: z.string().trim().min(1).max(MAX_SAY_CHARS) }),
+    input: z
+      .object({
+        text: z.string().trim().max(MAX_SAY_CHARS).default(''),
+        files: attachedFiles.optional(),
+        wait: z.boolean().default(true).describe('With false it returns once the message is stored'),
+      })
+      .refine(({ text, files }) => text || files?.length, { path: ['text'], error: 'is required' }),
+    secrets: ['base64'],
     needs: 'operator',
     effect: 'changes',
-    async run({ text }, context) {
+    async run({ text, files: attachments, wait }, context) {
       const key = randomUUID();
       const before = outbox.unread().at(-1)?.id ?? 0;
       const from = { chat: LOCAL_CHAT, account: LOCAL_CHAT, name: context.caller.name, private: true };
-      const { taskId } = await intake.submit({ kind: 'message', key, messageId: key, ...from, text });
+      const { taskId } = await intake.submit({ kind: 'message', key, messageId: key, ...from, text, attachments });
+      if (!wait) return { text: 'It is sent.', data: { task: taskId } };
       const task = taskId === undefined ? undefined : await follow(taskId, deps, context);
       // What needs no turn, such as a command, has been answered by now.
       const entries = task

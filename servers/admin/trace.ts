@@ -1,26 +1,21 @@
 // Turns after the fact: the newest of them, and one told step by step.
 import { z } from 'zod';
 import type { Step } from '../../hub/dashboard/step.ts';
-import { PRIVATE } from '../../hub/directory/groups.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
-import { totalTokens } from '../../hub/models/usage.ts';
-import type { Task } from '../../hub/queue/tasks.ts';
 import { SECOND_MS } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
-import { formatDuration, isoInZone } from '../../hub/runtime/time.ts';
-import { shownResult } from './privacy.ts';
-import { timelineOf, type TimelineDeps } from './timeline.ts';
+import { formatDuration } from '../../hub/runtime/time.ts';
+import { summaryOf, type SummaryDeps } from './task-summary.ts';
+import { resultBeyond, timelineOf } from './timeline.ts';
 
 const LINE_CHARS = 400;
 
-export type TraceDeps = TimelineDeps & { timeZone: string };
-
-export function traceTools(deps: TraceDeps): BuiltinTool[] {
+export function traceTools(deps: SummaryDeps): BuiltinTool[] {
   return [turns(deps), trace(deps)];
 }
 
-function turns(deps: TraceDeps): BuiltinTool {
+function turns(deps: SummaryDeps): BuiltinTool {
   return tool({
     name: 'turns',
     description: 'List the newest tasks, with what each was asked.',
@@ -29,7 +24,7 @@ function turns(deps: TraceDeps): BuiltinTool {
     effect: 'reads',
     run({ limit, before }) {
       const found = deps.tasks.newest(limit + 1, before);
-      const listed = found.slice(0, limit).map((task) => summaryOf(task, deps));
+      const listed = found.slice(0, limit).map((task) => summaryOf(task, [], deps));
       const lines = listed.map(
         ({ id, created, group, state, request }) => `${id}  ${created}  ${group}  ${state}  ${oneLine(request, 60)}`,
       );
@@ -39,7 +34,7 @@ function turns(deps: TraceDeps): BuiltinTool {
   });
 }
 
-function trace(deps: TraceDeps): BuiltinTool {
+function trace(deps: SummaryDeps): BuiltinTool {
   return tool({
     name: 'trace',
     description: 'Tell one task: message, recalled memories, model calls, tool calls, approvals and reply.',
@@ -49,13 +44,14 @@ function trace(deps: TraceDeps): BuiltinTool {
     run(input) {
       const task = deps.tasks.get(input.task);
       if (!task) throw new Refusal(`There is no task ${input.task}. "hubbub trace" lists the newest.`);
-      const summary = summaryOf(task, deps);
+      const summary = summaryOf(task, [], deps);
       const steps = timelineOf(task, deps);
       const count = (kind: Step['kind']): number => steps.filter((step) => step.kind === kind).length;
-      // An answer that went to a chat is a step. Any other result is told here.
-      const result = task.state === 'done' && count('reply') > 0 ? undefined : shownResult(task, deps.groups);
+      const result = resultBeyond(steps, task, deps);
       const totals = [
-        summary.duration_ms === undefined ? task.state : `${task.state} after ${formatDuration(summary.duration_ms)}`,
+        summary.duration_ms === undefined
+          ? summary.state
+          : `${summary.state} after ${formatDuration(summary.duration_ms)}`,
         task.runs > 1 && counted(task.runs, 'attempt'),
         counted(count('model'), 'model call'),
         counted(count('tool'), 'tool call'),
@@ -71,26 +67,6 @@ function trace(deps: TraceDeps): BuiltinTool {
       return { text: lines.join('\n'), data: { ...summary, result, steps } };
     },
   });
-}
-
-function summaryOf(task: Task, { groups, transcript, usage, timeZone }: TraceDeps) {
-  const { id, kind, groupId, chat, principal, state, runs, tainted, createdAt, endedAt, questionId } = task;
-  const said = transcript.ofTask(id).find(({ role }) => role === 'person')?.text;
-  const request = groups.isPrivate(groupId) ? PRIVATE : (said ?? task.prompt ?? '');
-  return {
-    id,
-    kind,
-    group: groupId,
-    chat,
-    by: principal,
-    state,
-    attempts: runs,
-    outside_data: tainted,
-    request: oneLine(questionId ? `After the answer to #${questionId}` : request, 200),
-    created: isoInZone(createdAt, timeZone),
-    duration_ms: endedAt === undefined ? undefined : endedAt - createdAt,
-    tokens: totalTokens(usage.ofTask(id)),
-  };
 }
 
 /** Each text is kept to one line, so that nobody's words can pose as a step. */
