@@ -2,7 +2,8 @@
 // page's type check, which knows no Node, can read it.
 
 export type Happening =
-  | { kind: 'message'; from: string; text: string }
+  /** For a `prompt`, which no person typed just then, `from` is the task's kind. */
+  | { kind: 'message'; from: string; text: string; prompt?: true }
   /** A pinned note has no snippet. */
   | { kind: 'memory'; memories: { source: string; snippet?: string }[] }
   | {

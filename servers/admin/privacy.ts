@@ -22,7 +22,7 @@ export function withoutContent(step: Step): Step {
   const timing = { offset_ms: step.offset_ms, duration_ms: step.duration_ms };
   switch (step.kind) {
     case 'message':
-      return { ...timing, kind: 'message', from: step.from, text: PRIVATE };
+      return { ...timing, kind: 'message', from: step.from, text: PRIVATE, prompt: step.prompt };
     case 'memory':
       return { ...timing, kind: 'memory', memories: [{ source: 'memory', snippet: PRIVATE }] };
     case 'model':

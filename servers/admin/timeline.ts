@@ -41,7 +41,9 @@ export function timelineOf(task: Task, deps: TimelineDeps): Step[] {
   // Steps of the same millisecond keep this order.
   const steps = [
     answered ? [step(task.createdAt, { ...questionStep(answered), asked_in: answered.taskId })] : [],
-    task.prompt && !answered ? [step(task.createdAt, { kind: 'message', from: task.kind, text: task.prompt })] : [],
+    task.prompt && !answered
+      ? [step(task.createdAt, { kind: 'message', from: task.kind, text: task.prompt, prompt: true })]
+      : [],
     said.map(({ at, name, account, text }) => step(at, { kind: 'message', from: name ?? account ?? '', text })),
     recalls.ofTask(task.id).map(({ at, memories }) => step(at, { kind: 'memory', memories })),
     journal.ofTask(task.id).map((call) => {

@@ -29,11 +29,10 @@ function forgetSession() {
 
 /**
  * @param {string} path
- * @param {{ body?: object, signal?: AbortSignal, stream?: boolean }} options
+ * @param {{ body?: object, signal?: AbortSignal }} options
  */
-async function request(path, { body, signal, stream }) {
+async function request(path, { body, signal }) {
   const headers = {
-    accept: stream ? 'text/event-stream' : 'application/json',
     'content-type': 'application/json',
     'x-csrf-token': csrfToken(),
   };
@@ -60,54 +59,58 @@ async function* eventsOf(response) {
     const blocks = (pending + chunk.value).split('\n\n');
     pending = blocks.pop() ?? '';
     for (const block of blocks) {
-      const [, event, data] = /^event: (\w+)\ndata: (.*)$/s.exec(block) ?? [];
-      if (event && data) yield { event, data: JSON.parse(data) };
+      const [, event] = /^event: (\w+)/.exec(block) ?? [];
+      if (event) yield event;
     }
   }
+}
+
+/**
+ * @param {Response} response
+ * @returns {Promise<{ text: string, data: unknown }>}
+ */
+async function answerIn(response) {
+  const answer = await response.json();
+  if (answer.isError) throw new Error(forPerson(answer.text));
+  return answer;
 }
 
 /**
  * Calls a tool as the owner. A refusal is thrown.
  * @param {string} tool
  * @param {object} args
- * @param {{ signal?: AbortSignal, onProgress?: (message: string) => void }} options
- * @returns {Promise<{ text: string, data: unknown }>}
  */
-export async function call(tool, args = {}, { signal, onProgress } = {}) {
-  const response = await request('call', { body: { tool, args }, signal, stream: Boolean(onProgress) });
-  let answer = onProgress ? undefined : await response.json();
-  if (onProgress) {
-    for await (const { event, data } of eventsOf(response)) {
-      if (event === 'result') answer = data;
-      else onProgress(data);
-    }
-  }
-  if (!answer || answer.isError) throw new Error(forPerson(answer?.text ?? 'The hub stopped before it answered.'));
-  return answer;
+export const call = async (tool, args = {}) => answerIn(await request('call', { body: { tool, args } }));
+
+/**
+ * Sends a chat message, which may be larger than other calls. It resolves once the hub has stored it.
+ * @param {{ text: string, files: object[] }} message
+ */
+export async function say(message) {
+  await answerIn(await request('message', { body: { tool: 'admin_say', args: { ...message, wait: false } } }));
 }
 
 /**
  * @template {keyof Results} Tool
  * @param {Tool} tool
  * @param {object} [args]
- * @param {Parameters<typeof call>[2]} [options]
  */
-export async function dataOf(tool, args, options) {
-  return /** @type {Results[Tool]} */ ((await call(tool, args, options)).data);
+export async function dataOf(tool, args) {
+  return /** @type {Results[Tool]} */ ((await call(tool, args)).data);
 }
 
 /**
  * Follows the hub's changes until the signal aborts, and connects again whenever the stream breaks.
  * @param {AbortSignal} signal
  * @param {(connected: boolean) => void} onState
- * @param {() => void} onChanged
+ * @param {(event: string) => void} onEvent
  */
-export async function follow(signal, onState, onChanged) {
+export async function follow(signal, onState, onEvent) {
   while (!signal.aborted) {
     try {
-      for await (const { event } of eventsOf(await request('events', { signal, stream: true }))) {
+      for await (const event of eventsOf(await request('events', { signal }))) {
         onState(true);
-        if (event === 'changed') onChanged();
+        onEvent(event);
       }
     } catch {
       // The state below says it.

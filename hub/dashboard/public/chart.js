@@ -1,7 +1,7 @@
 // Columns by day, stacked by group.
 /** @import { Day } from './types.js' */
 import { h } from './dom.js';
-import { compact, number } from './format.js';
+import { compact, dollars, number } from './format.js';
 import { groupName } from './names.js';
 import { card, code, empty, table } from './parts.js';
 
@@ -39,26 +39,35 @@ export function activityCharts(days) {
   const figures = table(rows.toReversed(), ({ day, group }) => day + group, {
     Day: ({ day }) => dayName(day),
     Group: ({ group }) => groupName(group),
+    Cost: ({ cost }) => cost > 0 && dollars(cost),
     Tokens: ({ tokens }) => number(tokens),
     'Tool calls': (row) => number(row.tool_calls),
   });
   return card(
     [title, h('ul', 'legend', legend)],
-    h('div', 'charts', chart('Tokens', 'tokens', days, groups), chart('Tool calls', 'tool_calls', days, groups)),
+    h(
+      'div',
+      'charts',
+      rows.some(({ cost }) => cost > 0) && chart('Cost', 'cost', days, groups),
+      chart('Tokens', 'tokens', days, groups),
+      chart('Tool calls', 'tool_calls', days, groups),
+    ),
     h('details', 'figures', h('summary', {}, 'Show as a table'), figures),
   );
 }
 
 /**
  * @param {string} title
- * @param {'tokens' | 'tool_calls'} measure
+ * @param {'cost' | 'tokens' | 'tool_calls'} measure
  * @param {Day[]} days
  * @param {string[]} groups
  */
 function chart(title, measure, days, groups) {
   const totals = days.map((day) => sum(day.groups.map((row) => row[measure])));
-  const most = Math.max(...totals, 2);
-  const step = 2 * 10 ** Math.max(0, Math.floor(Math.log10(most / 2)));
+  const money = measure === 'cost';
+  const [exact, brief, unit] = money ? [dollars, dollars, 0.01] : [number, compact, 1];
+  const most = Math.max(...totals, 2 * unit);
+  const step = 2 * Math.max(unit, 10 ** Math.floor(Math.log10(most / 2)));
   const top = Math.ceil(most / step) * step;
   const columns = days.map(({ day, groups: rows }) => {
     const ranked = rows.toSorted((a, b) => groups.indexOf(a.group) - groups.indexOf(b.group));
@@ -68,18 +77,18 @@ function chart(title, measure, days, groups) {
         style: { height: `${(100 * row[measure]) / top}%` },
       }),
     );
-    const tip = [dayName(day), ...ranked.map((row) => `${groupName(row.group)}: ${number(row[measure])}`)].join('\n');
+    const tip = [dayName(day), ...ranked.map((row) => `${groupName(row.group)}: ${exact(row[measure])}`)].join('\n');
     return h('div', { class: 'column', title: tip }, bars);
   });
   const ends = [days[0], days.at(-1)].map((each) => h('span', {}, each && dayName(each.day)));
   return h(
     'figure',
     'chart',
-    h('figcaption', {}, title, ' ', h('span', 'muted', `${number(sum(totals))} in all`)),
+    h('figcaption', {}, title, ' ', h('span', 'muted', `${exact(sum(totals))} in all`)),
     h(
       'div',
       { class: 'scale', 'aria-hidden': 'true' },
-      [top, top / 2, 0].map((mark) => h('span', {}, compact(mark))),
+      [top, top / 2, 0].map((mark) => h('span', {}, brief(mark))),
     ),
     h(
       'div',

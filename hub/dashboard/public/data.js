@@ -4,11 +4,16 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { h } from './dom.js';
 import { messageOf } from './errors.js';
 
-/** @type {Set<() => Promise<void>>} */
-const readers = new Set();
+/** @type {Map<() => Promise<void>, boolean>} Each reader, and whether it shows a turn's progress. */
+const readers = new Map();
 
 /** Has everything on the page read again. It resolves once all of it is current, and never rejects. */
-export const refresh = () => Promise.all([...readers].map((read) => read()));
+export const refresh = () => Promise.all([...readers.keys()].map((read) => read()));
+
+/** @param {string} event From the hub. */
+export function onNews(event) {
+  for (const [read, progress] of readers) if (event === 'changed' || (event === 'progress' && progress)) void read();
+}
 
 /**
  * Whoever asks while the work runs is served by one more run.
@@ -29,9 +34,10 @@ function oneAtATime(work) {
  * What was read last stays while a later reading fails.
  * @template Data
  * @param {() => Promise<Data>} load
- * @param {{ on?: unknown, once?: boolean }} options It reads again when `on` changes and, unless `once`, when the hub does.
+ * @param {{ on?: unknown, once?: boolean, progress?: boolean }} options
+ *   It reads again when `on` changes; unless `once`, when the hub does; and with `progress`, when a turn's draft does.
  */
-export function useData(load, { on, once = false } = {}) {
+export function useData(load, { on, once = false, progress = false } = {}) {
   const [state, setState] = useState(/** @type {{ data?: Data, problem?: string }} */ ({}));
   const latest = useRef(load);
   latest.current = load;
@@ -45,7 +51,7 @@ export function useData(load, { on, once = false } = {}) {
       );
       if (wanted) setState((before) => ({ ...before, ...outcome }));
     });
-    if (!once) readers.add(read);
+    if (!once) readers.set(read, progress);
     void read();
     return () => {
       wanted = false;

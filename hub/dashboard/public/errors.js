@@ -2,10 +2,16 @@
 
 /** @type {[RegExp, string][]} */
 const FOR_A_PERSON = [
-  [/^The arguments need mending \((.*)\)\. Call it again\.$/s, 'Check what you entered: $1.'],
-  [/ Look at it, and call it again\./, ' Look at it, and try again.'],
+  [/^The arguments need mending \((.*)\)\. Call it again\.$/s, 'Check what you entered. $1.'],
+  [/: Too small: expected (string|array) to have >=1 \w+/g, ' must not be empty'],
+  [/: Too small: expected \w+ to (have|be) >=/g, ' must $1 at least '],
+  [/: Too big: expected \w+ to (have|be) <=/g, ' may $1 at most '],
+  [/: Invalid option: expected /g, ' must be '],
+  [/: is required/g, ' is required'],
+  [/, and call it again\./, ', and try again.'],
   [/ Call it again\./, ' Try again.'],
-  [/ (\w+_\w+|"hubbub [^"]+") (shows|lists) [^.]*\./, ''],
+  // The page shows what such a tool or command would.
+  [/ (\w+_\w+|\/tasks|"hubbub [^"]+") (shows|lists) [^.]*\./, ''],
 ];
 
 /** @param {string} refusal */

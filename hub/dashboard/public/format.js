@@ -14,6 +14,33 @@ export const number = (count) => count.toLocaleString('en');
 /** @param {number} count */
 export const compact = (count) => count.toLocaleString('en', { notation: 'compact', maximumFractionDigits: 1 });
 
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+/** @param {number} bytes */
+export function size(bytes) {
+  if (bytes < 2 ** 10) return counted(bytes, 'byte');
+  return bytes < 2 ** 20 ? `${Math.round(bytes / 2 ** 10)} kB` : `${Math.ceil((10 * bytes) / 2 ** 20) / 10} MB`;
+}
+
+/** @param {number} amount */
+export function dollars(amount) {
+  const digits = amount > 0 && amount < 0.01 ? { maximumSignificantDigits: 2 } : {};
+  return amount.toLocaleString('en-US', { style: 'currency', currency: 'USD', ...digits });
+}
+
+/**
+ * A sum with calls of unknown price in it says so.
+ * @param {{ cost: number | null, unpriced_calls: number }} usage
+ */
+export function cost({ cost: known, unpriced_calls: unpriced }) {
+  if (unpriced === 0) return dollars(known ?? 0);
+  return known ? `at least ${dollars(known)}` : 'unknown';
+}
+
 /** @param {number | undefined} ms */
 export function duration(ms) {
   if (ms === undefined) return '';

@@ -4,7 +4,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { dataOf, follow, signOut } from './api.js';
 import { button } from './controls.js';
-import { refresh, useData } from './data.js';
+import { onNews, useData } from './data.js';
 import { h } from './dom.js';
 import { icon } from './icons.js';
 import { loadNames } from './names.js';
@@ -67,7 +67,7 @@ export function Frame() {
       { key: name, href: `#/${name}`, 'aria-current': name === current ? 'page' : undefined },
       icon(name),
       label,
-      h('span', 'count', counts?.[name] || ''),
+      Boolean(counts?.[name]) && h('span', 'count', counts?.[name], h('span', 'unseen', ' to look at')),
     ),
   );
   return h(
@@ -93,9 +93,13 @@ export function Frame() {
 
 /** @returns {Promise<Record<string, number>>} What waits for the owner in each view. */
 async function loadCounts() {
-  const [{ queue: now, servers: health }] = await Promise.all([dataOf('status_overview'), loadNames()]);
+  const [{ queue: now, servers: health }, { approvals: open }] = await Promise.all([
+    dataOf('status_overview'),
+    dataOf('admin_approvals'),
+    loadNames(),
+  ]);
   return {
-    approvals: now.open_questions,
+    approvals: open.filter(({ answerable }) => answerable).length,
     queue: now.set_aside + now.failed_sends,
     servers: health.filter(({ state }) => state === 'down' || state === 'degraded').length,
   };
@@ -123,7 +127,7 @@ function Connection() {
     const update = () => {
       following.abort();
       following = new AbortController();
-      if (!document.hidden) void follow(following.signal, setConnected, () => void refresh());
+      if (!document.hidden) void follow(following.signal, setConnected, onNews);
     };
     document.addEventListener('visibilitychange', update);
     update();

@@ -35,9 +35,9 @@ export const empty = (what, ...advice) => h('div', 'empty', h('strong', {}, what
 export const code = (text) => h('code', {}, text);
 
 /** @param {string} state */
-export function badge(state) {
+export function badge(state, label = state) {
   const [tone = ''] = Object.entries(TONES).find(([, states]) => states.includes(state)) ?? [];
-  return h('span', `badge ${tone}`, state);
+  return h('span', `badge ${tone}`, label);
 }
 
 /**
@@ -77,7 +77,9 @@ export function table(rows, keyOf, columns, whenEmpty) {
   /** @param {import('./pointer.js').Placed<Row>[]} placed */
   const draw = (placed) => {
     const body = placed.map(({ row, attributes }) => h('tr', attributes, cells(row)));
-    return body.length === 0 ? whenEmpty : h('table', {}, h('thead', {}, h('tr', {}, names)), h('tbody', {}, body));
+    return body.length === 0
+      ? whenEmpty
+      : h('table', 'records', h('thead', {}, h('tr', {}, names)), h('tbody', {}, body));
   };
   return h(SteadyRows, { rows, keyOf, draw });
 }

@@ -11,6 +11,8 @@ const TOUCH_HOLD_MS = 1500;
 const holds = new EventTarget();
 /** @type {Element | undefined} The row with buttons that the pointer is on. */
 let held;
+/** @type {{ x: number, y: number, button: Element | null, label?: string } | undefined} */
+let pointer;
 
 /** @param {Element | undefined} row */
 function hold(row) {
@@ -22,9 +24,10 @@ function hold(row) {
 /** @param {EventTarget | null} target */
 const buttonAt = (target) => (target instanceof Element ? target.closest('button') : null);
 
+/** @param {Element} element */
+export const isOnButtonIn = (element) => element.contains(pointer?.button ?? null);
+
 export function guardGestures() {
-  /** @type {{ x: number, y: number, button: Element | null, label?: string } | undefined} */
-  let pointer;
   let lifted = 0;
   const track = (/** @type {PointerEvent} */ { clientX: x, clientY: y, target, pointerType }) => {
     const button = buttonAt(target);

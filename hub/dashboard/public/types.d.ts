@@ -1,42 +1,12 @@
 // What the page reads from the hub's tools, and what a view is.
 import type { Attributes, ComponentChildren, JSX, VNode } from 'preact';
-import type { Step } from '../step.ts';
-
-export type { Step };
+import type { ChatEntry, OpenTask, ShownQuestion } from '../chat.ts';
+import type { Story, TaskSummary } from '../step.ts';
 
 export interface Health {
   name: string;
   state: string;
   detail?: string;
-}
-
-export interface Turn {
-  id: number;
-  kind: string;
-  group: string;
-  chat: string;
-  by: string;
-  state: string;
-  attempts: number;
-  outside_data: boolean;
-  request: string;
-  created: string;
-  duration_ms?: number;
-  tokens: number;
-}
-
-export interface Approval {
-  id: number;
-  group: string;
-  task?: number;
-  text: string;
-  choices?: string[];
-  tool?: string;
-  summary?: string;
-  details?: string;
-  answers?: string[];
-  reading?: string[];
-  expires: string;
 }
 
 export interface Schedule {
@@ -74,7 +44,7 @@ export interface Group {
 
 export interface Day {
   day: string;
-  groups: { group: string; tokens: number; tool_calls: number }[];
+  groups: { group: string; tokens: number; cost: number; tool_calls: number }[];
 }
 
 export interface AuditCall {
@@ -102,15 +72,30 @@ export interface Results {
   };
   admin_names: Record<'groups' | 'callers' | 'chats', Record<string, string>>;
   admin_activity: { days: Day[] };
-  admin_turns: { turns: Turn[]; next?: number };
-  admin_trace: Turn & { result?: string; steps: Step[] };
+  status_usage: {
+    cost: number | null;
+    unpriced_calls: number;
+    budgets: { period: string; group?: string; limit: number; spent: number }[];
+  };
+  admin_requests: { requests: TaskSummary[]; next?: number };
+  admin_story: Story;
   admin_audit: { calls: AuditCall[]; next?: number };
-  admin_approvals: { approvals: Approval[] };
+  admin_approvals: { approvals: ShownQuestion[]; closed: ShownQuestion[] };
   admin_queue: {
-    tasks: { id: number; kind: string; group: string; state: string; result?: string; created: string }[];
+    tasks: {
+      id: number;
+      kind: string;
+      group: string;
+      state: string;
+      request: string;
+      result?: string;
+      created: string;
+    }[];
     sends: { id: number; chat: string; state: string; error?: string; text: string }[];
   };
-  admin_say: { messages: { text: string }[] };
+  admin_chat: { entries: ChatEntry[]; next?: number; unread: number };
+  admin_progress: { tasks: OpenTask[] };
+  admin_file: { base64: string };
   admin_listen: { messages: { text: string }[] };
   admin_servers: { servers: Server[] };
   admin_server_add: {
@@ -121,9 +106,6 @@ export interface Results {
   };
   admin_tokens: { tokens: { name: string; tools: string[]; group: string; ask: boolean; expires?: string }[] };
   admin_token_create: { token: string; tools: string[]; unmatched?: string[] };
-  messaging_history: {
-    messages: { id: number; at: string; chat: string; role: string; name?: string; text: string }[];
-  };
   tasks_list: { tasks: Schedule[] };
   groups_list: {
     groups: Group[];

@@ -4,8 +4,9 @@ import { action } from '../controls.js';
 import { region } from '../data.js';
 import { h } from '../dom.js';
 import { ago } from '../format.js';
-import { groupName } from '../names.js';
-import { badge, card, empty, page, table, taskLink } from '../parts.js';
+import { chatName, groupName } from '../names.js';
+import { badge, card, empty, page, table } from '../parts.js';
+import { requestCell, stateBadge } from './turns.js';
 
 export function queue() {
   return page(
@@ -21,19 +22,11 @@ function draw({ tasks, sends }) {
     tasks.filter(({ state }) => state !== 'failed'),
     ({ id }) => id,
     {
-      Task: ({ id }) => taskLink(id),
-      Kind: ({ kind }) => kind,
+      Request: requestCell,
       Group: ({ group }) => groupName(group),
-      State: ({ state }) => badge(state),
+      State: ({ state }) => stateBadge(state),
       Since: ({ created }) => ago(created),
-      Actions: ({ state, group }) =>
-        state === 'running' &&
-        action(
-          'Stop',
-          'admin_stop',
-          { group },
-          { style: 'danger', confirm: `Stop the turn in ${group}, and your own messages that wait there?` },
-        ),
+      Actions: ({ id }) => action('Stop', 'tasks_stop', { id }, { style: 'danger' }),
     },
     empty('Nothing is running', 'Messages and schedules wait here until their group is free.'),
   );
@@ -41,11 +34,13 @@ function draw({ tasks, sends }) {
     tasks.filter(({ state }) => state === 'failed'),
     ({ id }) => id,
     {
-      Task: ({ id }) => taskLink(id),
+      Request: (task) => [requestCell(task), h('small', 'bad prose', task.result)],
       Group: ({ group }) => groupName(group),
-      Cause: ({ result }) => result,
       When: ({ created }) => ago(created),
-      Actions: ({ id }) => action('Retry', 'admin_retry', { task: id }),
+      Actions: ({ id }) => [
+        action('Retry', 'admin_retry', { task: id }),
+        action('Dismiss', 'admin_dismiss', { task: id }),
+      ],
     },
     empty('No task is set aside', 'A task that fails is kept here, for you to retry once its cause is mended.'),
   );
@@ -53,7 +48,7 @@ function draw({ tasks, sends }) {
     sends,
     ({ id }) => id,
     {
-      To: ({ chat }) => chat,
+      To: ({ chat }) => chatName(chat),
       Message: ({ text, error }) => [text, error && h('small', 'bad', error)],
       State: ({ state }) => badge(state),
       Actions: ({ id, state }) => state === 'failed' && action('Send again', 'admin_retry', { send: id }),

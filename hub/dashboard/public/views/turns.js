@@ -1,34 +1,132 @@
-/** @import { Place, Turn } from '../types.js' */
+/** @import { TaskSummary } from '../../step.ts' */
+/** @import { Child, Place } from '../types.js' */
 import { dataOf } from '../api.js';
+import { field, form, select } from '../controls.js';
 import { region } from '../data.js';
 import { h } from '../dom.js';
-import { ago, duration, number } from '../format.js';
-import { groupName } from '../names.js';
-import { badge, card, empty, link, page, pager, table } from '../parts.js';
+import { ago, cost, duration, number } from '../format.js';
+import { allGroups, groupName } from '../names.js';
+import { addressOf, badge, card, empty, link, page, pager, table } from '../parts.js';
+
+const KINDS = {
+  message: 'message',
+  schedule: 'schedule',
+  background: 'background task',
+  run: 'client’s job',
+  event: 'event or hook',
+};
+const STATES = {
+  running: 'running',
+  waiting: 'queued',
+  parked: 'needs an answer',
+  done: 'done',
+  stopped: 'stopped',
+  failed: 'failed',
+};
+const FILTERS = ['text', 'group', 'kind', 'state', 'from', 'to'];
+
+/** @param {string} kind */
+export const kindName = (kind) => new Map(Object.entries(KINDS)).get(kind) ?? 'continuation';
+
+/** @param {string} state A task's. */
+export const stateBadge = (state) => badge(state, new Map(Object.entries(STATES)).get(state));
 
 /** @param {Place} place */
 export function turns({ query }) {
+  const filter = Object.fromEntries(['before', ...FILTERS].map((name) => [name, query.get(name) || undefined]));
+  const filtered = FILTERS.some((name) => filter[name]);
   const found = region(
-    () => dataOf('admin_turns', { limit: 50, before: query.get('before') }),
-    ({ turns: rows, next }) => [card('', turnTable(rows)), pager('turns', query, next)],
+    () =>
+      dataOf('admin_requests', { ...filter, limit: 50, from: midnight(filter.from, 0), to: midnight(filter.to, 1) }),
+    ({ requests, next }) => [
+      card(
+        '',
+        requestTable(requests, { whenEmpty: filtered ? empty('No turn matches', 'Loosen the filter.') : undefined }),
+      ),
+      pager('turns', query, next),
+    ],
   );
-  return page('Turns', 'Everything that an agent was asked. Open one to see it step by step.', found);
+  return page(
+    'Turns',
+    'Everything that an agent was asked. Open one to see it step by step.',
+    filters(query, filtered),
+    found,
+  );
 }
 
-/** @param {Turn[]} rows */
-export function turnTable(rows, brief = false) {
-  /** @type {Record<string, (turn: Turn) => string>} */
-  const costs = brief ? {} : { Took: (turn) => duration(turn.duration_ms), Tokens: (turn) => number(turn.tokens) };
+/**
+ * The start of a day, or of one so many days later, in the browser's time zone.
+ * @param {string | undefined} day
+ * @param {number} later
+ */
+function midnight(day, later) {
+  if (!day) return undefined;
+  const start = new Date(`${day}T00:00`);
+  if (Number.isNaN(start.setDate(start.getDate() + later)))
+    throw new Error(`${day} is not a date. Pick one in the filter.`);
+  return start.toISOString();
+}
+
+/**
+ * @param {URLSearchParams} query
+ * @param {boolean} filtered
+ */
+function filters(query, filtered) {
+  /** @param {import('../controls.js').Values} values */
+  const submit = ({ text }) => {
+    location.hash = addressOf('turns', Object.fromEntries(FILTERS.map((name) => [name, text(name).trim()])));
+  };
+  /**
+   * @param {string} name
+   * @param {[string, string][]} choices
+   */
+  const choice = (name, choices) => select(name, [['', 'any'], ...choices], query.get(name));
+  const day = (/** @type {string} */ name) => h('input', { name, type: 'date', defaultValue: query.get(name) ?? '' });
+  const words = {
+    name: 'text',
+    maxLength: 200,
+    defaultValue: query.get('text') ?? '',
+    placeholder: 'Words of a request or its answer',
+  };
+  return form(
+    { label: 'Search', layout: 'fields', role: 'search', submit, beside: filtered && link('turns', 'Clear') },
+    h('div', 'wide', field('Words', h('input', { type: 'search', ...words }))),
+    field('Group', choice('group', allGroups())),
+    field('Kind', choice('kind', Object.entries(KINDS))),
+    field('State', choice('state', Object.entries(STATES))),
+    field('From', day('from')),
+    field('To', day('to')),
+  );
+}
+
+/** @param {{ id: number, kind: string, request: string }} task */
+export function requestCell({ id, kind, request }) {
+  return [
+    h('div', 'clip', link(`turns/${id}`, request || `Task ${id}`)),
+    kind !== 'message' && h('small', {}, kindName(kind)),
+  ];
+}
+
+/**
+ * @param {TaskSummary[]} rows
+ * @param {{ brief?: boolean, whenEmpty?: Child }} options
+ */
+export function requestTable(rows, { brief, whenEmpty }) {
+  /** @type {Record<string, (row: TaskSummary) => string>} */
+  const figures = brief
+    ? {}
+    : { Took: (row) => duration(row.duration_ms), Tokens: (row) => number(row.tokens), Cost: cost };
   return table(
     rows,
     ({ id }) => id,
     {
-      Request: ({ id, request }) => h('div', 'clip', link(`turns/${id}`, request || `Task ${id}`)),
+      Request: requestCell,
       Group: ({ group }) => groupName(group),
-      State: ({ state }) => badge(state),
-      ...costs,
+      State: ({ state }) => stateBadge(state),
+      ...figures,
       When: ({ created }) => ago(created),
     },
-    empty('No turns yet', 'Say something in the ', link('chat', 'chat'), ', or write to the bot from your phone.'),
+    whenEmpty ??
+      empty('No turns yet', 'Say something in the ', link('chat', 'chat'), ', or write to the bot from your phone.'),
   );
 }
