@@ -143,6 +143,27 @@ test("the page's changes are audited and announced, and its routine readings are
   expect(calls).toMatchObject([{ tool: 'memory_write', by: 'person:owner', state: 'ok' }, { tool: 'memory_search' }]);
 });
 
+test("a message's files are bounded and stay out of the audit log, and only main's are given out", async () => {
+  const world = await startWorld({ env: ROOM });
+  const session = await signIn(world);
+  const say = async (...sizes: number[]) => {
+    const files = sizes.map((bytes) => ({ name: 'a.txt', base64: Buffer.alloc(bytes, 'a').toString('base64') }));
+    return (await post(world, 'message', { tool: 'admin_say', args: { files } }, session)).json();
+  };
+  expect(await say(30)).toMatchObject({ text: 'You said: [file: a.txt]' });
+  expect(await say(20 * 2 ** 20, 1)).toMatchObject({ isError: true, text: expect.stringContaining('may hold 20 MB') });
+  expect(await say()).toMatchObject({ isError: true });
+  expect((await post(world, 'message', { tool: 'admin_queue' }, session)).status).toBe(400);
+  expect((await post(world, 'message', { tool: 'admin_say', args: { text: 'hi' } })).status).toBe(401);
+  expect(JSON.stringify(await world.call('admin_audit'))).not.toContain('YWFh');
+  expect((await world.call('admin_activity', { days: 1 })).data.days[0].groups).toMatchObject([{ tool_calls: 1 }]);
+
+  await world.call('messaging_send_file', { name: 'b.txt', content: 'b', to: 'family' });
+  expect(world.hub.transcript.findFile('family', 'm3f1')?.name).toBe('b.txt');
+  expect((await world.call('admin_file', { id: 'm3f1' })).isError).toBe(true);
+  expect((await world.call('admin_file', { id: 'm1f1' })).data.base64).toBe('YWFh'.repeat(10));
+});
+
 test('metrics need a token that may use status_overview, and cover what that token may see', async () => {
   const world = await startWorld({ env: ROOM });
   await world.say(calling('memory_list'));

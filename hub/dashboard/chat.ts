@@ -5,6 +5,8 @@ export interface ShownQuestion {
   id: number;
   group: string;
   task?: number;
+  /** The principal whose turn asks. */
+  requester?: string;
   /** The principal who was asked. */
   decider: string;
   /** Whether the owner's answer counts. Another person's question is theirs to answer. */

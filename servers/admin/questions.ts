@@ -20,10 +20,12 @@ export interface QuestionDeps {
 
 export function shownQuestion(question: Question, tasks: Tasks): ShownQuestion {
   const { id, groupId, taskId, decider, state, answer, decidedBy, text, choices, call, lasting, expiresAt } = question;
+  const { scheduleId, principal } = tasks.get(taskId ?? 0) ?? {};
   const asked = {
     id,
     group: groupId,
     task: taskId,
+    requester: principal,
     decider,
     answerable: mayDecide(OWNER_PRINCIPAL, question),
     state,
@@ -35,8 +37,7 @@ export function shownQuestion(question: Question, tasks: Tasks): ShownQuestion {
     expires: new Date(expiresAt).toISOString(),
   };
   if (!call) return asked;
-  const { scheduleId, principal = '' } = tasks.get(taskId ?? 0) ?? {};
-  const onlyIn = scheduleId ? 'this schedule' : hookIdOf(principal) ? 'this hook' : 'this group';
+  const onlyIn = scheduleId ? 'this schedule' : hookIdOf(principal ?? '') ? 'this hook' : 'this group';
   const answers = verdictsFor(question);
   return {
     ...asked,

@@ -32,7 +32,13 @@ export async function weatherServer() {
 
 /** Two weeks of made-up use. */
 export async function busyWorld() {
-  const env = { INITIAL_GROUP_JID: 'tg:-100', INITIAL_GROUP_FOLDER: 'family', ...(await weatherServer()).env };
+  const env = {
+    INITIAL_GROUP_JID: 'tg:-100',
+    INITIAL_GROUP_FOLDER: 'family',
+    AI_PRICE_INPUT: '3',
+    AI_PRICE_OUTPUT: '15',
+    ...(await weatherServer()).env,
+  };
   const world = await startWorld({ env });
   const { usage, journal, rights } = world.hub;
   const owner = rights.ofBearer({ kind: 'owner', id: 'owner' })!;
@@ -41,7 +47,17 @@ export async function busyWorld() {
     for (const [index, groupId] of ['main', 'family', 'workshop'].entries()) {
       const calls = Math.round((3 + ((day * (5 + 2 * index) + 3 * index) % 11) + day / 2) * (3 - index));
       const tokens = { inputTokens: calls * (1500 + 230 * (day % 4)), cachedTokens: 0, outputTokens: calls * 90 };
-      usage.record({ at: world.clock.now(), groupId, taskId: 0, model: 'demo', status: 200, durationMs: 1, ...tokens });
+      const cost = (3 * tokens.inputTokens + 15 * tokens.outputTokens) / 1e6;
+      usage.record({
+        at: world.clock.now(),
+        groupId,
+        taskId: 0,
+        model: 'demo',
+        status: 200,
+        durationMs: 1,
+        cost,
+        ...tokens,
+      });
       const call = { caller: { ...owner, groupId }, tool: 'memory_search', args: { query: 'car' }, changes: false };
       for (let made = 0; made < calls; made++) journal.add(call, { state: 'ok', durationMs: 3 });
     }

@@ -6,8 +6,8 @@ import { Lexer } from 'marked';
 import { useMemo } from 'preact/hooks';
 import { h } from './dom.js';
 
-/** Some texts take the parser quadratic time. A longer one is shown as it is written. */
-const MOST_PARSED_CHARS = 50_000;
+/** A longer or more deeply nested text could stall the page or overflow its stack, so it is shown as it is written. */
+const MOST = { chars: 50_000, depth: 60 };
 const SCHEMES = ['http:', 'https:', 'mailto:'];
 const ENTITIES = new Map(Object.entries({ amp: '&', lt: '<', gt: '>', quot: '"', apos: "'", nbsp: '\u00a0' }));
 
@@ -22,11 +22,23 @@ function Markdown({ text }) {
 /** @param {string} text */
 function parsed(text) {
   try {
-    return text.length > MOST_PARSED_CHARS ? undefined : all(Lexer.lex(text, { gfm: true, breaks: true }));
+    if (text.length > MOST.chars) return undefined;
+    const tokens = Lexer.lex(text, { gfm: true, breaks: true });
+    return isWithin(MOST.depth, tokens) ? all(tokens) : undefined;
   } catch {
-    // Nesting deep enough to overflow the stack.
+    // The parser's own stack has overflowed.
     return undefined;
   }
+}
+
+/**
+ * @param {number} depth
+ * @param {unknown} value
+ * @returns {boolean}
+ */
+function isWithin(depth, value) {
+  if (typeof value !== 'object' || value === null) return true;
+  return depth > 0 && Object.values(value).every((inner) => isWithin(depth - 1, inner));
 }
 
 /**

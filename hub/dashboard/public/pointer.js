@@ -46,18 +46,33 @@ export function guardGestures() {
   addEventListener('pointermove', track, true);
   addEventListener('pointerdown', track, true);
   document.documentElement.addEventListener('pointerleave', (event) => event.pointerType === 'mouse' && leave());
-  addEventListener('keydown', leave, true);
+  for (const type of ['keydown', 'wheel']) addEventListener(type, leave, { capture: true, passive: true });
 
+  /** @type {Set<HTMLButtonElement>} */
+  const settling = new Set();
+  /** @param {HTMLButtonElement} button */
+  const settle = (button) => {
+    settling.add(button);
+    setTimeout(() => {
+      settling.delete(button);
+      if (!button.dataset.busy) button.ariaDisabled = null;
+    }, SETTLE_MS);
+  };
   new MutationObserver(() => {
     if (held && !held.isConnected) hold(undefined);
-    if (!pointer) return;
-    const button = buttonAt(document.elementFromPoint(pointer.x, pointer.y));
-    if (button && (button !== pointer.button || button.textContent !== pointer.label)) {
-      button.ariaDisabled = 'true';
-      setTimeout(() => button.dataset.busy || (button.ariaDisabled = null), SETTLE_MS);
+    if (pointer) {
+      const button = buttonAt(document.elementFromPoint(pointer.x, pointer.y));
+      if (button && (button !== pointer.button || button.textContent !== pointer.label)) settle(button);
+      pointer = { ...pointer, button, label: button?.textContent };
     }
-    pointer = { ...pointer, button, label: button?.textContent };
-  }).observe(document.body, { childList: true, characterData: true, subtree: true });
+    // Set again where the end of a button's own work has cleared it, as when Pause has become Resume.
+    for (const button of settling) button.ariaDisabled ??= 'true';
+  }).observe(document.body, {
+    childList: true,
+    characterData: true,
+    subtree: true,
+    attributeFilter: ['aria-disabled'],
+  });
 
   /** @param {Event} event */
   const swallow = (event) => {

@@ -21,12 +21,24 @@ export function withBrowser() {
 
 /** A page whose script errors, breaches of its policy and requests to anywhere but the hub fail the test. */
 export async function newPage(world: World, device: BrowserContextOptions = {}) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, locale: 'en-GB', ...device });
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 900 },
+    locale: 'en-GB',
+    timezoneId: 'UTC',
+    ...device,
+  });
   const page = await context.newPage();
   const problems: string[] = [];
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && problems.push(line.text()));
-  page.on('request', (request) => request.url().startsWith(world.url) || problems.push(request.url()));
+  page.on(
+    'request',
+    (request) =>
+      request
+        .url()
+        .replace(/^blob:/, '')
+        .startsWith(world.url) || problems.push(request.url()),
+  );
   page.setDefaultTimeout(60_000);
   onTestFinished(async () => {
     await context.close();
@@ -62,6 +74,20 @@ export async function press(within: Page | Locator, name: string) {
 export async function pressAndConfirm(within: Page | Locator, name: string) {
   await press(within, name);
   await press(within.locator('dialog').page().getByRole('dialog').last(), name);
+}
+
+/** The page's waits of over half a second never end, so that a second tap is a quick one on any machine. */
+export async function holdTimers(page: Page) {
+  await page.evaluate(`{
+    const set = setTimeout;
+    window.setTimeout = (work, ms) => (ms > 500 ? 0 : set(work, ms));
+    0;
+  }`);
+}
+
+/** Nothing is wider than the screen. A phone would widen its window to fit, so the width is the device's. */
+export async function expectFits(page: Page) {
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(page.viewportSize()!.width);
 }
 
 export async function shoot(page: Page, name: string) {

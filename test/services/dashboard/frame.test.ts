@@ -80,20 +80,27 @@ test('the page says when the hub is away, and goes on without a new sign-in when
 
   await open(page, 'chat');
   await world.stop();
-  await page.getByLabel('Message').fill('not lost');
+  await page.getByRole('textbox').fill('not lost');
   await page.keyboard.press('Enter');
+  await shown(page).toContain('Your message was not sent. The hub cannot be reached.');
+  expect(await page.getByRole('textbox').inputValue()).toBe('not lost');
+  await page.clock.install();
+  await press(page, 'Sign out');
   await page.locator('.notice', { hasText: 'cannot be reached' }).waitFor();
-  expect(await page.getByLabel('Message').inputValue()).toBe('not lost');
+  await page.clock.fastForward(60_000);
+  await press(page, 'Dismiss');
+  await expect.poll(() => page.locator('.notice').count()).toBe(0);
 });
 
 test('every view of a busy hub fits a desktop and a phone, in light and dark', async () => {
   const page = await signedIn(await busyWorld());
-  expect(await page.locator('.chart .column i').count()).toBe(2 * 14 * 3);
+  expect(await page.locator('.chart .column i').count()).toBe(3 * 14 * 3);
   const grounds = new Set();
   for (const [name, colorScheme, width] of [
     ['light', 'light', 1280],
     ['dark', 'dark', 900],
     ['phone', 'light', 375],
+    ['phone-dark', 'dark', 375],
   ] as const) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 900 });

@@ -20,6 +20,8 @@ function draw({ approvals: open, closed }) {
     'Nothing waits for you',
     'When an agent needs a yes, answer here or in the chat where it asked.',
   );
+  /** @param {(typeof open)[number]} question A card that is held under the pointer shows its outcome. */
+  const current = (question) => questionCard(closed.find(({ id }) => id === question.id) ?? question);
   const decided = table(closed, ({ id }) => id, {
     Request: ({ id, task, summary, text }) => {
       const label = `#${id} ${summary ?? text}`;
@@ -28,8 +30,5 @@ function draw({ approvals: open, closed }) {
     Group: ({ group }) => groupName(group),
     Outcome: outcomeOf,
   });
-  return [
-    list(open, ({ id }) => id, questionCard, card('', nothing)),
-    closed.length > 0 && card('Lately decided', decided),
-  ];
+  return [list(open, ({ id }) => id, current, card('', nothing)), closed.length > 0 && card('Lately decided', decided)];
 }

@@ -18,7 +18,10 @@ export function chat() {
   const { data: { tasks = [] } = {} } = useData(() => dataOf('admin_progress'), { progress: true });
   const log = h(
     Log,
-    { first: entries?.[0]?.key, own: entries?.findLast(({ role }) => role === 'person')?.key },
+    {
+      first: `${conversation.hasOlder()} ${entries?.[0]?.key}`,
+      own: entries?.findLast(({ role }) => role === 'person')?.key,
+    },
     conversation.hasOlder() &&
       h(
         'div',

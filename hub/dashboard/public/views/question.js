@@ -7,6 +7,7 @@ import { h } from '../dom.js';
 import { ago, visible } from '../format.js';
 import { markdown } from '../markdown.js';
 import { callerName, groupName } from '../names.js';
+import { notify } from '../notices.js';
 import { card, code, taskLink } from '../parts.js';
 
 /** @type {Record<string, [button: string, outcome: string]>} */
@@ -35,7 +36,7 @@ export const questionCard = (question) => h(Question, { key: question.id, questi
 
 /** @param {{ question: ShownQuestion }} props */
 function Question({ question }) {
-  const { id, group, task, text, tool, summary, details, expires } = question;
+  const { id, group, requester, task, text, tool, summary, details, expires } = question;
   const open = question.state === 'open';
   // One that is decided before the owner's eyes keeps its size, so that nothing moves.
   const [unfolded] = useState(open);
@@ -47,8 +48,19 @@ function Question({ question }) {
       'div',
       'stack padded',
       tool ? asked : markdown(text),
-      open ? answering(question) : h('p', 'row decision', outcomeOf(question)),
-      h('small', {}, `In ${groupName(group)}`, task && [' · ', taskLink(task)], open && [' · expires ', ago(expires)]),
+      h(
+        'div',
+        'decision',
+        unfolded && h('div', `stack ${open ? '' : 'past'}`, answering(question)),
+        !open && h('p', {}, outcomeOf(question)),
+      ),
+      h(
+        'small',
+        {},
+        `${requester ? `For ${callerName(requester)} in` : 'In'} ${groupName(group)}`,
+        task && [' · ', taskLink(task)],
+        open && [' · expires ', ago(expires)],
+      ),
       unfolded && question.always && meanings(question),
     ),
   );
@@ -56,21 +68,22 @@ function Question({ question }) {
 
 /** @param {ShownQuestion} question */
 function answering({ id, tool, answerable, decider, answers = [], choices = [] }) {
-  if (!answerable) return h('p', 'row decision muted', `Only ${callerName(decider)} can answer this.`);
-  const decide = async (/** @type {string} */ answer) => void (await call('admin_decide', { id, answer }));
+  if (!answerable) return h('p', 'muted', `Only ${callerName(decider)} can answer this.`);
+  const decide = async (/** @type {string} */ answer) =>
+    notify((await call('admin_decide', { id, answer })).text, 'good');
   if (tool) {
     /** @param {string} answer */
     const verdict = (answer) => {
       const style = answer === 'yes' ? 'primary' : answer === 'no' ? 'danger' : undefined;
       return button(VERDICTS[answer]?.[0] ?? answer, () => decide(answer), { style });
     };
-    return h('div', 'row decision', answers.map(verdict));
+    return h('div', 'row', answers.map(verdict));
   }
   return [
     choices.length > 0 &&
       h(
         'div',
-        'row decision',
+        'row',
         choices.map((choice) => button(choice, () => decide(choice))),
       ),
     form(

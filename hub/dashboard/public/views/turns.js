@@ -86,16 +86,28 @@ function filters(query, filtered) {
     name: 'text',
     maxLength: 200,
     defaultValue: query.get('text') ?? '',
-    placeholder: 'Words of a request or its answer',
+    placeholder: 'In a request or its answer',
   };
   return form(
     { label: 'Search', layout: 'fields', role: 'search', submit, beside: filtered && link('turns', 'Clear') },
-    h('div', 'wide', field('Words', h('input', { type: 'search', ...words }))),
-    field('Group', choice('group', allGroups())),
-    field('Kind', choice('kind', Object.entries(KINDS))),
-    field('State', choice('state', Object.entries(STATES))),
-    field('From', day('from')),
-    field('To', day('to')),
+    field('Words', h('input', { type: 'search', ...words })),
+    h(
+      'details',
+      {
+        class: 'filters',
+        open: FILTERS.slice(1).some((name) => query.has(name)) || matchMedia('(width >= 680px)').matches,
+      },
+      h('summary', 'muted', 'Filters'),
+      h(
+        'div',
+        'fields',
+        field('Group', choice('group', allGroups())),
+        field('Kind', choice('kind', Object.entries(KINDS))),
+        field('State', choice('state', Object.entries(STATES))),
+        field('From', day('from')),
+        field('To', day('to')),
+      ),
+    ),
   );
 }
 
@@ -116,7 +128,7 @@ export function requestTable(rows, { brief, whenEmpty }) {
   const figures = brief
     ? {}
     : { Took: (row) => duration(row.duration_ms), Tokens: (row) => number(row.tokens), Cost: cost };
-  return table(
+  const listed = table(
     rows,
     ({ id }) => id,
     {
@@ -129,4 +141,5 @@ export function requestTable(rows, { brief, whenEmpty }) {
     whenEmpty ??
       empty('No turns yet', 'Say something in the ', link('chat', 'chat'), ', or write to the bot from your phone.'),
   );
+  return h('div', 'requests', listed);
 }

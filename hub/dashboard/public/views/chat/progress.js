@@ -1,7 +1,6 @@
 // What is under way. Each button ends its own task and nothing else.
 /** @import { OpenTask } from '../../../chat.ts' */
-import { call } from '../../api.js';
-import { button } from '../../controls.js';
+import { action } from '../../controls.js';
 import { h } from '../../dom.js';
 import { counted } from '../../format.js';
 import { markdown } from '../../markdown.js';
@@ -44,6 +43,6 @@ function line({ id, state, brief, messages }) {
     { key: id },
     h('span', `state ${waits ? 'muted' : 'busy'}`),
     h('span', 'clip', link(`turns/${id}`, text)),
-    button(name, () => call('tasks_stop', { id }), { style: 'danger' }),
+    action(name, 'tasks_stop', { id }, { style: 'danger' }),
   );
 }
