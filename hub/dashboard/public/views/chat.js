@@ -14,15 +14,15 @@ import { drafts, openTasks } from './chat/progress.js';
 
 export function chat() {
   const conversation = useRef(new Conversation()).current;
-  const { data: entries, problem } = useData(() => conversation.readNewest());
+  const { data: { entries, older } = {}, problem } = useData(() => conversation.readNewest());
   const { data: { tasks = [] } = {} } = useData(() => dataOf('admin_progress'), { progress: true });
   const log = h(
     Log,
     {
-      first: `${conversation.hasOlder()} ${entries?.[0]?.key}`,
+      first: entries?.[0]?.key,
       own: entries?.findLast(({ role }) => role === 'person')?.key,
     },
-    conversation.hasOlder() &&
+    older &&
       h(
         'div',
         'row pager',

@@ -8,10 +8,6 @@ export class Conversation {
   /** @type {number | undefined} */
   #next;
 
-  hasOlder() {
-    return this.#next !== undefined;
-  }
-
   async readNewest() {
     const { entries, next, unread } = await dataOf('admin_chat');
     const keys = new Set(entries.map(({ key }) => key));
@@ -22,7 +18,7 @@ export class Conversation {
     if (earlier.some(({ question }) => question?.state === 'open')) await this.#readQuestions();
     // What is seen here is no news to a terminal. A tab that nobody sees leaves it for one.
     if (unread > 0 && !document.hidden) await dataOf('admin_listen', { wait: false });
-    return this.#entries;
+    return { entries: this.#entries, older: this.#next !== undefined };
   }
 
   async readOlder() {

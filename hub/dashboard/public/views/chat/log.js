@@ -8,7 +8,7 @@ const NEAR_END_PX = 40;
 /**
  * Follows its end for as long as the reader is there, but never moves a button away from under the pointer.
  * @param {{ first?: string, own?: string, children?: Child }} props
- *   `first` changes when something comes or goes at the top, and `own` when the owner has written.
+ *   The keys of the first message, and of the owner's last.
  */
 export function Log({ first, own, children }) {
   const element = useRef(/** @type {HTMLDivElement | null} */ (null));
