@@ -45,6 +45,8 @@ export function turns({ query }) {
       ),
       pager('turns', query, next),
     ],
+    // A search for words may read every message, so it is not made again at each change.
+    { once: Boolean(filter.text) },
   );
   return page(
     'Turns',
