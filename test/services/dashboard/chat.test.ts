@@ -85,6 +85,9 @@ test('a hung turn outlives a reload and eight more messages, and Stop ends that 
   world.model.script = () => NEVER;
   await say(page, 'again');
   await until(() => world.model.last.said.includes('again'));
+  await shown(page).toMatch(/again.*Working…/s);
+  world.hub.local.activity('local:main', world.hub.tasks.open()[0]!.id).draft!('So **far**');
+  await expect.poll(() => page.locator('.draft strong').allInnerTexts()).toEqual(['far']);
   await say(page, 'never mind');
   await page.getByRole('button', { name: 'Cancel' }).tap();
   await shown(page).toMatch(/never mind\s+You.*stopped/s);

@@ -79,4 +79,5 @@ test('turns are found by words, group, kind, state and day, and a background tas
   await page.getByRole('link', { name: 'Task 4' }).click();
   await press(page, 'Stop');
   await shown(page).toMatch(/stopped.*background task/s);
+  expect(world.hub.tasks.open()).toEqual([]);
 });
