@@ -164,8 +164,8 @@ test('the TypeScript client signs in by its published document, with the owner s
   expect(app.held?.refresh_token).not.toBe(first?.refresh_token);
 
   await dashboard.goto(`${address}/#/tokens`);
-  dashboard.on('dialog', (dialog) => void dialog.accept());
   await dashboard.getByRole('button', { name: 'Revoke' }).click();
+  await dashboard.getByRole('dialog').getByRole('button', { name: 'Revoke' }).click();
   await expect.poll(() => tokens(world)).toEqual([]);
   await expect(client.listTools()).rejects.toThrow(/Unauthorized/);
   await page.goto(app.opened);

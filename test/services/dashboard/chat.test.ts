@@ -140,7 +140,11 @@ test('files go both ways within a limit, and none opens as a page', async () => 
   const page = await signedIn(world, 'chat');
   const picker = page.locator('input[type=file]');
   const file = (name: string, buffer: Buffer) => ({ name, mimeType: 'application/octet-stream', buffer });
-  await picker.setInputFiles(file('huge.bin', Buffer.alloc(21 * 2 ** 20)));
+  await page.evaluate(`{
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(21 * 2 ** 20)], 'huge.bin'));
+    document.body.dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }));
+  }`);
   await shown(page).toContain('huge.bin cannot be attached: a message takes 20 MB of files, and this would be 21 MB.');
   const large = Buffer.alloc(5 * 2 ** 20, 'äb');
   await picker.setInputFiles([

@@ -100,9 +100,9 @@ function answering({ id, tool, answerable, decider, answers = [], choices = [] }
 }
 
 /** @param {ShownQuestion} question */
-function meanings({ meanings: said = {} }) {
+function meanings({ state, meanings: said = {} }) {
   const lines = Object.entries(said)
     .filter(([answer]) => answer !== 'no')
     .map(([answer, meaning]) => h('small', {}, h('strong', {}, VERDICTS[answer]?.[0]), `: ${meaning}`));
-  return h('div', {}, lines);
+  return h('div', state === 'open' ? '' : 'past', lines);
 }
