@@ -1,4 +1,5 @@
 // A hub with a million messages, tasks and calls from the last two weeks, against an empty one.
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { DAY_MS } from '../hub/runtime/clock.ts';
@@ -9,9 +10,19 @@ import { startInstant, turnMs } from './turns.ts';
 const ROWS = 1_000_000;
 const SPAN_MS = 14 * DAY_MS;
 
+const unmatched = (filter: () => Record<string, string>) => async (world: World) => {
+  const { text } = await world.call('admin_audit', filter());
+  if (text !== 'No calls.') throw new Error(`The audit filter gave: ${text}`);
+};
+
 const READINGS: Record<string, (world: World) => Promise<unknown>> = {
   'newest page of the audit log': (world) => world.call('admin_audit'),
-  'audit filter that matches nothing': (world) => world.call('admin_audit', { tool: 'nothing' }),
+  'audit filter that matches nothing': unmatched(() => ({ tool: 'nothing' })),
+  'the same, by caller': unmatched(() => ({ caller: 'token:9' })),
+  'the same, by date': unmatched(() => ({ from: '2020-01-01', to: '2020-12-31' })),
+  // A new word each time, since the search before it is in the log.
+  'the same, by text': unmatched(() => ({ text: `ordinary ${randomUUID().slice(-12)}` })),
+  'the same, by a tool and an outcome that are both common': unmatched(() => ({ tool: 'web_fetch', state: 'ok' })),
   "dashboard's chart": (world) => world.call('admin_activity'),
   '`/metrics`': async ({ url }) =>
     (await fetch(`${url}/metrics`, { headers: { authorization: `Bearer ${OWNER_TOKEN}` } })).text(),
@@ -24,6 +35,8 @@ export async function fullStore(): Promise<Row[]> {
   await full.stop();
   fill(full);
   await full.start();
+  // The first filter indexes the log, which a hub in use does a day at a time.
+  await full.call('admin_audit', { tool: 'nothing' });
   const compare = async (measure: string, ms: (world: World) => Promise<number>): Promise<Row> => ({
     measure,
     against: 'an empty store',
@@ -47,5 +60,6 @@ function fill({ dataDir }: World) {
     ${each} INSERT INTO messages (conversation_id, group_id, chat, role, text, task_id, at)
       SELECT -i / 100, 'main', 'tg:42', 'person', 'an ordinary message of an ordinary length, number ' || i, i, ${at} FROM n;
     ${each} INSERT INTO calls (at, group_id, principal, via, task_id, tool, args, changes, state)
-      SELECT ${at}, 'main', 'person:owner', 'agent', i, 'memory_search', '{}', 0, 'ok' FROM n`);
+      SELECT ${at}, 'main', 'person:owner', 'agent', i, iif(i % 10, 'memory_search', 'web_fetch'),
+        json_object('query', 'an ordinary question, number ' || i), 0, iif(i % 10, 'ok', 'error') FROM n`);
 }

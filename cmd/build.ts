@@ -1,6 +1,7 @@
 // Builds the hub from the bottom up. Each module is handed those below it, and takes what its own type names.
 import { Addresses } from '../hub/access/addresses.ts';
 import { Hooks } from '../hub/access/hooks.ts';
+import { AuditLog } from '../hub/access/audit-log.ts';
 import { Journal } from '../hub/access/journal.ts';
 import { Grants } from '../hub/approvals/grants.ts';
 import { Questions } from '../hub/approvals/questions.ts';
@@ -133,7 +134,8 @@ function withRecords(opened: Opened) {
     usage: new Usage(store, clock, timeZone),
   };
   const messenger = new Messenger(deps);
-  return { ...deps, messenger, sessions: new Sessions(deps), caps: new Caps({ ...deps, messenger }) };
+  const auditLog = new AuditLog(deps);
+  return { ...deps, messenger, auditLog, sessions: new Sessions(deps), caps: new Caps({ ...deps, messenger }) };
 }
 
 function withGateway(deps: ReturnType<typeof withRecords>) {

@@ -1,4 +1,4 @@
-import type { BuiltinServer } from '../hub/gateway/builtin.ts';
+import type { BuiltinServer, BuiltinTool } from '../hub/gateway/builtin.ts';
 import type { ContextSource } from '../hub/turns/context.ts';
 import type { AreaSource } from './areas.ts';
 
@@ -6,6 +6,8 @@ import type { AreaSource } from './areas.ts';
 export interface Server extends BuiltinServer {
   context?: ContextSource[];
   areas?: AreaSource;
+  /** Tools for the owner alone, which the `admin` server offers. */
+  adminTools?: BuiltinTool[];
   /** Starts its timers and listeners. `close` ends them. */
   start?(): void;
 }

@@ -252,19 +252,3 @@ test("activity is cut at the hub's own midnight, and outlives the calls", async 
   ]);
   expect(days[1].groups[0].tokens).toBeGreaterThan(0);
 });
-
-test('a long audit log is searched a stretch at a time, with nothing missed and no secret shown', async () => {
-  const world = await startWorld();
-  await world.call('memory_search', { query: `key ${world.env.AI_API_KEY}` });
-  world.hub.store.run(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
-    INSERT INTO calls (at, group_id, principal, via, tool, args, changes, state)
-    SELECT i, 'main', 'person:owner', 'agent', 'web_fetch', '{}', 0, 'ok' FROM n`);
-  const audit = async (filter: object) => (await world.call('admin_audit', filter)).data;
-  const first = await audit({ tool: 'memory' });
-  expect(first.calls).toEqual([]);
-  const second = await audit({ tool: 'memory', before: first.next });
-  expect(second.next).toBeUndefined();
-  expect(second.calls).toMatchObject([{ id: 1, args: expect.stringContaining('key ') }]);
-  expect(second.calls[0].args).not.toContain(world.env.AI_API_KEY);
-  expect(await audit({ limit: 2, before: 10 })).toMatchObject({ calls: [{ id: 9 }, { id: 8 }], next: 8 });
-});

@@ -28,7 +28,7 @@ test('old tasks, audit rows and attachments go; newer ones, memory and the trans
 
   await pruneAfter(world, 11);
   expect([taskIds(world), existsSync(file)]).toEqual([[2], false]);
-  expect(world.hub.journal.page({ limit: 9 }).calls.map(({ tool }) => tool)).toEqual(['status_usage']);
+  expect((await world.call('admin_audit')).data.calls).toMatchObject([{ tool: 'status_usage' }]);
   expect([world.hub.usage.ofTask(1), world.hub.outbox.ofTask(1)]).toEqual([[], []]);
   expect(world.hub.transcript.ofTask(1)).toHaveLength(2);
   expect((await world.call('memory_read', { uri: 'memory://user/car.md' })).text).toContain('A Saab');

@@ -1,6 +1,8 @@
 import { addressTables } from '../../hub/access/addresses.ts';
+import { callIndexTables } from '../../hub/access/call-index.ts';
 import { hookTables } from '../../hub/access/hooks.ts';
 import { journalTables } from '../../hub/access/journal.ts';
+import { nameTables } from '../../hub/access/names.ts';
 import { grantTables } from '../../hub/approvals/grants.ts';
 import { questionTables } from '../../hub/approvals/questions.ts';
 import { tokenTables } from '../../hub/access/tokens.ts';
@@ -43,6 +45,7 @@ export const MIGRATIONS: readonly Migration[] = [
   ...tokenTables,
   ...loginTables,
   ...journalTables,
+  ...callIndexTables,
   ...questionTables,
   ...usageTables,
   ...markTables,
@@ -51,6 +54,7 @@ export const MIGRATIONS: readonly Migration[] = [
   ...eventTables,
   ...sessionTables,
   ...hookTables,
+  ...nameTables,
   ...grantTables,
   ...addressTables,
   ...generationTables,

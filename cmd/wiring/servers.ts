@@ -21,7 +21,7 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
   const wanted = OPTIONAL_SERVERS.filter((each) => each.isSetUp(settings) && !isHidden(each.name, settings));
   const checkouts = (): Server['areas'] => optional.find(({ areas }) => areas)?.areas;
   const optional = await Promise.all(wanted.map(async (each) => (await each.load()).server({ ...deps, checkouts })));
-  return [
+  const servers: Server[] = [
     messagingServer(deps),
     tasksServer(deps),
     hooksServer(deps),
@@ -35,6 +35,7 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
     skillsServer(deps),
     serversServer(deps),
     ...optional,
-    adminServer(deps),
   ].filter(({ name }) => !isHidden(name, settings));
+  const adminTools = servers.flatMap((server) => server.adminTools ?? []);
+  return [...servers, adminServer(deps, adminTools)];
 }

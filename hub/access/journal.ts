@@ -16,8 +16,6 @@ const KEPT_ARGUMENT_CHARS = 16_000;
 export const KEPT_CHARS = { result: 100_000, verbatim: 200_000 };
 /** Calls are counted by the quarter of an hour, on which every time zone's day begins. The counts outlive the calls. */
 const SLOT_MS = 15 * MINUTE_MS;
-/** One page looks at no more rows than this, so that a filter which matches little cannot stall the hub. */
-const SCANNED_ROWS = 100_000;
 
 export const CALL_STATES = ['started', 'ok', 'error', 'refused', 'parked', 'replayed'] as const;
 
@@ -58,7 +56,7 @@ export const journalTables: Migration[] = [
   },
 ];
 
-const callRow = z.object({
+export const callRow = z.object({
   id: z.number(),
   at: z.number(),
   groupId: z.string(),
@@ -81,7 +79,7 @@ const callRow = z.object({
 });
 export type Call = z.infer<typeof callRow>;
 /** All but the outputs, which can be large and are read one call at a time. */
-const CALL_COLUMNS = `id, at, group_id, principal, via, task_id, run, tool, args, fingerprint, changes, subject, state,
+export const CALL_COLUMNS = `id, at, group_id, principal, via, task_id, run, tool, args, fingerprint, changes, subject, state,
   detail, duration_ms`;
 const outputRow = z.object({ output: z.string().optional() });
 
@@ -100,15 +98,6 @@ export interface CallEntry extends Pick<Call, 'tool' | 'changes' | 'subject' | '
 }
 
 const countRow = z.object({ groupId: z.string(), calls: z.number(), refused: z.number() });
-
-interface CallFilter {
-  limit: number;
-  before?: number;
-  group?: string;
-  /** A part of the tool's name. */
-  tool?: string;
-  state?: Call['state'];
-}
 
 export class Journal extends EventEmitter<{ added: [entry: CallEntry]; finished: [] }> {
   readonly #store: Store;
@@ -138,17 +127,6 @@ export class Journal extends EventEmitter<{ added: [entry: CallEntry]; finished:
     const sql = 'UPDATE calls SET state = ?, detail = ?, result = ?, verbatim = ?, duration_ms = ? WHERE id = ?';
     this.#store.run(sql, state, detail, result, verbatim, durationMs, id);
     this.#store.afterCommit(() => this.emit('finished'));
-  }
-
-  /** Calls before an id, newest first. `next` is the `before` of the following page, while older rows remain. */
-  page({ limit, before = Infinity, group, tool, state }: CallFilter): { calls: Call[]; next?: number } {
-    const end = Math.min(before, (this.#store.number('SELECT max(id) FROM calls') ?? 0) + 1);
-    const sql = `SELECT ${CALL_COLUMNS} FROM calls WHERE id < ?1 AND id >= ?2 AND (?3 IS NULL OR group_id = ?3)
-      AND (?4 IS NULL OR instr(lower(tool), lower(?4))) AND (?5 IS NULL OR state = ?5) ORDER BY id DESC LIMIT ?6`;
-    const calls = this.#store.all(callRow, sql, end, end - SCANNED_ROWS, group, tool, state, limit);
-    const reached = calls[limit - 1]?.id ?? end - SCANNED_ROWS;
-    const oldest = this.#store.number('SELECT min(id) FROM calls') ?? Infinity;
-    return { calls, next: oldest < reached ? reached : undefined };
   }
 
   /** How many calls each group made from one quarter of an hour up to another. */

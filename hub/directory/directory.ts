@@ -55,9 +55,7 @@ export class Directory {
   /** A private chat cannot be a room: it would hand a person's messages to another group. */
   checkRoom(chat: string): void {
     if (isOwnChat(chat) || this.people.withPrivateChat(chat)) {
-      throw new Refusal(
-        `${chat} is a private chat, not a room. Add that person with groups_invite or IDENTITY_<NAME>.`,
-      );
+      throw new Refusal(`${chat} is a private chat, not a room. Invite that person instead.`);
     }
   }
 }

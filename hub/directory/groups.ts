@@ -140,7 +140,7 @@ export class Groups extends EventEmitter<{ changed: [groupId: string]; deleted: 
   #checkChat(chat: string | undefined, ownId?: string): void {
     const holder = chat === undefined ? undefined : this.roomOf(chat);
     if (holder && holder.chat === chat && holder.id !== ownId) {
-      throw new Refusal(`${chat} is already the group ${holder.name}. Change that one with groups_update.`);
+      throw new Refusal(`${chat} is already the group ${holder.name}. Change that group instead.`);
     }
   }
 

@@ -26,6 +26,10 @@ const inviteeRow = z.union([
 /** Another account of a known person, or a new person. */
 export type Invitee = z.infer<typeof inviteeRow>;
 
+const openRow = z.object({ id: z.string(), expiresAt: z.number() }).and(inviteeRow);
+/** Enough of a hash to tell the open codes apart, and too little to find a code by. */
+const CODE_ID = `substr(hash, 1, 4) || '-' || expires_at`;
+
 export type Redeemed = { kind: 'paired'; person: Person } | { kind: 'wrong' | 'too-many-guesses' };
 
 export class Pairing {
@@ -51,6 +55,17 @@ export class Pairing {
 
   withdraw(personId: string): void {
     this.#store.run('DELETE FROM pairing_codes WHERE person_id = ?', personId);
+  }
+
+  /** The codes that can still be used, oldest first. */
+  open(): z.infer<typeof openRow>[] {
+    const sql = `SELECT *, ${CODE_ID} AS id FROM pairing_codes WHERE expires_at > ? ORDER BY expires_at`;
+    return this.#store.all(openRow, sql, this.#clock.now());
+  }
+
+  /** Says whether there was such a code. */
+  withdrawOne(id: string): boolean {
+    return this.#store.run(`DELETE FROM pairing_codes WHERE ${CODE_ID} = ?`, id) > 0;
   }
 
   /** Whether a code for this person can still be used. */

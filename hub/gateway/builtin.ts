@@ -5,7 +5,7 @@ import type { Caller } from '../access/caller.ts';
 import type { Group } from '../directory/groups.ts';
 import { Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
-import { oneLine } from '../runtime/text.ts';
+import { counted, oneLine } from '../runtime/text.ts';
 import type { Turn } from '../sessions/turn.ts';
 import type { Arguments, Assessed, Assessment, UpstreamTool } from './upstream.ts';
 
@@ -76,19 +76,20 @@ export interface BuiltinServer {
 
 export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
   let definition: Tool | undefined;
-  const parse = (args: Arguments): Input => {
+  const parse = (args: Arguments, { via }: Caller): Input => {
     // Models often write null for an argument that they mean to leave out.
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
     const unknown = unknownArguments(given, Object.keys((definition ??= define(spec)).inputSchema.properties ?? {}));
-    if (unknown) throw new Refusal(unknown);
-    const parsed = spec.input.safeParse(given, {
-      error: (issue) => (issue.input === undefined ? 'is required' : undefined),
-    });
+    if (unknown) throw new Refusal(via === 'agent' ? `${unknown} Call it again.` : unknown);
+    const parsed = spec.input.safeParse(given, { error: plainProblem });
     if (parsed.success) return parsed.data;
     const problems = parsed.error.issues.map(({ path, message }) =>
       [path.join('.'), message].filter(Boolean).join(': '),
     );
-    throw new Refusal(`The arguments need mending (${problems.join('; ')}). Call it again.`);
+    const listed = problems.join('; ');
+    throw new Refusal(
+      via === 'agent' ? `The arguments need mending (${listed}). Call it again.` : `Nothing was done. Check ${listed}.`,
+    );
   };
   return {
     name: spec.name,
@@ -107,11 +108,21 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
       return (definition ??= define(spec));
     },
     assess(args, caller, signal, call) {
-      const input = parse(args);
+      const input = parse(args, caller);
       return spec.assess?.(input, caller, signal, call) ?? { subject: '' };
     },
-    run: (args, context) => spec.run(parse(args), context),
+    run: (args, context) => spec.run(parse(args, context.caller), context),
   };
+}
+
+/** Words for what people get wrong in a form. The rest keeps zod's. */
+function plainProblem(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined) return 'is required';
+  if (issue.code === 'too_small' && issue.origin === 'string')
+    return issue.minimum === 1 ? 'cannot be empty' : `takes at least ${counted(Number(issue.minimum), 'character')}`;
+  if (issue.code === 'too_big' && issue.origin === 'string')
+    return `takes at most ${counted(Number(issue.maximum), 'character')}`;
+  return undefined;
 }
 
 /** An argument that was ignored would give the answer to another question, such as a listing without its filter. */
@@ -119,7 +130,7 @@ export function unknownArguments(given: Arguments, known: string[]): string | un
   const unknown = Object.keys(given).filter((name) => given[name] !== null && !known.includes(name));
   if (unknown.length === 0) return undefined;
   const named = oneLine(unknown.map((name) => `"${name}"`).join(' or '), 200);
-  return `This tool has no argument ${named}. It takes: ${known.join(', ') || 'none'}. Call it again.`;
+  return `This tool has no argument ${named}. It takes: ${known.join(', ') || 'none'}.`;
 }
 
 const objectSchema = z.object({

@@ -1,5 +1,5 @@
 // Prunes old records once a day. What belongs to a task goes only after it; memory and the transcript are never touched.
-import type { Journal } from '../access/journal.ts';
+import type { AuditLog } from '../access/audit-log.ts';
 import type { Questions } from '../approvals/questions.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Usage } from '../models/usage.ts';
@@ -24,7 +24,7 @@ const ALL = -1;
 interface RetentionDeps {
   settings: Settings;
   tasks: Tasks;
-  journal: Journal;
+  auditLog: AuditLog;
   usage: Usage;
   inbox: Inbox;
   outbox: Outbox;
@@ -82,9 +82,9 @@ export class Retention {
   }
 
   *#batches(beforeMs: number): Generator<number> {
-    const { tasks, journal, usage, outbox, questions, schedules, inbox, messenger, files } = this.#deps;
+    const { tasks, auditLog, usage, outbox, questions, schedules, inbox, messenger, files } = this.#deps;
     yield* tasks.prune(beforeMs, () => this.#neededTasks());
-    for (const records of [journal, usage, outbox, questions, schedules, inbox, messenger])
+    for (const records of [auditLog, usage, outbox, questions, schedules, inbox, messenger])
       yield* records.prune(beforeMs);
     yield* files.prune(beforeMs, () => this.#neededFiles());
   }

@@ -1,23 +1,25 @@
 // The journal as the owner reads it: call by call, and by day and group.
 import { z } from 'zod';
+import type { AuditLog } from '../../hub/access/audit-log.ts';
 import { CALL_STATES, type Journal } from '../../hub/access/journal.ts';
-import type { Tokens } from '../../hub/access/tokens.ts';
-import { PRIVATE, type Groups } from '../../hub/directory/groups.ts';
+import { describePrincipal, principalNames } from '../../hub/access/names.ts';
+import type { Groups } from '../../hub/directory/groups.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { totalTokens, type Usage } from '../../hub/models/usage.ts';
 import { DAY_MS } from '../../hub/runtime/clock.ts';
-import type { Secrets } from '../../hub/runtime/log.ts';
+import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine, shorten } from '../../hub/runtime/text.ts';
 import { isoInZone, zoneOffsetMs } from '../../hub/runtime/time.ts';
+import type { Store } from '../../hub/store/store.ts';
 
 const SHOWN_ARGUMENT_CHARS = 2000;
 
 export interface AuditDeps {
   journal: Journal;
   usage: Usage;
-  tokens: Tokens;
+  auditLog: AuditLog;
   groups: Groups;
-  secrets: Secrets;
+  store: Store;
   timeZone: string;
 }
 
@@ -25,7 +27,14 @@ export function auditTools(deps: AuditDeps): BuiltinTool[] {
   return [audit(deps), activity(deps)];
 }
 
-function audit({ journal, tokens, groups, secrets, timeZone }: AuditDeps): BuiltinTool {
+const day = z.iso.date('write it like 2027-03-01');
+
+/** When the zone's day begins that has the date of this midnight in UTC. */
+function startOf(utcMidnight: number, timeZone: string): number {
+  return utcMidnight - zoneOffsetMs(utcMidnight - zoneOffsetMs(utcMidnight, timeZone), timeZone);
+}
+
+function audit({ auditLog, store, groups, timeZone }: AuditDeps): BuiltinTool {
   return tool({
     name: 'audit',
     description: 'Read the audit log, newest first. Give a result\'s "next" as "before" to read on.',
@@ -35,27 +44,43 @@ function audit({ journal, tokens, groups, secrets, timeZone }: AuditDeps): Built
       group: z.string().optional(),
       tool: z.string().optional().describe("A part of the tool's name"),
       state: z.enum(CALL_STATES).optional(),
+      caller: z.string().trim().optional().describe('The name of a person, a token or a hook, or a principal'),
+      from: day.optional().describe("The first day, in the hub's time zone"),
+      to: day.optional().describe('The last day'),
+      text: z.string().trim().max(200).optional().describe('Words, or their starts, in the tool, arguments or error'),
     }),
     needs: 'operator',
     effect: 'reads',
-    run(filter) {
-      const { calls: found, next } = journal.page(filter);
-      const names = new Map(tokens.list().map(({ id, name }) => [`token:${id}`, `token:${id} (${name})`]));
+    async run({ limit, before, group, tool: part, state, caller, from, to, text }) {
+      if (from && to && from > to) throw new Refusal('The first day is after the last. Swap them.');
+      const known = principalNames(store);
+      const filter = {
+        group: group ? (groups.find(group)?.id ?? group) : undefined,
+        principals: caller ? principalsCalled(caller, known) : undefined,
+        tool: part || undefined,
+        state,
+        fromMs: from ? startOf(Date.parse(from), timeZone) : undefined,
+        toMs: to ? startOf(Date.parse(to) + DAY_MS, timeZone) : undefined,
+        text: text || undefined,
+      };
+      const { calls: found, next } = await auditLog.page(filter, { limit, before });
+      const names = new Map(known.map((each) => [each.id, describePrincipal(each)]));
       const calls = found.map((call) => ({
         id: call.id,
         at: isoInZone(call.at, timeZone),
         group: call.groupId,
-        by: names.get(call.principal) ?? call.principal,
+        by: call.principal,
+        by_name: names.get(call.principal) ?? call.principal,
         via: call.via,
         task: call.taskId,
         tool: call.tool,
-        args: groups.isPrivate(call.groupId) ? PRIVATE : shorten(secrets.hide(call.args), SHOWN_ARGUMENT_CHARS),
+        args: shorten(call.args, SHOWN_ARGUMENT_CHARS),
         state: call.state,
-        detail: call.detail && (groups.isPrivate(call.groupId) ? PRIVATE : secrets.hide(call.detail)),
+        detail: call.detail,
         duration_ms: call.durationMs,
       }));
       const lines = calls.map((call) =>
-        oneLine(`${call.at} ${call.group} ${call.by} ${call.state} ${call.tool} ${call.args}`, 200),
+        oneLine(`${call.at} ${call.group} ${call.by_name} ${call.state} ${call.tool} ${call.args}`, 200),
       );
       if (next) lines.push(`Older calls: {"before": ${next}}`);
       return { text: lines.join('\n') || 'No calls.', data: { calls, next } };
@@ -63,9 +88,15 @@ function audit({ journal, tokens, groups, secrets, timeZone }: AuditDeps): Built
   });
 }
 
+/** A name may have been a revoked token's too. */
+function principalsCalled(caller: string, known: { id: string; name: string }[]): string[] {
+  if (/^(person|account|token|hook|server):/.test(caller)) return [caller];
+  const named = known.filter(({ name }) => name.toLowerCase() === caller.toLowerCase());
+  if (named.length === 0) throw new Refusal(`No person, token or hook is or was called ${oneLine(caller, 100)}.`);
+  return named.map(({ id }) => id);
+}
+
 function activity({ journal, usage, timeZone }: AuditDeps): BuiltinTool {
-  const startOf = (utcMidnight: number): number =>
-    utcMidnight - zoneOffsetMs(utcMidnight - zoneOffsetMs(utcMidnight, timeZone), timeZone);
   return tool({
     name: 'activity',
     description: 'Model tokens, their cost and tool calls, by day and group.',
@@ -79,7 +110,7 @@ function activity({ journal, usage, timeZone }: AuditDeps): BuiltinTool {
       const days = Array.from({ length: count }, (_, index) => {
         const midnight = first + index * DAY_MS;
         const models = used.get(nameOf(midnight)) ?? [];
-        const calls = journal.counts(startOf(midnight), startOf(midnight + DAY_MS));
+        const calls = journal.counts(startOf(midnight, timeZone), startOf(midnight + DAY_MS, timeZone));
         const groups = [...new Set([...models, ...calls].map(({ groupId }) => groupId))].map((group) => ({
           group,
           tokens: totalTokens(models.filter(({ groupId }) => groupId === group)),

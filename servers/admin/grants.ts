@@ -39,7 +39,7 @@ export function grantTools({ grants, groups }: GrantDeps): BuiltinTool[] {
           '/withdraw takes a number, a tool, a server or "all".',
         ];
         const listed = found.map(
-          ({ id, groupId, tool: name, reason, destination, definition, taskId, scheduleId, hookId }) => {
+          ({ id, groupId, tool: name, reason, destination, definition, taskId, scheduleId, hookId, grantedBy, at }) => {
             return {
               id,
               group: groupId,
@@ -49,6 +49,8 @@ export function grantTools({ grants, groups }: GrantDeps): BuiltinTool[] {
               task: taskId,
               schedule: scheduleId,
               hook: hookId,
+              by: grantedBy,
+              at: new Date(at).toISOString(),
             };
           },
         );

@@ -1,9 +1,10 @@
 // Operations. No agent sees this server, and no token's glob matches it.
-import type { BuiltinServer } from '../../hub/gateway/builtin.ts';
+import type { BuiltinServer, BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { auditTools, type AuditDeps } from './audit.ts';
 import { chatTools, type ChatDeps } from './chat.ts';
 import { conversationTools, type ConversationDeps } from './conversation.ts';
 import { grantTools, type GrantDeps } from './grants.ts';
+import { invitationTools, type InvitationDeps } from './invitations.ts';
 import { loginLinkTool, type LoginLinkDeps } from './login-link.ts';
 import { namesTool, type NameDeps } from './names.ts';
 import { questionTools, type QuestionDeps } from './questions.ts';
@@ -13,6 +14,7 @@ import { serverChangeTools, type ServerChangeDeps } from './server-changes.ts';
 import { serverTools, type ServerAdminDeps } from './servers.ts';
 import { signInTools, type SignInDeps } from './sign-ins.ts';
 import { terminalTools, type TerminalDeps } from './terminal.ts';
+import { timingTool, type TimingDeps } from './timing.ts';
 import { tokenTools, type TokenDeps } from './tokens.ts';
 import { traceTools } from './trace.ts';
 
@@ -30,7 +32,10 @@ export function adminServer(
     SignInDeps &
     RequestDeps &
     AuditDeps &
+    InvitationDeps &
+    TimingDeps &
     LoginLinkDeps,
+  ofOtherServers: BuiltinTool[],
 ): BuiltinServer {
   const tools = [
     ...terminalTools(deps),
@@ -48,6 +53,9 @@ export function adminServer(
     loginLinkTool(deps),
     ...tokenTools(deps),
     ...signInTools(deps),
+    ...invitationTools(deps),
+    timingTool(deps),
+    ...ofOtherServers,
   ];
   return { name: 'admin', tools };
 }

@@ -1,23 +1,22 @@
 // What people call the groups, callers and chats that other tools give by id.
 import { z } from 'zod';
-import { OWNER_PRINCIPAL, personPrincipal } from '../../hub/access/caller.ts';
-import type { Hooks } from '../../hub/access/hooks.ts';
-import type { Tokens } from '../../hub/access/tokens.ts';
+import { OWNER_PRINCIPAL } from '../../hub/access/caller.ts';
+import { deletedGroups, describePrincipal, principalNames } from '../../hub/access/names.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { OWNER_ID } from '../../hub/directory/people.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { LOCAL_CHAT, platformOf } from '../../hub/runtime/address.ts';
+import type { Store } from '../../hub/store/store.ts';
 
 export interface NameDeps {
   directory: Directory;
-  tokens: Tokens;
-  hooks: Hooks;
+  store: Store;
 }
 
 const PLATFORMS = { tg: 'Telegram', mx: 'Matrix', email: 'email', dc: 'Discord', local: 'dashboard or terminal' };
 const platformName = (chat: string): string => PLATFORMS[platformOf(chat) ?? 'local'];
 
-export function namesTool({ directory: { groups, people }, tokens, hooks }: NameDeps): BuiltinTool {
+export function namesTool({ directory: { groups, people }, store }: NameDeps): BuiltinTool {
   return tool({
     name: 'names',
     description: 'The names of groups, callers and chats, by their ids.',
@@ -31,10 +30,9 @@ export function namesTool({ directory: { groups, people }, tokens, hooks }: Name
       );
       const data = {
         groups: Object.fromEntries(all.map(({ id, name }) => [id, personal.get(id) ?? name])),
+        deleted_groups: Object.fromEntries(deletedGroups(store).map(({ id, name }) => [id, `${name} (deleted)`])),
         callers: Object.fromEntries([
-          ...everyone.map(({ id, name }) => [personPrincipal(id), name]),
-          ...tokens.list().map(({ id, name }) => [`token:${id}`, `token ${name}`]),
-          ...hooks.list().map(({ id, name }) => [`hook:${id}`, `hook ${name}`]),
+          ...principalNames(store).map((each) => [each.id, describePrincipal(each)]),
           [OWNER_PRINCIPAL, 'you'],
         ]),
         chats: Object.fromEntries([

@@ -1,10 +1,12 @@
 // Named tokens for outside clients.
 import { z } from 'zod';
+import { OWNER_PRINCIPAL } from '../../hub/access/caller.ts';
 import type { Rights } from '../../hub/access/rights.ts';
 import type { NamedToken, Tokens } from '../../hub/access/tokens.ts';
+import type { Settings } from '../../hub/config/settings.ts';
 import { MAIN_GROUP, type Groups } from '../../hub/directory/groups.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
-import type { Catalog } from '../../hub/gateway/catalog.ts';
+import type { Catalog, CatalogTool } from '../../hub/gateway/catalog.ts';
 import type { Gateway } from '../../hub/gateway/gateway.ts';
 import type { Clock } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -17,14 +19,49 @@ export interface TokenDeps {
   catalog: Catalog;
   gateway: Gateway;
   rights: Rights;
+  settings: Settings;
+  url: string;
   clock: Clock;
 }
+
+/** They only read, but an address can carry off what the other tools have read, and the browser has the group's logins. */
+const WEB_SERVERS = ['web', 'browser'];
 
 const name = z
   .string()
   .regex(/^[\p{L}\p{N}][\p{L}\p{N} ._-]{0,63}$/u, 'use up to 64 letters, digits, spaces, dots and dashes');
+const reach = z.object({
+  tools: z.array(z.string().trim().min(1).max(100)).min(1).max(100).describe('Globs; one that starts with ! excludes'),
+  read_only: z.boolean().default(false).describe('Of those, only the ones that read, as they are now'),
+  group: z.string().default(MAIN_GROUP),
+});
 
-export function tokenTools({ tokens, groups, catalog, gateway, rights, clock }: TokenDeps): BuiltinTool[] {
+/** The tools that a token would have now, and the globs that give it none. */
+function resolve(
+  { groups, gateway, rights }: TokenDeps,
+  { tools: globs, read_only: readOnly, group }: z.infer<typeof reach>,
+): { tools: string[]; unmatched: string[] } {
+  const owner = rights.caller({ via: 'client', principal: OWNER_PRINCIPAL, groupId: groups.named(group).id });
+  const usable = owner ? gateway.visible({ ...owner, operator: false, toolLimits: [globs] }) : [];
+  const reads = ({ name: own, upstream, tool: { changes } }: CatalogTool): boolean =>
+    !changes &&
+    (!WEB_SERVERS.includes(upstream.name) ||
+      matchesGlobs(
+        own,
+        globs.filter((glob) => glob !== '*'),
+      ));
+  const tools = usable.filter((entry) => !readOnly || reads(entry)).map((entry) => entry.name);
+  const unmatched = globs.filter((glob) => !glob.startsWith('!') && !tools.some((each) => matchesGlobs(each, [glob])));
+  return { tools, unmatched };
+}
+
+export function tokenTools(deps: TokenDeps): BuiltinTool[] {
+  const { tokens, groups, catalog, gateway, rights, settings, clock } = deps;
+  const url = `${(settings.hub.publicUrl ?? deps.url).replace(/\/$/, '')}/mcp`;
+  const usableBy = ({ id, groupId }: NamedToken): string[] => {
+    const holder = rights.caller({ via: 'client', principal: `token:${id}`, groupId });
+    return holder ? gateway.visible(holder).map((entry) => entry.name) : [];
+  };
   return [
     tool({
       name: 'tokens',
@@ -33,7 +70,7 @@ export function tokenTools({ tokens, groups, catalog, gateway, rights, clock }: 
       needs: 'operator',
       effect: 'reads',
       run() {
-        const listed = tokens.list().map((token) => tokenData(token, clock.now()));
+        const listed = tokens.list().map((token) => ({ ...tokenData(token, clock.now()), usable: usableBy(token) }));
         const lines = listed.map((each) => {
           const life = each.expires && `${each.expired ? 'expired' : 'expires'} ${each.expires}`;
           return [
@@ -45,7 +82,19 @@ export function tokenTools({ tokens, groups, catalog, gateway, rights, clock }: 
             .filter(Boolean)
             .join(', ');
         });
-        return { text: lines.join('\n') || 'There are no named tokens.', data: { tokens: listed } };
+        return { text: lines.join('\n') || 'There are no named tokens.', data: { tokens: listed, url } };
+      },
+    }),
+    tool({
+      name: 'token_preview',
+      description: 'List the tools that such a token would have. It makes none.',
+      input: reach,
+      needs: 'operator',
+      effect: 'reads',
+      run(input) {
+        refuseIdleExclusions(input.tools, catalog);
+        const data = resolve(deps, input);
+        return { text: data.tools.join('\n') || 'It would have no tools.', data };
       },
     }),
     tool({
@@ -53,35 +102,30 @@ export function tokenTools({ tokens, groups, catalog, gateway, rights, clock }: 
       description: 'Make a token for an outside client. It is shown once.',
       input: z.object({
         name,
-        tools: z
-          .array(z.string().trim().min(1).max(100))
-          .min(1)
-          .max(100)
-          .describe('Globs; one that starts with ! excludes'),
-        group: z.string().default(MAIN_GROUP),
+        ...reach.shape,
         ask: z.boolean().default(false),
         expires: z.string().optional().describe('A duration, such as 30d'),
       }),
       needs: 'operator',
       effect: 'changes',
-      run({ group, expires, ...fields }) {
-        const life = expires ? parseDuration(expires) : undefined;
+      run(input) {
+        const life = input.expires ? parseDuration(input.expires) : undefined;
         if (life && 'problem' in life) throw new Refusal(life.problem);
-        if (fields.tools.every((glob) => glob.startsWith('!')))
-          throw new Refusal(`These globs only exclude, which leaves no tool. Write *,${fields.tools.join(',')}.`);
-        refuseIdleExclusions(fields.tools, catalog);
+        if (input.tools.every((glob) => glob.startsWith('!')))
+          throw new Refusal(`These globs only exclude, which leaves no tool. Write *,${input.tools.join(',')}.`);
+        refuseIdleExclusions(input.tools, catalog);
+        const resolved = resolve(deps, input);
+        if (input.read_only && resolved.tools.length === 0)
+          throw new Refusal('None of those tools only reads, so no token was made. Choose others.');
         const token = tokens.create({
-          ...fields,
-          groupId: groups.named(group).id,
+          name: input.name,
+          // By name, so that a tool which comes later is not let in unseen.
+          tools: input.read_only ? resolved.tools : input.tools,
+          groupId: groups.named(input.group).id,
+          ask: input.ask,
           expiresAt: life && clock.now() + life.ms,
         });
-        const made = tokens.list().find((each) => each.name === fields.name);
-        const holder = made && rights.caller({ via: 'client', principal: `token:${made.id}`, groupId: made.groupId });
-        const names = holder ? gateway.visible(holder).map((entry) => entry.name) : [];
-        const unmatched = fields.tools.filter(
-          (glob) => !glob.startsWith('!') && !names.some((each) => matchesGlobs(each, [glob])),
-        );
-        return { text: token, data: { token, tools: names, unmatched } };
+        return { text: token, data: { token, url, ...resolved } };
       },
     }),
     tool({
@@ -119,10 +163,11 @@ function refuseIdleExclusions(globs: string[], catalog: Catalog): void {
   throw new Refusal(`${idle} matches no tool, so it would exclude nothing. No token was made. ${mend}`);
 }
 
-function tokenData({ name: own, tools, groupId, ask, createdAt, expiresAt, client }: NamedToken, nowMs: number) {
+function tokenData({ id, name: own, tools, groupId, ask, createdAt, expiresAt, client }: NamedToken, nowMs: number) {
   const expires = expiresAt === undefined ? undefined : new Date(expiresAt).toISOString();
   const expired = expiresAt !== undefined && expiresAt <= nowMs;
   return {
+    id,
     name: own,
     tools,
     group: groupId,

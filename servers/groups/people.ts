@@ -71,7 +71,7 @@ function refuseTakenName(people: People, name: string): void {
   const namesake = people.find(parseAccount(name) ?? name);
   if (!namesake) return;
   throw new Refusal(
-    `${name} is already known, as the ${namesake.tier} "${namesake.name}". Pick another name for a new person. To give that person another account, call groups_invite with {"account_of": "${namesake.id}"}.`,
+    `${name} is already known, as the ${namesake.tier} "${namesake.name}". Pick another name for a new person, or invite another account of that one.`,
   );
 }
 

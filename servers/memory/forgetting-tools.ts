@@ -8,16 +8,16 @@ import { counted, oneLine } from '../../hub/runtime/text.ts';
 import type { Forgetting, Subject } from './forgetting.ts';
 import { noteOf, scopesOf, uriOf, type Place } from './scopes.ts';
 import type { ToolDeps } from './tools.ts';
+import type { Trash } from './trash.ts';
 
 /** More than this cannot be read on a card, and is hardly one thing. */
 const MAX_NOTES = 50;
 
-export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetting): BuiltinTool[] {
-  const find = (words: string, caller: Caller): Promise<Subject> =>
-    forgetting.wordsAsSubject(
-      words,
-      scopesOf(caller).filter(({ scope }) => scope !== 'shared' || caller.admin),
-    );
+const erasable = (caller: Caller): Place[] =>
+  scopesOf(caller).filter(({ scope }) => scope !== 'shared' || caller.admin);
+
+export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetting, trash: Trash): BuiltinTool[] {
+  const find = (words: string, caller: Caller): Promise<Subject> => forgetting.wordsAsSubject(words, erasable(caller));
   const notesOf = ({ whole, parts }: Subject): Place[] => [...whole, ...parts.map(({ note }) => note)];
   return [
     tool({
@@ -93,6 +93,7 @@ export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetti
         const planned = (note: Place): boolean => z.array(z.string()).parse(plan).includes(uriOf(note));
         const subject = { telltale, whole: whole.filter(planned), parts: parts.filter(({ note }) => planned(note)) };
         const [deleted, changed] = [subject.whole.length, subject.parts.length];
+        trash.forget(erasable(caller), telltale);
         const { messages, failure } = await forgetting.forget(subject, caller);
         const erased = messages > 0 ? ` Erased ${counted(messages, 'earlier message')}.` : '';
         const left = failure ? ` OpenViking may still hold it (${failure}). Call memory_forget when it is back.` : '';

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeError } from '../../hub/runtime/errors.ts';
 import type { Server } from '../server.ts';
+import { noteAdminTools } from './admin-tools.ts';
 import { Archive, type ArchiveDeps } from './archive.ts';
 import type { OpenVikingRecall, OpenVikingDeps } from './openviking-recall.ts';
 import { forgettingTools } from './forgetting-tools.ts';
@@ -15,6 +16,7 @@ import { matching } from './recall.ts';
 import { searchTools } from './search-tools.ts';
 import { SearchIndex } from './search-index.ts';
 import { changingTools, noteResources, readingTools, type ToolDeps } from './tools.ts';
+import { Trash } from './trash.ts';
 
 type MemoryDeps = Omit<
   ToolDeps & ArchiveDeps & LessonDeps & LearningDeps & OpenVikingDeps & PinnedDeps,
@@ -25,6 +27,7 @@ export function memoryServer(hub: MemoryDeps): Server {
   const { settings, clock, log } = hub;
   const { dataDir } = settings.hub;
   const notes = new Notes(join(dataDir, 'memory'));
+  const trash = new Trash(join(dataDir, 'memory'), notes);
   const index = new SearchIndex({ dataDir, clock, log, embedding: settings.memory.embedding });
   const deps = { ...hub, notes, index };
   const archive = new Archive(deps);
@@ -64,7 +67,13 @@ export function memoryServer(hub: MemoryDeps): Server {
       async (turn, _, request) => (await loading)?.recall(turn, request) ?? {},
     ],
     start,
-    tools: [...changingTools(deps), ...forgettingTools(deps, forgetting), ...readingTools(deps), ...searchTools(deps)],
+    tools: [
+      ...changingTools(deps),
+      ...forgettingTools(deps, forgetting, trash),
+      ...readingTools(deps),
+      ...searchTools(deps),
+    ],
+    adminTools: noteAdminTools(deps, trash),
     resources: noteResources(deps),
     health() {
       const detail = [index.problem, viking?.problem].filter(Boolean).join(' ');

@@ -1,8 +1,8 @@
 // Notes are Markdown files, and the files are the truth. Under `.history`, each has a folder for its source and versions.
 import { hash } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
 import { z } from 'zod';
 import { decodeText } from '../../hub/config/env-file.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -58,6 +58,15 @@ export class Notes extends EventEmitter<{ changed: [file: string] }> {
 
   read(note: Place): string {
     return decodeText(readNoteFile(this.existing(note)));
+  }
+
+  /** Stands for the note's text, if there is such a note. */
+  version(note: Place): string | undefined {
+    return this.has(note) ? hash('sha256', readNoteFile(this.#path(note))).slice(0, 16) : undefined;
+  }
+
+  changedAt(note: Place): Date {
+    return statSync(this.existing(note)).mtime;
   }
 
   /** The note as it was `back` writes ago. */
@@ -133,6 +142,20 @@ export class Notes extends EventEmitter<{ changed: [file: string] }> {
     rmSync(path);
     rmSync(this.#history(note, ''), { recursive: true, force: true });
     this.emit('changed', relative(this.#root, path));
+  }
+
+  /** Takes a note, with its source and versions, to a free place here or among other notes. */
+  move(note: Place, to: Place, target: Notes = this): void {
+    const [from, path] = [this.existing(note), target.writable(to)];
+    const [history, moved] = [this.#history(note, ''), target.#history(to, '')];
+    // The source is in both places while the note moves, so that a crash cannot leave outside data unmarked.
+    rmSync(moved, { recursive: true, force: true });
+    for (const each of [moved, path]) mkdirSync(dirname(each), { recursive: true, mode: 0o700 });
+    if (existsSync(history)) cpSync(history, moved, { recursive: true });
+    renameSync(from, path);
+    rmSync(history, { recursive: true, force: true });
+    this.emit('changed', relative(this.#root, from));
+    target.emit('changed', relative(target.#root, path));
   }
 
   /** The notes in a folder and below it. Links are left out. */

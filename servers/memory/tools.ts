@@ -53,22 +53,27 @@ export function readingTools(deps: ToolDeps): BuiltinTool[] {
         else passOnTaint(deps, turn, note);
         const recorded = input.back ? undefined : notes.source(note);
         const source = recorded && { ...recorded, editedByHand: notes.editedByHand(note) };
-        return { text: content, data: { uri: uriOf(note), content, source, versions: notes.versions(note).length } };
+        const [version, versions] = [input.back ? undefined : notes.version(note), notes.versions(note).length];
+        return {
+          text: content,
+          data: { uri: uriOf(note), content, source, version, versions, pinned: isPinned(note) },
+        };
       },
     }),
   ];
 }
 
+export function save(notes: Notes, note: Place, content: string, source: Source): ToolOutput {
+  // Others read this note's source, and what was said in private is not for them.
+  const forOthers = note.scope === 'shared' || roomOf(note);
+  notes.write(note, content, forOthers ? { ...source, chat: undefined, message: undefined } : source);
+  const cut = isPinned(note) && content.length > PINNED_CHARS;
+  const hint = cut ? ` Only its first ${PINNED_CHARS} characters are pinned: move the rest to other notes.` : '';
+  return { text: `Saved ${uriOf(note)}.${hint}`, data: { uri: uriOf(note) } };
+}
+
 export function changingTools(deps: ToolDeps): BuiltinTool[] {
   const { notes } = deps;
-  const save = (note: Place, content: string, source: Source): ToolOutput => {
-    // Others read this note's source, and what was said in private is not for them.
-    const forOthers = note.scope === 'shared' || roomOf(note);
-    notes.write(note, content, forOthers ? { ...source, chat: undefined, message: undefined } : source);
-    const cut = isPinned(note) && content.length > PINNED_CHARS;
-    const hint = cut ? ` Only its first ${PINNED_CHARS} characters are pinned: move the rest to other notes.` : '';
-    return { text: `Saved ${uriOf(note)}.${hint}`, data: { uri: uriOf(note) } };
-  };
   return [
     tool({
       name: 'write',
@@ -82,7 +87,7 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
         notes.writable(note);
         return effectsOfWriting(note);
       },
-      run: (input, context) => save(noteOf(input.uri, context.caller), input.content, sourceOf(deps, context)),
+      run: (input, context) => save(notes, noteOf(input.uri, context.caller), input.content, sourceOf(deps, context)),
     }),
     tool({
       name: 'edit',
@@ -100,7 +105,7 @@ export function changingTools(deps: ToolDeps): BuiltinTool[] {
         const note = noteOf(input.uri, context.caller);
         const content = edited(notes, note, input.old_text, input.new_text);
         const [before, source] = [notes.source(note), sourceOf(deps, context)];
-        return save(note, content, {
+        return save(notes, note, content, {
           ...source,
           outside: source.outside || before?.outside === true,
           unseen: source.unseen || before?.unseen,
@@ -152,7 +157,7 @@ function edited(notes: Notes, note: Place, oldText: string, newText: string): st
   return result;
 }
 
-function sourceOf(
+export function sourceOf(
   { tasks, questions, transcript, clock, timeZone }: ToolDeps,
   { caller, approved }: ToolContext,
 ): Source {

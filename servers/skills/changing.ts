@@ -22,7 +22,7 @@ export interface ChangingDeps extends FetchDeps {
   library: () => Promise<Skill[]>;
 }
 
-const changeSchema = z.object({
+export const changeSchema = z.object({
   name: z.string(),
   /** Unset for a skill of every group. */
   groupId: z.string().optional(),
@@ -32,6 +32,8 @@ const changeSchema = z.object({
   files: z.array(skillFile),
   /** Set where the folder's other files stay: those that do not. */
   removed: z.array(z.string()).optional(),
+  /** Files of its source that are not text. */
+  leftOut: z.array(z.string()).optional(),
 });
 type Change = z.infer<typeof changeSchema>;
 
@@ -43,7 +45,7 @@ export function changingTools(deps: ChangingDeps): BuiltinTool[] {
   return [write(deps), install(deps), remove(deps)];
 }
 
-function write(deps: ChangingDeps): BuiltinTool {
+export function write(deps: ChangingDeps): BuiltinTool {
   return tool({
     ...common,
     name: 'write',
@@ -95,7 +97,7 @@ function write(deps: ChangingDeps): BuiltinTool {
   });
 }
 
-function install(deps: ChangingDeps): BuiltinTool {
+export function install(deps: ChangingDeps): BuiltinTool {
   return tool({
     ...common,
     name: 'install',
@@ -122,7 +124,7 @@ function install(deps: ChangingDeps): BuiltinTool {
       );
       const { name } = await parseSkill(files[0]?.text ?? '');
       const { place, visible } = await locate(deps, name, group, caller);
-      return assessment('Install', { ...place, files }, caller, [
+      return assessment('Install', { ...place, files, leftOut: bundle.leftOut }, caller, [
         replacing(place, visible),
         `It has ${counted(files.length, 'file')}, shown whole:`,
         ...files.map(({ path, text }) => labelled({ [path]: text })),

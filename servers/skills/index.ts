@@ -12,6 +12,7 @@ import { oneLine } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import type { Server } from '../server.ts';
 import { readTextFile } from '../text-file.ts';
+import { skillAdminTools } from './admin-tools.ts';
 import { changingTools, type ChangingDeps } from './changing.ts';
 import { pathsIn } from './folders.ts';
 import {
@@ -109,6 +110,7 @@ export function skillsServer(deps: SkillsDeps): Server {
   return {
     name: 'skills',
     tools: [list, read, ...changingTools({ ...deps, library: all })],
+    adminTools: skillAdminTools({ ...deps, library: all }, () => problems),
     context: [context],
     start,
     health: () => libraryHealth(problems),

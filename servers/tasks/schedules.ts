@@ -1,7 +1,7 @@
 // The tools that make and change schedules.
 import { z } from 'zod';
 import { OWNER_PRINCIPAL, personPrincipal, type Caller } from '../../hub/access/caller.ts';
-import type { Effect } from '../../hub/access/flow.ts';
+import { ANY, type Effect } from '../../hub/access/flow.ts';
 import type { Rights } from '../../hub/access/rights.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { PRIVATE } from '../../hub/directory/groups.ts';
@@ -10,6 +10,7 @@ import { runnable } from '../../hub/access/runnable.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Caps } from '../../hub/access/caps.ts';
 import { SCHEDULE_TYPES, type Schedule, type Schedules } from '../../hub/schedules/schedules.ts';
+import { timingInWords } from '../../hub/schedules/words.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Clock } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -135,7 +136,7 @@ function list(deps: ScheduleDeps): BuiltinTool {
     input: z.object({ include_finished: z.boolean().optional() }),
     needs: 'member',
     effect: 'reads',
-    run({ include_finished: ended }, { caller, turn }) {
+    async run({ include_finished: ended }, { caller, turn }) {
       const found = schedules.list({
         groupId: caller.admin ? undefined : caller.groupId,
         relayedBy: caller.groupPersonId && personPrincipal(caller.groupPersonId),
@@ -155,10 +156,20 @@ function list(deps: ScheduleDeps): BuiltinTool {
       );
       const running = backgroundListing(deps, caller);
       if (outside || running.outside) turn?.taint();
-      const { text, data } = listing(entries, caller.groupId);
+      const details = caller.operator ? await Promise.all(entries.map((each) => detailsOf(deps, each.schedule))) : [];
+      const { text, data } = listing(entries, caller.groupId, details);
       return { text: [...running.lines, text].join('\n'), data: { ...data, background: running.data } };
     },
   });
+}
+
+/** What the owner's form for a schedule shows. */
+async function detailsOf({ grants }: ScheduleDeps, found: Schedule): Promise<object> {
+  const hidden = found.prompt === PRIVATE;
+  const allow = grants.ofSchedule(found.id).map(({ tool: name, destination }) => {
+    return destination === ANY ? name : `${name} ${destination}`.trim();
+  });
+  return { timing: await timingInWords(found), by: found.principal, private: hidden, allow: hidden ? [] : allow };
 }
 
 /** A reminder from someone else counts as its message will. */
@@ -300,7 +311,7 @@ function resume(deps: ScheduleDeps): BuiltinTool {
   return changing(deps, spec, (found, _input, _caller, nowMs) => {
     const nextRunAt = found.nextRunAt ?? nextRun(found, nowMs, nowMs);
     if (nextRunAt === undefined)
-      throw new Refusal(`The time of schedule ${found.id} has passed. Give it a new one with tasks_update.`);
+      throw new Refusal(`The time of schedule ${found.id} has passed. Change its time instead.`);
     return { state: 'active', nextRunAt, failures: 0 };
   });
 }

@@ -39,7 +39,12 @@ export function confirmation(schedule: Schedule, nowMs: number): ToolOutput {
   };
 }
 
-export function listing(entries: { schedule: Schedule; runs: Task[] }[], ownGroupId: string): ToolOutput {
+/** `details` is further data for each entry. */
+export function listing(
+  entries: { schedule: Schedule; runs: Task[] }[],
+  ownGroupId: string,
+  details: object[],
+): ToolOutput {
   const lines = entries.flatMap(({ schedule, runs: [last] }) => {
     const { id, state, nextRunAt, timeZone, groupId, prompt } = schedule;
     const when = nextRunAt === undefined ? state : `next ${localTime(nextRunAt, timeZone)}`;
@@ -48,8 +53,9 @@ export function listing(entries: { schedule: Schedule; runs: Task[] }[], ownGrou
       ? [line, `   last run ${localTime(last.dueAt, timeZone)}, ${last.state}: ${oneLine(last.result ?? '', 120)}`]
       : [line];
   });
-  const tasks = entries.map(({ schedule, runs }) => ({
+  const tasks = entries.map(({ schedule, runs }, at) => ({
     ...scheduleData(schedule),
+    ...details[at],
     last_runs: runs.map(({ id, dueAt, state, result }) => ({
       task: id,
       at: isoInZone(dueAt, schedule.timeZone),

@@ -2,12 +2,12 @@
 
 /** @type {[RegExp, string][]} */
 const FOR_A_PERSON = [
-  [/^The arguments need mending \((.*)\)\. Call it again\.$/s, 'Check what you entered. $1.'],
-  [/: Too small: expected (string|array) to have >=1 \w+/g, ' must not be empty'],
+  [/^Nothing was done\. Check (.*)$/s, 'Check what you entered. $1'],
+  [/: Too small: expected array to have >=1 \w+/g, ' must not be empty'],
   [/: Too small: expected \w+ to (have|be) >=/g, ' must $1 at least '],
   [/: Too big: expected \w+ to (have|be) <=/g, ' may $1 at most '],
   [/: Invalid option: expected /g, ' must be '],
-  [/: is required/g, ' is required'],
+  [/: (is required|cannot be empty|takes at)/g, ' $1'],
   [/, and call it again\./, ', and try again.'],
   [/ Call it again\./, ' Try again.'],
   // The page shows what such a tool or command would.

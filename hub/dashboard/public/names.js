@@ -9,13 +9,16 @@ export async function loadNames() {
 }
 
 /** @param {string} id */
-export const groupName = (id) => known.groups?.get(id) ?? id;
+export const groupName = (id) => known.groups?.get(id) ?? known.deleted_groups?.get(id) ?? id;
 
 /** Every group, as its id and its name. */
 export const allGroups = () => [...(known.groups ?? [])];
 
 /** @param {string} principal Such as `person:ann` or `token:3`. */
 export const callerName = (principal) => known.callers?.get(principal) ?? principal.replace(':', ' ');
+
+/** Every person, token and hook, also those that are gone, as its principal and its name. */
+export const allCallers = () => [...(known.callers ?? [])];
 
 /** @param {string} address Such as `tg:42`. */
 export const chatName = (address) => known.chats?.get(address) ?? address;

@@ -84,7 +84,7 @@ test.for<[string, string, unknown, number, object?]>([
   ['admin_token_create', 'tools', many, 100, { name: 'a' }],
 ])('%s refuses too much in %s', async ([tool, name, value, limit, others]) => {
   expect(await refusal(tool, { ...others, [name]: value })).toMatch(
-    new RegExp(`${name}(\\.0)?: Too big.*<=${limit}\\b`),
+    new RegExp(`${name}(\\.0)?: (Too big.*<=${limit}|takes at most ${limit.toLocaleString('en')})\\b`),
   );
 });
 

@@ -67,5 +67,7 @@ test.for<[string, string, object, number]>([
   world.model.script = () => steps.shift()!;
   await use('default');
   expect(await world.say('hello')).toContain('Done.');
-  expect(world.model.last.everything).toMatch(new RegExp(`${name}: Too big.*(<|&lt;)=${limit}\\b`));
+  expect(world.model.last.everything).toMatch(
+    new RegExp(`${name}: (Too big.*(<|&lt;)=${limit}|takes at most ${limit.toLocaleString('en')})\\b`),
+  );
 });
