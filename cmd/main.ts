@@ -153,6 +153,7 @@ withTokenOptions(
   ),
 )
   .requiredOption('--tools <globs>', 'the tools that it may use, apart by commas; a glob that starts with ! excludes')
+  .option('--read-only', 'of those tools, only the ones that read')
   .action(async (name: string, options: TokenOptions) => (await import('./token.ts')).createToken(name, options));
 command(token, 'list', 'list the tokens', 'hubbub token list --json')
   .option('--json', 'print JSON')

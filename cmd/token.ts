@@ -7,6 +7,7 @@ export interface TokenOptions {
   tools: string;
   group?: string;
   ask?: boolean;
+  readOnly?: boolean;
   expires?: string;
 }
 
@@ -16,9 +17,9 @@ const created = z.object({ token: z.string(), tools: z.array(z.string()), unmatc
 export async function makeToken(
   hub: HubClient,
   name: string,
-  { tools, group, ask, expires }: TokenOptions,
+  { tools, group, ask, readOnly, expires }: TokenOptions,
 ): Promise<string> {
-  const args = { name, tools: tools.split(/[\s,]+/).filter(Boolean), group, ask, expires };
+  const args = { name, tools: tools.split(/[\s,]+/).filter(Boolean), group, ask, read_only: readOnly, expires };
   const made = created.parse((await hub.demand('admin_token_create', args)).structuredContent);
   print(
     `It can use ${counted(made.tools.length, 'tool')}${made.tools.length > 0 ? ':' : '.'} ${made.tools.join(', ')}`,

@@ -42,9 +42,9 @@ export async function permitsFor(
     const [name = '', place = ''] = written.split(/\s+(.*)/s);
     const entry = toolOf(name);
     if (!entry)
-      throw new Refusal(`"allow" names ${name}, which is no tool here. Write "tool", or "tool site-or-recipient".`);
+      throw new Refusal(`${name} cannot be allowed: it is no tool here. Write "tool", or "tool site-or-recipient".`);
     if (entry.upstream.trust === 'untrusted')
-      throw new Refusal(`${name} is untrusted, and asks every time. Leave it out of "allow".`);
+      throw new Refusal(`${name} is untrusted, and asks every time. It cannot be allowed beforehand.`);
     return { entry, place };
   });
   for (const word of caller.via === 'agent' ? (prompt.match(/[\w-]+/g) ?? []) : []) {

@@ -20,6 +20,8 @@ const LIBRARIES = new Map([
   ['preact/hooks', '/assets/lib/preact-hooks.js'],
   ['marked', '/assets/lib/marked.js'],
 ]);
+/** `diff` comes as many modules. These are the one that the page imports, and those that it needs. */
+const DIFF_MODULES = ['diff/array.js', 'diff/base.js', 'util/yield.js'];
 
 export const PAGE_HEADERS = new Map([
   [
@@ -37,7 +39,7 @@ export const PAGE_HEADERS = new Map([
 /** A browser finds a package by its name only through an import map, and that is an inline script. */
 function linked(source: string, path: string): string {
   return source.replace(/\bfrom ?["']([\w/]+)["']/g, (written, name: string) => {
-    const library = LIBRARIES.get(name);
+    const library = name === 'diff' ? `/assets/lib/${DIFF_MODULES[0]}` : LIBRARIES.get(name);
     return library ? `from './${posix.relative(posix.dirname(path), library)}'` : written;
   });
 }
@@ -50,6 +52,8 @@ export function assets(): Route {
     ]),
   );
   for (const [name, path] of LIBRARIES) files.set(path, fileURLToPath(import.meta.resolve(name)));
+  for (const path of DIFF_MODULES)
+    files.set(`/assets/lib/${path}`, fileURLToPath(new URL(path, import.meta.resolve('diff'))));
   return (request, response, path) => {
     const file = files.get(path);
     if (!file) throw new HttpError(404, 'There is nothing here. The dashboard is at /.');

@@ -81,6 +81,11 @@ export class Groups extends EventEmitter<{ changed: [groupId: string]; deleted: 
     return group;
   }
 
+  /** What people call the group, for text that they read. */
+  nameOf(id: string): string {
+    return this.get(id)?.name ?? id;
+  }
+
   list(): Group[] {
     return this.#store.all(groupRow, 'SELECT * FROM groups WHERE NOT deleted ORDER BY rowid');
   }

@@ -84,7 +84,7 @@ function readCron(text: string, nowMs: number): string {
   let runs: Date[];
   try {
     // croner would take a date for a single run.
-    if (text.includes(':')) throw new Error('for one time, use schedule_type once');
+    if (text.includes(':')) throw new Error('for one time, make it run once');
     runs = new Cron(text, { utcOffset: 0 }).nextRuns(3, new Date(nowMs));
   } catch (error) {
     throw new Refusal(

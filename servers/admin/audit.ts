@@ -80,10 +80,10 @@ function audit({ auditLog, store, groups, timeZone }: AuditDeps): BuiltinTool {
         duration_ms: call.durationMs,
       }));
       const lines = calls.map((call) =>
-        oneLine(`${call.at} ${call.group} ${call.by_name} ${call.state} ${call.tool} ${call.args}`, 200),
+        oneLine(`${call.at} ${groups.nameOf(call.group)} ${call.by_name} ${call.state} ${call.tool} ${call.args}`, 200),
       );
       if (next) lines.push(`Older calls: {"before": ${next}}`);
-      return { text: lines.join('\n') || 'No calls.', data: { calls, next } };
+      return { text: lines.join('\n') || 'No calls.', data: { calls, next, timezone: timeZone } };
     },
   });
 }

@@ -36,11 +36,11 @@ const reach = z.object({
   group: z.string().default(MAIN_GROUP),
 });
 
-/** The tools that a token would have now, and the globs that give it none. */
+/** The tools that a token would have now, the globs that give it none, and the servers that its globs reach. */
 function resolve(
   { groups, gateway, rights }: TokenDeps,
   { tools: globs, read_only: readOnly, group }: z.infer<typeof reach>,
-): { tools: string[]; unmatched: string[] } {
+): { tools: string[]; unmatched: string[]; servers: string[] } {
   const owner = rights.caller({ via: 'client', principal: OWNER_PRINCIPAL, groupId: groups.named(group).id });
   const usable = owner ? gateway.visible({ ...owner, operator: false, toolLimits: [globs] }) : [];
   const reads = ({ name: own, upstream, tool: { changes } }: CatalogTool): boolean =>
@@ -52,7 +52,7 @@ function resolve(
       ));
   const tools = usable.filter((entry) => !readOnly || reads(entry)).map((entry) => entry.name);
   const unmatched = globs.filter((glob) => !glob.startsWith('!') && !tools.some((each) => matchesGlobs(each, [glob])));
-  return { tools, unmatched };
+  return { tools, unmatched, servers: [...new Set(usable.map(({ upstream }) => upstream.name))] };
 }
 
 export function tokenTools(deps: TokenDeps): BuiltinTool[] {
@@ -74,7 +74,7 @@ export function tokenTools(deps: TokenDeps): BuiltinTool[] {
         const lines = listed.map((each) => {
           const life = each.expires && `${each.expired ? 'expired' : 'expires'} ${each.expires}`;
           return [
-            `${each.name}: ${each.tools.join(',')} in ${each.group}`,
+            `${each.name}: ${each.tools.join(',')} in ${groups.nameOf(each.group)}`,
             each.ask && 'asks first',
             each.client && 'signed in',
             life,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Caller } from '../../hub/access/caller.ts';
 import type { Grants } from '../../hub/approvals/grants.ts';
+import { HARNESSES } from '../../hub/config/agents.ts';
 import { tool, type BuiltinServer, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { peopleTools, type PeopleDeps } from './people.ts';
@@ -51,7 +52,7 @@ function list({ directory, grants }: GroupDeps): BuiltinTool {
         'People:',
         ...people.map((person) => JSON.stringify(person)),
       ];
-      return { text: lines.join('\n'), data: { groups, people } };
+      return { text: lines.join('\n'), data: { groups, people, harnesses: HARNESSES } };
     },
   });
 }

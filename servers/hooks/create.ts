@@ -75,7 +75,7 @@ export function createTool(deps: CreateDeps): BuiltinTool {
         effects,
         admin: foreign,
         ownerDecides: permits.some(({ thirdParty }) => thirdParty),
-        summary: `Make the hook ${given.name} for ${groupId}`,
+        summary: `Make the hook ${given.name} for ${deps.directory.groups.nameOf(groupId)}`,
         details:
           lines.length > 0
             ? ['Whoever has its address can start runs that have:', ...lines].join('\n')

@@ -45,7 +45,7 @@ function list(deps: HookDeps): BuiltinTool {
       if (found.some(({ tainted }) => tainted)) turn?.taint();
       const lines = found.map(({ name, groupId, prompt, model, tools, signature, lastAt }) => {
         const facts = [
-          `in ${groupId}`,
+          `in ${directory.groups.nameOf(groupId)}`,
           `tools: ${tools.join(', ') || 'none'}`,
           model && `on ${model}`,
           signature && `signed (${signature})`,
@@ -74,8 +74,8 @@ function remove(deps: HookDeps): BuiltinTool {
   const { store, hooks, tasks, worker } = deps;
   const find = ({ name, group }: { name: string; group?: string }, caller: Caller): Hook => {
     const named = hooksOf(deps, caller).filter((hook) => hook.name.toLowerCase() === name.toLowerCase());
-    const hook =
-      !group && named.length === 1 ? named[0] : named.find(({ groupId }) => groupId === (group ?? caller.groupId));
+    const where = group ? deps.directory.groups.find(group)?.id : caller.groupId;
+    const hook = !group && named.length === 1 ? named[0] : named.find(({ groupId }) => groupId === where);
     if (!hook && !group && named.length > 1) throw new Refusal(`Several groups have a hook ${name}. Give "group" too.`);
     if (!hook) throw new Refusal(`There is no hook ${oneLine(name, 100)}. hooks_list shows them.`);
     if (hook.principal !== caller.principal && caller.principal !== OWNER_PRINCIPAL)
@@ -94,7 +94,7 @@ function remove(deps: HookDeps): BuiltinTool {
       return {
         effects,
         admin: groupId !== caller.groupId,
-        summary: `Delete the hook ${name} of ${groupId}`,
+        summary: `Delete the hook ${name} of ${deps.directory.groups.nameOf(groupId)}`,
         subject: name,
       };
     },

@@ -84,7 +84,7 @@ export function write(deps: ChangingDeps): BuiltinTool {
       if (unknown !== undefined) throw new Refusal(`The skill has no file "${oneLine(unknown, 100)}". Give its text.`);
       const staying = before.filter((path) => !given.some((file) => file.path === path));
       checkFiles(files, staying);
-      return assessment(present ? 'Change' : 'Save', { ...place, files, removed: present && removed }, caller, [
+      return assessment(deps, present ? 'Change' : 'Save', { ...place, files, removed: present && removed }, caller, [
         !present && replacing(place, visible),
         labelled({
           ...(kept.length > 0 && { 'other-fields': kept.join('\n') }),
@@ -116,7 +116,7 @@ export function install(deps: ChangingDeps): BuiltinTool {
     effect: 'changes',
     async assess({ source, group }, caller, signal, { turn, plan } = {}) {
       // What was approved is installed, whatever has become of its source.
-      if (plan) return assessment('Install', changeSchema.parse(plan), caller, []);
+      if (plan) return assessment(deps, 'Install', changeSchema.parse(plan), caller, []);
       const { fetchSkill } = await import('./fetching.ts');
       const bundle = await fetchSkill(deps, source, { caller, turn, signal });
       const files = bundle.files.map((file): SkillFile =>
@@ -124,7 +124,7 @@ export function install(deps: ChangingDeps): BuiltinTool {
       );
       const { name } = await parseSkill(files[0]?.text ?? '');
       const { place, visible } = await locate(deps, name, group, caller);
-      return assessment('Install', { ...place, files, leftOut: bundle.leftOut }, caller, [
+      return assessment(deps, 'Install', { ...place, files, leftOut: bundle.leftOut }, caller, [
         replacing(place, visible),
         `It has ${counted(files.length, 'file')}, shown whole:`,
         ...files.map(({ path, text }) => labelled({ [path]: text })),
@@ -150,7 +150,7 @@ function remove(deps: ChangingDeps): BuiltinTool {
       const { place, present } = await locate(deps, name, group ?? visible.groupId ?? 'all', caller);
       if (!present) throw new Refusal(`${name} is a skill of every group. Leave out "group" to delete it for all.`);
       const files = labelled({ description: present.description, files: pathsIn(present.folder).join('\n') });
-      return assessment('Delete', { ...place, files: [] }, caller, [files]);
+      return assessment(deps, 'Delete', { ...place, files: [] }, caller, [files]);
     },
     run: (_, context) => carryOut(deps, 'Deleted', context),
   });
@@ -193,10 +193,17 @@ function replacing({ stamp }: Located['place'], visible: Skill | undefined): str
   return visible && 'It takes the place of the skill of this name, which is kept.';
 }
 
-const whose = ({ groupId }: Change): string => (groupId ? `the group ${groupId}` : 'every group, guests included');
+const whose = ({ directory }: ChangingDeps, { groupId }: Change): string =>
+  groupId ? `the group ${directory.groups.nameOf(groupId)}` : 'every group, guests included';
 
-function assessment(verb: string, change: Change, caller: Caller, details: (string | false | undefined)[]): Assessment {
-  const subject = `${change.name} for ${whose(change)}`;
+function assessment(
+  deps: ChangingDeps,
+  verb: string,
+  change: Change,
+  caller: Caller,
+  details: (string | false | undefined)[],
+): Assessment {
+  const subject = `${change.name} for ${whose(deps, change)}`;
   return {
     summary: `${verb} the skill ${subject}`,
     details: details.filter(Boolean).join('\n\n'),
@@ -210,16 +217,16 @@ function assessment(verb: string, change: Change, caller: Caller, details: (stri
   };
 }
 
-function carryOut({ settings }: ChangingDeps, verb: string, { plan }: ToolContext): ToolOutput {
+function carryOut(deps: ChangingDeps, verb: string, { plan }: ToolContext): ToolOutput {
   const change = changeSchema.parse(plan);
   const { name, groupId, files, removed } = change;
-  const folder = join(ownSkillsFolder(settings.hub.dataDir, groupId), change.folder);
+  const folder = join(ownSkillsFolder(deps.settings.hub.dataDir, groupId), change.folder);
   if (stampIn(folder) !== change.stamp)
     throw new Refusal(`The skill ${name} has changed since the question was asked, so nothing was done. Ask again.`);
   if (removed) changeFolder(folder, files, removed);
   else replaceFolder(folder, files);
   return {
-    text: `${verb} the skill ${name} for ${whose(change)}.`,
+    text: `${verb} the skill ${name} for ${whose(deps, change)}.`,
     data: { name, group: groupId, files: files.map(({ path }) => path) },
   };
 }

@@ -97,7 +97,7 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
         ...permitted,
         admin: needsAdmin(destination),
         effects: [...effectsOf(deps, { ...timing, groupId, fixedText }, undefined, caller), ...permitted.effects],
-        summary: `Schedule this for ${groupId}: ${when}`,
+        summary: `Schedule this for ${directory.groups.nameOf(groupId)}: ${when}`,
         target: groupId,
         subject: `${when}: ${oneLine(input.prompt, 50)}`,
       };
@@ -156,8 +156,9 @@ function list(deps: ScheduleDeps): BuiltinTool {
       );
       const running = backgroundListing(deps, caller);
       if (outside || running.outside) turn?.taint();
+      const elsewhere = (id: string): string => (id === caller.groupId ? '' : `, in ${directory.groups.nameOf(id)}`);
       const details = caller.operator ? await Promise.all(entries.map((each) => detailsOf(deps, each.schedule))) : [];
-      const { text, data } = listing(entries, caller.groupId, details);
+      const { text, data } = listing(entries, elsewhere, details);
       return { text: [...running.lines, text].join('\n'), data: { ...data, background: running.data } };
     },
   });

@@ -39,16 +39,16 @@ export function confirmation(schedule: Schedule, nowMs: number): ToolOutput {
   };
 }
 
-/** `details` is further data for each entry. */
+/** `elsewhere` names a group that is not the reader's, and `details` is further data for each entry. */
 export function listing(
   entries: { schedule: Schedule; runs: Task[] }[],
-  ownGroupId: string,
+  elsewhere: (groupId: string) => string,
   details: object[],
 ): ToolOutput {
   const lines = entries.flatMap(({ schedule, runs: [last] }) => {
     const { id, state, nextRunAt, timeZone, groupId, prompt } = schedule;
     const when = nextRunAt === undefined ? state : `next ${localTime(nextRunAt, timeZone)}`;
-    const line = `${id}. ${oneLine(prompt, 120)} - ${describeTiming(schedule)}${onModel(schedule)}, ${when}${groupId === ownGroupId ? '' : `, in ${groupId}`}`;
+    const line = `${id}. ${oneLine(prompt, 120)} - ${describeTiming(schedule)}${onModel(schedule)}, ${when}${elsewhere(groupId)}`;
     return last
       ? [line, `   last run ${localTime(last.dueAt, timeZone)}, ${last.state}: ${oneLine(last.result ?? '', 120)}`]
       : [line];

@@ -12,12 +12,15 @@ import { Notices } from './notices.js';
 import { approvals } from './views/approvals.js';
 import { audit } from './views/audit.js';
 import { chat } from './views/chat.js';
+import { grants } from './views/grants.js';
+import { hooks } from './views/hooks.js';
 import { memory } from './views/memory.js';
 import { overview } from './views/overview.js';
 import { people } from './views/people.js';
 import { queue } from './views/queue.js';
 import { schedules } from './views/schedules.js';
 import { servers } from './views/servers.js';
+import { skills } from './views/skills.js';
 import { tokens } from './views/tokens.js';
 import { trace } from './views/trace.js';
 import { turns } from './views/turns.js';
@@ -36,9 +39,12 @@ const VIEWS = [
   ['queue', 'Queue', queue],
   ['turns', 'Turns', (place) => h(place.id ? trace : turns, place)],
   ['schedules', 'Schedules', schedules],
+  ['hooks', 'Hooks', hooks],
   ['servers', 'Servers', servers],
+  ['skills', 'Skills', skills],
   ['memory', 'Memory', memory],
   ['people', 'People', people],
+  ['grants', 'Grants', grants],
   ['tokens', 'Access tokens', tokens],
   ['audit', 'Audit log', audit],
 ];

@@ -90,7 +90,7 @@ export async function expectFits(page: Page) {
   expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(page.viewportSize()!.width);
 }
 
-export async function shoot(page: Page, name: string) {
+export async function shoot(page: Page, name: string, { fullPage = false } = {}) {
   const folder = process.env.DASHBOARD_SHOTS;
-  if (folder) await page.screenshot({ path: join(folder, `${name}.png`) });
+  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage });
 }

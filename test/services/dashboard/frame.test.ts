@@ -5,7 +5,8 @@ import { startWorld } from '../../support/start.ts';
 import { OWNER_TOKEN } from '../../support/world.ts';
 import { MARKUP, newPage, open, PHONE, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
 
-const VIEWS = 'overview chat approvals queue turns schedules servers memory people tokens audit'.split(' ');
+const VIEWS =
+  'overview chat approvals queue turns schedules hooks servers skills memory people grants tokens audit'.split(' ');
 
 withBrowser();
 
@@ -40,7 +41,7 @@ test('a new hub has a view for everything, within reach of the keyboard, and eac
   await shown(page).toContain('No turns yet');
   await shoot(page, 'empty');
   const hints =
-    'Say hello|Nothing waits|Nothing is running|No turns|Nothing is scheduled|No third-party|No notes|Invite someone|No tokens|admin_login_link';
+    'Say hello|Nothing waits|Nothing is running|No turns|Nothing is scheduled|No hooks|No third-party|New skill|No notes|Invite someone|Nothing is granted|No tokens|admin_login_link';
   for (const [index, hint] of hints.split('|').entries()) {
     await page.locator(`nav a[href="#/${VIEWS[index]}"]`).focus();
     await page.keyboard.press('Tab');

@@ -1,25 +1,51 @@
 import { expect, test } from 'vitest';
+import { demandLogin } from '../../fakes/mcp-login.ts';
 import { fakeRegistry } from '../../fakes/mcp-registry.ts';
 import { FakeMcpServer } from '../../fakes/mcp-server.ts';
 import { calling } from '../../fakes/model.ts';
 import { weatherServer } from '../../support/busy-world.ts';
 import { startWorld } from '../../support/start.ts';
 import { until } from '../../support/until.ts';
-import { MARKUP, press, pressAndConfirm, shoot, shown, signedIn, withBrowser } from './browser.ts';
+import { MARKUP, PHONE, press, pressAndConfirm, shoot, shown, signedIn, withBrowser } from './browser.ts';
+import { fillIn, fits, follow, SCREENS } from './screens.ts';
 
 withBrowser();
 
-test("a server's changed definition is shown as text, and accepted", async () => {
+test.for(SCREENS)('a changed tool is shown on a $screen by the words that differ, and accepted', async ({ device }) => {
   const weather = await weatherServer();
+  const properties = Object.fromEntries(['town', 'day', 'hour', 'unit'].map((name) => [name, { type: 'string' }]));
+  Object.assign(weather.tool.inputSchema, { properties });
   const world = await startWorld({ env: weather.env });
   await until(() => world.hub.catalog.find('weather_forecast'));
-  weather.tool.description = MARKUP;
+  weather.tool.description = `The forecast for a town.\u200b${MARKUP}`;
+  properties.unit = { type: 'number' };
   await world.restart();
-  const page = await signedIn(world, 'servers');
-  await shown(page).toMatch(/limited.*Before: "The forecast for a town.".*<b>bold<\/b>/s);
-  await shoot(page, 'changed-server');
+  const page = await signedIn(world, 'servers', device);
+  await shown(page).toContain('unchanged lines');
+  expect(await page.locator('del').allInnerTexts()).toEqual(['string']);
+  expect(await page.locator('ins').allInnerTexts()).toEqual([`\\u{200b}${MARKUP}`, 'number']);
+  await fits(page, 'changed-server');
   await press(page, 'Accept changes');
   await expect.poll(() => world.hub.catalog.find('weather_forecast')?.tool.held).toBe(false);
+});
+
+test('a hosted server is added by its address on a phone, and logged in to', async () => {
+  const fake = await FakeMcpServer.start('look');
+  demandLogin(fake);
+  const world = await startWorld();
+  const page = await signedIn(world, 'servers/new', PHONE);
+  await page.getByLabel('Kind').selectOption('url');
+  await fillIn(page, { 'Short name': 'tracker', URL: fake.url });
+  await press(page, 'Preview');
+  await shown(page).toContain('This goes into .env');
+  await fits(page, 'new-server');
+  await press(page, 'Add server');
+  await shown(page).toContain('It wants a login');
+  // The browser leaves for the server's own page.
+  page.removeAllListeners('request');
+  await page.getByRole('button', { name: 'Log in' }).click();
+  await shown(page).toMatch(/You are logged in to tracker.*tracker_look/s);
+  expect(page.url()).toBe(`${world.url}/#/servers`);
 });
 
 test('a server is previewed, added with its secret and removed, and one from chat gets its secret on a page of its own', async () => {
@@ -36,12 +62,17 @@ test('a server is previewed, added with its secret and removed, and one from cha
   const registry = await fakeRegistry({ name: 'org.example/tracker', version: '1.0.0', remotes });
   const world = await startWorld({ env: { MCP_REGISTRY_URL: registry.url } });
   const page = await signedIn(world, 'servers');
-  await page.getByLabel('Name', { exact: true }).fill('tracker');
-  await page.getByLabel('Registry name, command').fill('org.example/tracker');
+  await follow(page, 'Add a server');
+  await page.getByLabel('Search the registry').fill('tracker');
+  await press(page, 'Search');
+  await follow(page, 'org.example/tracker');
+  await shown(page).not.toContain('public registry');
+  await fillIn(page, { 'Short name': 'tracker' });
   await press(page, 'Preview');
   await shown(page).toContain(`MCP_SERVER_TRACKER_URL=${fake.url}`);
-  await page.getByLabel(`Authorization ${MARKUP}`).fill('s3cret');
-  await shoot(page, 'new-server');
+  await shown(page).toContain(MARKUP);
+  await fillIn(page, { Authorization: 's3cret' });
+  await fits(page, 'new-server');
   await press(page, 'Add server');
   await shown(page).toContain('tracker_look');
   await pressAndConfirm(page, 'Remove');

@@ -1,84 +1,72 @@
-/** @import { Results } from '../types.js' */
-import { call, dataOf } from '../api.js';
-import { action, field, form, select } from '../controls.js';
+/** @import { Place, Results } from '../types.js' */
+import { dataOf } from '../api.js';
 import { region } from '../data.js';
 import { h } from '../dom.js';
-import { groupName } from '../names.js';
-import { badge, card, code, page, table } from '../parts.js';
+import { change, chips, linkButton } from '../editing.js';
+import { ago } from '../format.js';
+import { badge, card, code, empty, page, table } from '../parts.js';
+import { groupPage } from './group.js';
+import { Invitation, registration } from './newcomers.js';
 
-export function people() {
-  const lists = region(() => dataOf('groups_list'), draw);
+/** @param {Place} place */
+export function people({ id, query }) {
+  const group = query.get('group');
+  if (group) return groupPage(group);
+  if (id === 'invite') return h(Invitation, {});
+  if (id === 'register') return registration();
+  const load = async () => Promise.all([dataOf('groups_list'), dataOf('admin_invitations')]);
   return page(
-    'People and groups',
-    'Each group has an agent, a workspace and a memory of its own.',
-    lists,
-    invitation(),
+    'People and rooms',
+    'Each person and each room has an agent, a workspace and a memory of its own.',
+    h(
+      'div',
+      'row',
+      linkButton('people/invite', 'Invite someone', {}, 'primary'),
+      linkButton('people/register', 'Register a room'),
+    ),
+    region(load, ([found, { invitations }]) => [
+      card('People', everyone(found)),
+      card('Rooms', rooms(found)),
+      invitations.length > 0 && card('Open invitations', invited(invitations)),
+    ]),
   );
 }
 
 /** @param {Results['groups_list']} found */
-function draw(found) {
-  const everyone = table(found.people, ({ id }) => id, {
-    Name: ({ name }) => name,
+function everyone(found) {
+  return table(found.people, ({ id }) => id, {
+    Name: ({ name, tier }) => (tier === 'owner' ? 'You' : name),
     Tier: ({ tier }) => badge(tier),
-    Group: ({ group }) => groupName(group),
-    Accounts: ({ name, accounts }) => accounts.map((account) => accountRow(name, account)),
-    Actions: ({ id, name, tier }) => {
-      const other = tier === 'guest' ? 'member' : 'guest';
-      const options = { confirm: `Make ${name} a ${other}?` };
-      const warning = {
-        confirm: `Whoever uses this code becomes ${name}, with all their rights, notes and conversations.`,
-      };
-      return h(
-        'div',
-        'row',
-        tier !== 'owner' && action(`Make ${other}`, 'groups_set_tier', { person: id, tier: other }, options),
-        action('Add an account', 'groups_invite', { account_of: id }, warning),
-      );
+    Accounts: ({ accounts }) => chips(accounts.filter((account) => !account.startsWith('local:'))),
+    Model: ({ group }) => found.groups.find(({ id }) => id === group)?.model ?? h('span', 'muted', 'default'),
+    Actions: ({ group }) => linkButton('people', 'Manage', { group }),
+  });
+}
+
+/** @param {Results['groups_list']} found */
+function rooms({ groups }) {
+  return table(
+    groups.filter(({ person }) => !person),
+    ({ id }) => id,
+    {
+      Name: ({ name, is_admin: admin }) => [name, ' ', admin && badge('admin')],
+      Chat: ({ chat }) => chat && code(chat),
+      Answers: ({ always_respond: always, trigger }) =>
+        always ? 'every message' : `${trigger ? `“${trigger}”` : 'its name'}, a mention or a reply`,
+      Model: ({ model }) => model ?? h('span', 'muted', 'default'),
+      Actions: ({ id }) => linkButton('people', 'Manage', { group: id }),
     },
-  });
-  const groups = table(found.groups, ({ id }) => id, {
-    Group: (group) => [groupName(group.id), ' ', group.is_admin && badge('admin')],
-    Kind: ({ person, chat }) => (person ? 'personal' : ['room ', chat && code(chat)]),
-    Model: ({ model }) => model ?? h('span', 'muted', 'default'),
-    Tools: ({ tools }) => (tools ? h('div', 'row', tools.map(code)) : h('span', 'muted', 'all')),
-    'Always approved': ({ id, always_approved: tools }) =>
-      tools.length > 0
-        ? tools.map((tool) =>
-            h('p', 'row', code(tool), action('Ask again', 'groups_withdraw_always', { tool, group: id })),
-          )
-        : h('span', 'muted', 'nothing'),
-  });
-  return [card('People', everyone), card('Groups', groups)];
-}
-
-/**
- * @param {string} name
- * @param {string} account
- */
-function accountRow(name, account) {
-  const options = { confirm: `Unpair ${account} from ${name}?` };
-  return h(
-    'p',
-    'row',
-    code(account),
-    !account.startsWith('local:') && action('Unpair', 'groups_unpair', { account }, options),
+    empty('No rooms', 'Register a group chat, and the agent takes part in it.'),
   );
 }
 
-function invitation() {
-  /** @param {import('../controls.js').Values} values */
-  const submit = async ({ text }) => (await call('groups_invite', { name: text('name'), tier: text('tier') })).text;
-  const invite = form(
-    { label: 'Make a pairing code', layout: 'fields', submit },
-    field('Name', h('input', { name: 'name', required: true, autocomplete: 'off' })),
-    field(
-      'Tier',
-      select('tier', [
-        ['member', 'member'],
-        ['guest', 'guest'],
-      ]),
-    ),
-  );
-  return card('Invite someone', h('div', 'padded', invite));
+/** @param {Results['admin_invitations']['invitations']} invitations */
+function invited(invitations) {
+  return table(invitations, ({ id }) => id, {
+    Name: ({ name }) => name,
+    As: ({ known, tier }) => (known ? 'another account' : `a new ${tier}`),
+    Ends: ({ expires }) => ago(expires),
+    Actions: ({ id }) =>
+      change('Withdraw', ['admin_invitation_withdraw', { id }], { done: 'The code no longer works.', style: 'danger' }),
+  });
 }

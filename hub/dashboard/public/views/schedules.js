@@ -1,18 +1,31 @@
-/** @import { Schedule } from '../types.js' */
+/** @import { Schedule } from '../form-types.js' */
+/** @import { Place } from '../types.js' */
 import { dataOf } from '../api.js';
-import { action } from '../controls.js';
 import { region } from '../data.js';
 import { h } from '../dom.js';
-import { ago, clockTime } from '../format.js';
-import { groupName } from '../names.js';
-import { badge, card, code, empty, link, page, table } from '../parts.js';
+import { change, linkButton } from '../editing.js';
+import { ago } from '../format.js';
+import { callerName, groupName } from '../names.js';
+import { badge, card, empty, link, page, table } from '../parts.js';
+import { scheduleEditor } from './schedule-editor.js';
+import { inZone } from './timing.js';
 
-export function schedules() {
+/** @param {Place} place */
+export function schedules({ id, query }) {
+  if (id) return scheduleEditor(id);
+  const finished = query.has('finished');
   const list = region(
-    () => dataOf('tasks_list'),
-    ({ tasks }) => card('', scheduleTable(tasks)),
+    () => dataOf('tasks_list', { include_finished: finished }),
+    // By age, so that a row stays where it is when it runs or is paused.
+    ({ tasks }) => card('', scheduleTable(tasks.toSorted((a, b) => b.id - a.id))),
   );
-  return page('Schedules', 'Reminders and recurring work, in every group.', list);
+  const toolbar = h(
+    'div',
+    'row toolbar',
+    linkButton('schedules/new', 'New schedule', {}, 'primary'),
+    finished ? link('schedules', 'Hide finished ones') : link('schedules', 'Show finished ones', { finished: 1 }),
+  );
+  return page('Schedules', 'Reminders and recurring work, in every group.', toolbar, list);
 }
 
 /** @param {Schedule[]} rows */
@@ -21,18 +34,33 @@ function scheduleTable(rows) {
     rows,
     ({ id }) => id,
     {
-      Prompt: ({ prompt, group }) => [h('p', 'prose', prompt), h('small', {}, `in ${groupName(group)}`)],
-      Timing: (row) => [code(row.schedule_value), h('small', {}, `${row.schedule_type}, ${row.timezone}`)],
-      'Next run': ({ next_run: next, state }) => (next ? [ago(next), h('small', {}, clockTime(next))] : badge(state)),
+      What: ({ prompt, group, by, fixed_text: fixed }) => [
+        h('p', 'prose clip brief-text', prompt),
+        h('small', {}, `${fixed ? 'Reminder' : 'Task'} for ${groupName(group)}, set by ${callerName(by)}`),
+      ],
+      When: ({ timing, timezone }) => [timing, h('small', {}, timezone)],
+      'Next run': ({ next_run: next, state, timezone }) =>
+        next ? [ago(next), h('small', {}, inZone(next, timezone))] : badge(state),
       'Last runs': ({ last_runs: runs }) =>
         runs.length > 0
           ? runs.map(({ task, at, state }) => h('p', 'run', badge(state), ' ', link(`turns/${task}`, ago(at))))
           : h('span', 'muted', 'none yet'),
       Actions: ({ id, state }) => [
-        state === 'paused' ? action('Resume', 'tasks_resume', { id }) : action('Pause', 'tasks_pause', { id }),
-        action('Cancel', 'tasks_cancel', { id }, { style: 'danger', confirm: `Cancel schedule ${id} for good?` }),
+        linkButton(`schedules/${id}`, 'Edit'),
+        state === 'paused' && change('Resume', ['tasks_resume', { id }], { done: 'The schedule runs again.' }),
+        state === 'active' && change('Pause', ['tasks_pause', { id }], { done: 'The schedule is paused.' }),
+        change('Delete', ['tasks_cancel', { id }], {
+          done: 'The schedule is deleted.',
+          style: 'danger',
+          confirm: 'Delete this schedule for good?',
+        }),
       ],
     },
-    empty('Nothing is scheduled', 'Ask in the ', link('chat', 'chat'), ': “Every weekday at 8, tell me the weather.”'),
+    empty(
+      'Nothing is scheduled',
+      'Make one, or ask in the ',
+      link('chat', 'chat'),
+      ': “Every weekday at 8, tell me the weather.”',
+    ),
   );
 }

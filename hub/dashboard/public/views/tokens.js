@@ -1,69 +1,64 @@
-/** @import { Results } from '../types.js' */
+/** @import { Token } from '../form-types.js' */
+/** @import { Place } from '../types.js' */
 import { dataOf } from '../api.js';
-import { action, checkbox, field, form } from '../controls.js';
 import { region } from '../data.js';
 import { h } from '../dom.js';
+import { change, chips, copyable, linkButton, more, panel } from '../editing.js';
 import { ago } from '../format.js';
 import { groupName } from '../names.js';
-import { card, code, empty, page, table } from '../parts.js';
+import { card, empty, page, table } from '../parts.js';
+import { NewToken, toolCount } from './new-token.js';
 
-export function tokens() {
-  const list = region(() => dataOf('admin_tokens'), draw);
-  return page('Access tokens', 'What your other MCP clients and your metrics scraper may use.', list, creation());
+/** @param {Place} place */
+export function tokens({ id }) {
+  if (id)
+    return page(
+      'New token',
+      'For another MCP client, which uses its tools without asking you.',
+      panel(h(NewToken, {})),
+    );
+  return page(
+    'Access tokens',
+    'What your other MCP clients and your metrics scraper may use.',
+    h('div', 'row', linkButton('tokens/new', 'New token', {}, 'primary')),
+    region(
+      () => dataOf('admin_tokens'),
+      (found) => [
+        card('', tokenTable(found.tokens)),
+        card('Address for clients', h('div', 'padded editor', copyable(found.url, 'address'))),
+      ],
+    ),
+  );
 }
 
-/** @param {Results['admin_tokens']} found */
-function draw(found) {
-  const rows = table(
-    found.tokens,
-    ({ name }) => name,
+/** @param {Token[]} rows */
+function tokenTable(rows) {
+  return table(
+    rows,
+    ({ id }) => id,
     {
-      Name: ({ name, ask }) => [name, ask && h('small', {}, 'asks before each change')],
-      Tools: ({ tools }) => h('div', 'row', tools.map(code)),
+      Name: ({ name, ask, client }) => [
+        name,
+        h('small', {}, [client && 'signed in', ask && 'asks before each change'].filter(Boolean).join(', ')),
+      ],
+      Tools: ({ tools, usable }) =>
+        more(
+          toolCount(usable),
+          chips(usable),
+          tools.some((glob) => glob.includes('*')) && h('small', {}, `From ${tools.join(', ')}`),
+        ),
       Group: ({ group }) => groupName(group),
-      Expires: ({ expires }) => (expires ? ago(expires) : h('span', 'muted', 'never')),
-      Actions: ({ name }) =>
-        action('Revoke', 'admin_token_revoke', { name }, { style: 'danger', confirm: `Revoke the token ${name}?` }),
+      Expires: ({ expires, expired }) =>
+        expires ? h('span', expired ? 'bad' : '', expired && 'expired ', ago(expires)) : h('span', 'muted', 'never'),
+      Actions: ({ id, name }) => [
+        linkButton('audit', 'Its calls', { caller: `token:${id}` }),
+        change('Revoke', ['admin_token_revoke', { name }], {
+          done: 'The token no longer works.',
+          style: 'danger',
+          confirm: `Revoke the token ${name}?`,
+        }),
+      ],
     },
-    empty('No tokens yet', 'Make one below to let another MCP client use some of the hub’s tools.'),
+    empty('No tokens yet', 'Make one to let another MCP client use some of the hub’s tools.'),
   );
-  return card('', rows);
-}
-
-function creation() {
-  /** @param {import('../controls.js').Values} values */
-  const submit = async ({ text, checked }) => {
-    const {
-      token,
-      tools,
-      unmatched = [],
-    } = await dataOf('admin_token_create', {
-      name: text('name').trim(),
-      tools: text('tools')
-        .split(/[\s,]+/)
-        .filter(Boolean),
-      group: text('group').trim() || undefined,
-      expires:
-        text('expires')
-          .trim()
-          .replace(/^never$/i, '') || undefined,
-      ask: checked('ask'),
-    });
-    return [
-      h('p', {}, 'Copy this token now. It is not shown again.'),
-      h('pre', 'secret', token),
-      tools.length > 0 && h('p', {}, `It can use: ${tools.join(', ')}`),
-      unmatched.length > 0 && h('p', 'warn', `No tool matches ${unmatched.join(', ')} yet.`),
-    ];
-  };
-  const fields = h(
-    'div',
-    'fields',
-    field('Name', h('input', { name: 'name', required: true, autocomplete: 'off', placeholder: 'laptop' })),
-    field('Tools', h('input', { name: 'tools', required: true, placeholder: 'memory_*', autocapitalize: 'off' })),
-    field('Group', h('input', { name: 'group', placeholder: 'main', autocapitalize: 'off' })),
-    field('Expires', h('input', { name: 'expires', placeholder: 'never, or 30d' })),
-  );
-  const beside = checkbox('ask', 'Ask me before each change');
-  return card('New token', h('div', 'padded', form({ label: 'Create token', submit, reset: true, beside }, fields)));
 }
