@@ -182,10 +182,10 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     await shown(page).toMatch(/memory_write.*refused.*token laptop \(revoked\)/s);
     await fits(page, 'audit');
     await fillIn(page, { Words: 'quin', 'First day': '2027-03-01' });
-    await page.keyboard.press('Enter');
+    await press(page, 'Filter');
     await listed().toEqual(['memory_search']);
     await fillIn(page, { 'First day': '2027-03-02' });
-    await page.keyboard.press('Enter');
+    await press(page, 'Filter');
     await shown(page).toContain('Loosen the filter');
   });
 
