@@ -10,19 +10,24 @@ import { startInstant, turnMs } from './turns.ts';
 const ROWS = 1_000_000;
 const SPAN_MS = 14 * DAY_MS;
 
-const unmatched = (filter: () => Record<string, string>) => async (world: World) => {
-  const { text } = await world.call('admin_audit', filter());
-  if (text !== 'No calls.') throw new Error(`The audit filter gave: ${text}`);
+const UNMATCHED: Record<string, () => Record<string, string>> = {
+  tool: () => ({ tool: 'nothing' }),
+  caller: () => ({ caller: 'token:9' }),
+  date: () => ({ from: '2020-01-01', to: '2020-12-31' }),
+  // A new word each time, since the search before it is in the log.
+  words: () => ({ text: `ordinary ${randomUUID().slice(-12)}` }),
+  'a tool and an outcome that are both common': () => ({ tool: 'web_fetch', state: 'ok' }),
 };
+
+async function filterMs(world: World, filter: Record<string, string>): Promise<number> {
+  return timed(async () => {
+    const { text } = await world.call('admin_audit', filter);
+    if (text !== 'No calls.') throw new Error(`The audit filter gave: ${text}`);
+  });
+}
 
 const READINGS: Record<string, (world: World) => Promise<unknown>> = {
   'newest page of the audit log': (world) => world.call('admin_audit'),
-  'audit filter that matches nothing': unmatched(() => ({ tool: 'nothing' })),
-  'the same, by caller': unmatched(() => ({ caller: 'token:9' })),
-  'the same, by date': unmatched(() => ({ from: '2020-01-01', to: '2020-12-31' })),
-  // A new word each time, since the search before it is in the log.
-  'the same, by text': unmatched(() => ({ text: `ordinary ${randomUUID().slice(-12)}` })),
-  'the same, by a tool and an outcome that are both common': unmatched(() => ({ tool: 'web_fetch', state: 'ok' })),
   "dashboard's chart": (world) => world.call('admin_activity'),
   '`/metrics`': async ({ url }) =>
     (await fetch(`${url}/metrics`, { headers: { authorization: `Bearer ${OWNER_TOKEN}` } })).text(),
@@ -33,10 +38,10 @@ export async function fullStore(): Promise<Row[]> {
   // The lite harness, since OpenCode's own time would hide the store's.
   const [full, empty] = [await startInstant('lite', opened), await startInstant('lite', opened)];
   await full.stop();
-  fill(full);
+  const fillMs = await timed(async () => fill(full));
   await full.start();
-  // The first filter indexes the log, which a hub in use does a day at a time.
-  await full.call('admin_audit', { tool: 'nothing' });
+  // A hub in use does this a day at a time.
+  const indexMs = await filterMs(full, { tool: 'nothing' });
   const compare = async (measure: string, ms: (world: World) => Promise<number>): Promise<Row> => ({
     measure,
     against: 'an empty store',
@@ -47,7 +52,12 @@ export async function fullStore(): Promise<Row[]> {
   const rows: Row[] = [{ ...turn, target: { atMost: 1.2 } }];
   for (const [name, read] of Object.entries(READINGS))
     rows.push(await compare(`the same store: ${name}`, (world) => timed(() => read(world))));
-  return rows;
+  for (const [name, filter] of Object.entries(UNMATCHED)) {
+    const measure = `the same store: audit filter that matches nothing, by ${name}`;
+    rows.push({ ...(await compare(measure, (world) => filterMs(world, filter()))), target: { atMost: 2 } });
+  }
+  const first = 'the same store: first audit filter, which indexes all of the log';
+  return [...rows, { measure: first, against: 'filling the store', unit: 'ms', hub: indexMs, other: fillMs }];
 }
 
 function fill({ dataDir }: World) {

@@ -76,8 +76,14 @@ function PersonCard({ person: { id, name, tier, accounts } }) {
  * @param {Group} group
  */
 const settingsOf = ({ trigger = '', model = '', harness = 'default', tools = ['*'], ...group }) => ({
-  ...{ daily_budget: 0, monthly_budget: 0, daily_tokens: 0, ...group },
-  ...{ trigger, model, harness, tools },
+  daily_budget: 0,
+  monthly_budget: 0,
+  daily_tokens: 0,
+  ...group,
+  trigger,
+  model,
+  harness,
+  tools,
 });
 
 /** @param {{ group: Group, harnesses: string[] }} props */

@@ -62,13 +62,17 @@ function serverCard({ name, trust, kind, state, idle, cause, tools, changed, dig
       { style: 'danger', confirm: `Remove the server ${name}, with its secrets, login and grants?` },
     ),
   ];
+  // The page has buttons for what these commands do.
+  const trouble = cause
+    ?.replace(/\d+ changed tools? held: see "[^"]+"\. ?/, '')
+    .replace(/Run "hubbub server login \S+"/, 'Log in');
   const offered = tools.length > LISTED_TOOLS ? more(toolCount(tools), chips(tools)) : chips(tools);
   return card(
     [name, h('span', 'row', badge(trust), idle && badge('idle'), badge(state))],
     h(
       'div',
       'stack padded',
-      cause && !held && h('p', 'prose', cause.replace(/Run "hubbub server login \S+"/, 'Log in')),
+      trouble && h('p', 'prose', trouble),
       tools.length > 0 ? offered : h('span', 'muted', 'It offers no tools now.'),
       held,
       h('div', 'row', buttons),
