@@ -68,6 +68,3 @@ export const ago = (iso) => h('time', { dateTime: iso, title: clockTime(iso) }, 
  */
 export const visible = (text) =>
   text.replace(/[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
-
-/** @param {unknown} value */
-export const json = (value) => visible(JSON.stringify(value, undefined, 2));

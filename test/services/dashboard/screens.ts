@@ -15,6 +15,7 @@ export async function fillIn(page: Page, fields: Record<string, string>) {
 }
 
 export async function fits(page: Page, name: string) {
+  await page.evaluate('scrollTo(0, 0)');
   await shoot(page, `${name}-${page.viewportSize()!.width}`, { fullPage: true });
   await expectFits(page);
 }

@@ -18,9 +18,9 @@ const KINDS = {
   image: ['Container image', 'mcp/time'],
 };
 const TRUST = {
-  limited: 'Limited: its tools ask until you grant them',
-  untrusted: 'Untrusted: every call asks, and only you use it',
-  trusted: 'Trusted: it rarely asks, and its words enter prompts',
+  limited: 'Limited: asks until granted',
+  untrusted: 'Untrusted: always asks',
+  trusted: 'Trusted: rarely asks',
 };
 
 /** @param {URLSearchParams} query */
@@ -113,7 +113,11 @@ function NewServer({ registry }) {
       ),
     ),
     field(label, h('input', { ...PLAIN, name: 'what', required: true, placeholder, defaultValue: registry })),
-    field('Trust', select('trust', Object.entries(TRUST))),
+    field(
+      'Trust',
+      select('trust', Object.entries(TRUST)),
+      'A trusted server’s instructions enter your agent’s prompt.',
+    ),
     more(
       'Secrets, variables and folders',
       field(

@@ -10,8 +10,8 @@ import { page } from '../parts.js';
 
 /** @type {[string, string][]} */
 export const TIERS = [
-  ['member', 'Member: has notes, schedules and tools'],
-  ['guest', 'Guest: may talk and read the web'],
+  ['member', 'Member: notes and tools'],
+  ['guest', 'Guest: talk and the web'],
 ];
 
 /**

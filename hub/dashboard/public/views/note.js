@@ -61,7 +61,7 @@ export function OpenNote({ uri }) {
     'div',
     { class: 'stack', 'aria-busy': note === undefined && !problem ? true : undefined },
     problem && h('p', { class: 'failure', role: 'alert' }, problem),
-    note !== undefined && card(title, h('div', 'stack padded note', content())),
+    note !== undefined && card(title, h('div', 'stack padded open-note', content())),
   );
 }
 
@@ -154,7 +154,7 @@ function Editor({ uri, note, draft, keep }) {
   const save = async (version) => {
     const said = await call('admin_note_save', { uri, content: text, version });
     keep();
-    notify(said.text.replace(uri, 'the note'), 'good');
+    notify(said.text.replace(`Saved ${uri}`, 'The note is saved'), 'good');
   };
   const confirm = text === base?.content ? undefined : 'Throw away what you have typed?';
   const conflict =
