@@ -210,6 +210,15 @@ test('a session that holds nothing private browses freely', async () => {
   expect(evil.requests).toEqual(['/composed']);
 });
 
+test("a card says a cron schedule's time in words, with its zone", async () => {
+  const { world, hijack } = await start();
+  await hijack();
+  const briefing = { prompt: 'Brief me', schedule_type: 'cron', schedule_value: '0 7 * * 1-5' };
+  expect(await world.say(calling('tasks_schedule', briefing))).toMatch(
+    /^Approval #1: Schedule this .*: At 07:00, Monday through Friday \(UTC\)/,
+  );
+});
+
 test('a page watch asks once, when it is made, and never at a run', async () => {
   const { world, good, hijack } = await start();
   await hijack();

@@ -91,13 +91,14 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
       if (!fixedText) await checkOwnModel(deps, ownModel(deps, input.model), groupId, caller);
       const timing = plan(input, clock.now());
       const when = timing.type === 'once' ? localTime(timing.nextRunAt, timing.timeZone) : describeTiming(timing);
+      const inWords = timing.type === 'cron' ? `${await timingInWords(timing)} (${timing.timeZone})` : when;
       // A fixed text is sent as it is, and no model acts on it.
       const permitted = await assessPermits(deps, caller, fixedText ? '' : input.prompt, input.allow);
       return {
         ...permitted,
         admin: needsAdmin(destination),
         effects: [...effectsOf(deps, { ...timing, groupId, fixedText }, undefined, caller), ...permitted.effects],
-        summary: `Schedule this for ${directory.groups.nameOf(groupId)}: ${when}`,
+        summary: `Schedule this for ${directory.groups.nameOf(groupId)}: ${inWords}`,
         target: groupId,
         subject: `${when}: ${oneLine(input.prompt, 50)}`,
       };
