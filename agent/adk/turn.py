@@ -30,7 +30,7 @@ from tools import hub_tools, shell_tool, show_images
 
 NAME = "hubbub"
 # The hub limits a turn's model calls.
-STREAMED = RunConfig.model_validate({"streaming_mode": "sse", "max_llm_calls": 0})
+STREAMED = RunConfig.model_validate({"streaming_mode": "sse", "max_llm_calls": 1_000_000})
 
 
 @dataclass
