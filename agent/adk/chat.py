@@ -96,6 +96,11 @@ class Answer:
         self.text.append(content if isinstance(content, str) else "".join(str(p.get("text", "")) for p in content))
         return self.text[-1]
 
+    def done(self) -> None:
+        """A few servers give no reason for finishing, but a gateway may also say this of a stream that broke."""
+        if self.calls or not "".join(self.text).rstrip()[-1:].isalnum():
+            self.finish = self.finish or "stop"
+
     def response(self) -> LlmResponse:
         text = "".join(self.text)
         finish = FINISHES.get(self.finish, types.FinishReason.OTHER)
@@ -133,7 +138,9 @@ class ChatLlm(BaseLlm):
             if response.is_error:
                 raise RuntimeError(f"{response.status_code}: {(await response.aread()).decode()}")
             async for event in httpx2.EventSource(response):
-                if event.data != "[DONE]" and (text := answer.add(Chunk.model_validate_json(event.data))) and stream:
+                if event.data == "[DONE]":
+                    answer.done()
+                elif (text := answer.add(Chunk.model_validate_json(event.data))) and stream:
                     yield LlmResponse(content=types.ModelContent(text), partial=True)
         yield answer.response()
 

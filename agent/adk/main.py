@@ -9,6 +9,7 @@ import tempfile
 from base64 import b64decode
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 from uuid import UUID, uuid4
 
 import acp
@@ -30,8 +31,8 @@ class Server:
         self.running: dict[str, tuple[Turn, asyncio.Task[schema.StopReason]]] = {}
         # A shell can write to the home folder, so a guarded agent takes no history from there.
         home = Path(tempfile.gettempdir()) if contract.shell and contract.guarded else Path.home()
-        self.folder = home / ".adk-sessions"
-        self.folder.mkdir(exist_ok=True)
+        self.folder = home / ".hubbub/adk"
+        self.folder.mkdir(parents=True, exist_ok=True)
 
     async def serve(self) -> None:
         reader, writer = await acp.stdio_streams()
@@ -45,7 +46,7 @@ class Server:
                 "agentCapabilities": {
                     "promptCapabilities": {"image": True, "embeddedContext": True},
                     "mcpCapabilities": {"http": True},
-                    "sessionCapabilities": {"resume": {}, "close": {}, "delete": {}, "systemPrompt": {}},
+                    "sessionCapabilities": {"resume": {}, "close": {}, "list": {}, "delete": {}, "systemPrompt": {}},
                 },
                 "_meta": {"steering": {"supported": True}},
             }
@@ -69,6 +70,10 @@ class Server:
     async def close_session(self, session_id: str, **_: object) -> None:
         await self.cancel(session_id)
         self.sessions.pop(session_id, None)
+
+    async def list_sessions(self, cwd: str | None, **_: object) -> schema.ListSessionsResponse:
+        stored = [schema.SessionInfo(session_id=file.stem, cwd=cwd or "/") for file in self.folder.glob("*.db")]
+        return schema.ListSessionsResponse(sessions=stored)
 
     async def delete_session(self, session_id: str, **_: object) -> None:
         await self.close_session(session_id)
@@ -111,7 +116,7 @@ class Server:
         return self.folder / f"{UUID(session_id)}.db"
 
     def _open(self, session_id: str, servers: Sequence[object], system: schema.SystemPrompt | None) -> None:
-        """The header of the hub's MCP server holds the session's own token."""
+        """The header of the hub's MCP server holds the token that this session is to use."""
         hub = next(server for server in servers if isinstance(server, schema.HttpMcpServer))
         bearer = next(header.value for header in hub.headers if header.name.lower() == "authorization")
         added = [part.text for part in as_message(system.content if system else []).parts or []]
@@ -120,12 +125,8 @@ class Server:
             file=self._file(session_id),
             token=bearer.removeprefix("Bearer "),
             model=next(model for model in self.contract.models if model.default),
-            system="\n\n".join(filter(None, [self.contract.instructions, self._group_instructions(), *added])),
+            system="\n\n".join(filter(None, added)),
         )
-
-    def _group_instructions(self) -> str:
-        file = Path("AGENTS.md")
-        return file.read_text("utf-8-sig", "replace") if not self.contract.guarded and file.is_file() else ""
 
 
 def as_message(blocks: Sequence[object]) -> types.Content:
@@ -141,7 +142,8 @@ def as_part(block: object) -> types.Part:
         case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(text=text)):
             return types.Part(text=text)
         case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as file):
-            blob = types.Blob(data=b64decode(file.blob), mime_type=file.mime_type, display_name=Path(file.uri).name)
+            name = Path(unquote(urlsplit(file.uri).path)).name
+            blob = types.Blob(data=b64decode(file.blob), mime_type=file.mime_type, display_name=name)
             return types.Part(inline_data=blob)
         case schema.ResourceContentBlock():
             return types.Part(text=block.uri)

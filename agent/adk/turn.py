@@ -29,6 +29,7 @@ from models import AlwaysStreaming, hub_client, open_model
 from tools import hub_tools, shell_tool, show_images
 
 NAME = "hubbub"
+GROUP_INSTRUCTIONS = Path("/workspace/AGENTS.md")
 # The hub limits a turn's model calls.
 STREAMED = RunConfig.model_validate({"streaming_mode": "sse", "max_llm_calls": 1_000_000})
 
@@ -41,6 +42,7 @@ class Session:
     # For the hub's tools and models alike.
     token: str
     model: Model
+    # What the hub adds to the base instructions: pinned notes, skills, repositories.
     system: str
 
 
@@ -78,11 +80,14 @@ class Turn:
     def app(self, llm: BaseLlm, tools: list[BaseTool]) -> App:
         """This is the agent. Change it to make your own."""
         model = self.session.model
+        instructions = "\n\n".join(
+            filter(None, [self.contract.instructions, self.session.system, self.group_instructions()])
+        )
         agent = LlmAgent(
             name=NAME,
             model=llm,
             # A function, since ADK would fill in whatever stands between braces in a string.
-            instruction=lambda _: self.session.system,
+            instruction=lambda _: instructions,
             tools=[*tools],
             before_model_callback=self.before_step,
         )
@@ -95,6 +100,11 @@ class Turn:
             name=NAME, root_agent=agent, events_compaction_config=compaction, context_cache_config=ContextCacheConfig()
         )
 
+    def group_instructions(self) -> str:
+        if self.contract.guarded or not GROUP_INSTRUCTIONS.is_file():
+            return ""
+        return f"From {GROUP_INSTRUCTIONS}:\n{GROUP_INSTRUCTIONS.read_text('utf-8-sig', 'replace')}"
+
     async def before_step(self, callback_context: CallbackContext, llm_request: LlmRequest) -> None:
         while self.unread:
             steer = Event(author="user", invocation_id=callback_context.invocation_id, content=self.unread.pop(0))
@@ -106,7 +116,7 @@ class Turn:
     async def permitted(self, context: ToolContext, command: str) -> bool:
         request = {
             "sessionId": self.session.id,
-            "toolCall": {"toolCallId": context.function_call_id, "title": command, "kind": "execute"},
+            "toolCall": {"toolCallId": context.function_call_id, "title": "bash", "rawInput": {"command": command}},
             "options": [{"optionId": "allow", "name": "Allow", "kind": "allow_once"}],
         }
         answer = await self.client.send_request("session/request_permission", request)
@@ -116,14 +126,8 @@ class Turn:
         for part in (event.content and event.content.parts) or []:
             if update := self.update_for(part, bool(event.partial)):
                 await self.client.send_notification("session/update", {"sessionId": self.session.id, "update": update})
-        if event.finish_reason == types.FinishReason.MAX_TOKENS:
-            self.stop_reason = "max_tokens"
-        elif event.finish_reason == types.FinishReason.SAFETY:
-            self.stop_reason = "refusal"
-        elif event.finish_reason == types.FinishReason.STOP:
-            self.stop_reason = "end_turn"
-        elif event.finish_reason or event.error_code:
-            raise RuntimeError(event.error_message or "the model's answer broke off")
+        if event.author == NAME and not event.partial and not event.get_function_responses():
+            self.stop_reason = stop_reason_of(event)
 
     def update_for(self, part: types.Part, partial: bool) -> dict[str, object] | None:
         """Text is told as it streams, and a call once it is whole."""
@@ -136,3 +140,14 @@ class Turn:
         if result := part.function_response:
             return {"sessionUpdate": "tool_call_update", "toolCallId": result.id, "status": "completed"}
         return None
+
+
+def stop_reason_of(answer: Event) -> schema.StopReason:
+    # ADK takes a stream of the Responses API that breaks off for a whole one. It lacks the token counts.
+    if answer.finish_reason == types.FinishReason.STOP and answer.usage_metadata:
+        return "end_turn"
+    if answer.finish_reason == types.FinishReason.MAX_TOKENS:
+        return "max_tokens"
+    if answer.content and answer.content.parts:
+        return "refusal"
+    raise RuntimeError(answer.error_message or "it broke off before it had said anything")
