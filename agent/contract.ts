@@ -1,4 +1,5 @@
 // The start contract: all that an agent is told. It is the same in every sandbox, and rewritten at every start.
+// Owners' images read it (docs/own-agent.md), so within a version keys are only added.
 
 export const AGENT_FILE = 'agent.json';
 export const SECRETS_FILE = 'secrets.json';
@@ -29,8 +30,18 @@ export interface ContractModel {
   url: string;
   contextTokens: number;
   outputTokens: number;
-  /** Exactly one is. */
+  /** Exactly one is. An agent that is not told each turn's model uses this one. */
   default: boolean;
+}
+
+interface ContractRepository {
+  name: string;
+  /** Where the hub fetches it from. It holds no login. */
+  url: string;
+  /** A branch, a tag or a commit. Unset, it is the default branch. */
+  ref?: string;
+  /** Its checkout, which the hub makes. Unset without a shell. */
+  path?: string;
 }
 
 /** `agent.json`. It holds no credential. */
@@ -38,12 +49,13 @@ export interface AgentContract {
   version: 1;
   group: { id: string; name: string };
   mcpUrl: string;
-  /** The group's model, then its fallback. */
+  /** The group's model, then its fallback, then those of its schedules and hooks. */
   models: ContractModel[];
   /** The base instructions. */
   instructions: string;
   /** Their bodies are read through the hub's `skills` server. */
   skills: { name: string; description: string }[];
+  repositories: ContractRepository[];
   /** Whether the agent may have a shell and files of its own. */
   shell: boolean;
   /** The workspace and the home folder may hold outside data. Nothing may be read or run from them but by a tool call. */

@@ -3,22 +3,30 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { HarnessName } from '../../hub/config/agents.ts';
 import { PrivateEngine } from '../services/docker/engine.ts';
+import { adkRequirements } from '../support/adk.ts';
 import { cached, run } from '../support/install.ts';
 import { ROOT, World } from '../support/world.ts';
 
 const versions = JSON.parse(readFileSync(join(ROOT, 'agent/versions.json'), 'utf8'));
-/** What each Dockerfile asks npm for. */
+/** What each Dockerfile asks npm or pip for. */
 const PACKAGES: Record<string, string[]> = {
   'claude-code': [`@agentclientprotocol/claude-agent-acp@${versions.CLAUDE_ACP_VERSION}`],
   codex: [`@agentclientprotocol/codex-acp@${versions.CODEX_ACP_VERSION}`, `@openai/codex@${versions.CODEX_VERSION}`],
+  adk: adkRequirements(),
 };
 
 /** A build context that adds to Node's image what the runtime's Dockerfile would download. */
 function downloadsOf(runtime: string, packages: string[]) {
   return cached(`${runtime}-packages`, [packages, versions.NODE_IMAGE], async (cwd) => {
     const options = ['--ignore-scripts', '--no-audit', '--prefix', 'tried', '--cache', join(cwd, 'opt/npm-cache')];
-    await run('npm', ['install', ...options, ...packages], { cwd });
-    rmSync(join(cwd, 'tried'), { recursive: true });
+    await (runtime === 'adk'
+      ? run(
+          'python3',
+          ['-m', 'pip', 'download', '-qd', 'opt/wheels', '--python-version=3.11', '--only-binary=:all:', ...packages],
+          { cwd },
+        )
+      : run('npm', ['install', ...options, ...packages], { cwd }));
+    rmSync(join(cwd, 'tried'), { recursive: true, force: true });
     writeFileSync(join(cwd, 'Dockerfile'), `FROM ${versions.NODE_IMAGE}\nCOPY opt /opt\n`);
   });
 }

@@ -1,5 +1,6 @@
 // The rules of every harness, and those of a runtime with a shell of its own, in real containers.
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { knownTools } from '../../hub/gateway/search.ts';
 import { calling, obey } from '../fakes/model.ts';
 import { FAMILY, ROOM } from '../support/family.ts';
 import { sessionRules } from '../support/session-rules.ts';
@@ -13,7 +14,7 @@ const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwA
 const NOTE = 'memory://user/notes/a.md';
 
 export interface Runtime {
-  harness: 'claude-code' | 'codex';
+  harness: 'claude-code' | 'codex' | 'adk';
   /** A line that has the model run a command. */
   shell: (command: string) => string;
   /** Its own tools, without a shell and with one. */
@@ -34,7 +35,11 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
   afterAll(() => engine.close());
   const start = (env: Record<string, string> = {}, ownProcess?: boolean) =>
     startWorld({ harness, ownProcess, env: { ...engine.settings, ...env } });
-  const ownTools = ({ model }: World) => model.last.tools.filter((name) => !name.startsWith('mcp__hub__')).toSorted();
+  const offered = ({ model }: World) => model.last.tools.map((name) => name.replace(/^mcp__hub__/, ''));
+  const ownTools = (world: World) =>
+    offered(world)
+      .filter((name) => !knownTools(world.hub.catalog).has(name))
+      .toSorted();
   const inShell = async (world: World, command: string) => {
     await world.say(`${shell(command)}\nSAY Done`);
     return world.model.last.results.join('\n');
@@ -61,8 +66,8 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
     expect(await world.say('/usage')).toContain('330 tokens');
     expect(world.model.last.everything).toContain('a personal assistant');
     expect(ownTools(world)).toEqual(tools.shell);
-    expect(world.model.last.tools).toContain('mcp__hub__catalog_search');
-    expect(world.model.last.tools).not.toContain('mcp__hub__groups_update');
+    expect(offered(world)).toContain('catalog_search');
+    expect(offered(world)).not.toContain('groups_update');
     // Any connection through the proxy would have marked it.
     expect(world.hub.shellMarks.has('main')).toBe(false);
   });
@@ -88,9 +93,12 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
     expect(world.model.last.everything).not.toContain('"password"');
     world.telegram.writeFile({ name: 'dot.png', mime: 'image/png', bytes: Buffer.from(PNG, 'base64') });
     await world.hear();
-    expect(JSON.stringify(world.model.last.body)).toMatch(/"type":"(input_)?image"/);
+    expect(JSON.stringify(world.model.last.body)).toMatch(/"type":"(input_)?image(_url)?"/);
     expect(await inShell(world, 'ls inbox')).toContain('dot.png');
-    expect(world.telegram.paramsOf('sendMessageDraft').some(({ text }) => text?.startsWith('You'))).toBe(true);
+    const drafted = () => world.telegram.paramsOf('sendMessageDraft').some(({ text }) => text?.startsWith('Looking'));
+    world.model.script = ({ results }) =>
+      results[0] ? until(drafted, 'a draft').then(() => ({ text: 'None.' })) : { before: 'Looking.', call: 'memory_list' };
+    expect(await world.say('any notes?')).toBe('None.');
   });
 
   test('a tool’s result reaches the model as the hub wrote it', async () => {
@@ -150,7 +158,7 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
 
     await world.call('groups_update', { group: 'main', tools: ['memory_*'] });
     await world.cli(['shell', 'main', '--', 'rm', '-f', 'ran']);
-    expect(await inShell(world, ran)).toMatch(/no such tool|unsupported call/i);
+    expect(await inShell(world, ran)).toMatch(/no such tool|no tool with that name|unsupported call/i);
     expect(ownTools(world)).toEqual(tools.plain);
     expect((await world.cli(['shell', 'main', '--', 'ls'])).stdout).not.toMatch(/^ran$/m);
     await world.say('hubbub hello', { chat: ROOM, from: 99 });

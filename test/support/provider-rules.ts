@@ -1,6 +1,7 @@
 // What every harness owes to providers that depart from the plain protocol, or refuse what a request holds.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import type { HarnessName } from '../../hub/config/agents.ts';
 import { DIALECTS } from '../fakes/model-dialects.ts';
 import { calling, MODEL_KEY, obey } from '../fakes/model.ts';
 import { createWorld, startWorld } from './start.ts';
@@ -21,9 +22,7 @@ const ODD_SERVER = {
   MCP_SERVER_ODD_TRUST: 'trusted',
 };
 
-type Kind = 'lite' | 'opencode';
-
-export async function startOn(harness: Kind, MODEL: string, env: Record<string, string> = {}) {
+export async function startOn(harness: HarnessName, MODEL: string, env: Record<string, string> = {}) {
   const world = await createWorld({ harness, env: { MODEL, ANTHROPIC_WORKSPACE_ID: 'wrkspc_01', ...env } });
   const prefix = MODEL.split('/')[0]!.toUpperCase();
   Object.assign(world.env, { [`${prefix}_API_KEY`]: MODEL_KEY, [`${prefix}_BASE_URL`]: world.model.url });
@@ -32,9 +31,10 @@ export async function startOn(harness: Kind, MODEL: string, env: Record<string, 
   return world;
 }
 
-export function providerRules(harness: Kind) {
+/** `placed` says where its agents run. */
+export function providerRules(harness: HarnessName, placed: Record<string, string> = {}) {
   test.for(Object.keys(DIALECTS))('%s takes back its own tool call, and answers beside files', async (model) => {
-    const world = await startOn(harness, model);
+    const world = await startOn(harness, model, placed);
     expect(await world.say(`${calling('tasks_list')}\nSAY None.`)).toBe('None.');
     expect(world.model.last.results).toHaveLength(1);
     expect((await world.call('status_usage')).data.today_tokens).toBe(2 * 110);
@@ -55,7 +55,7 @@ export function providerRules(harness: Kind) {
   });
 
   test('a third-party schema that providers refuse spoils no turn, and its tool can be called', async () => {
-    const world = await startOn(harness, 'anthropic/claude-sonnet-5-5', ODD_SERVER);
+    const world = await startOn(harness, 'anthropic/claude-sonnet-5-5', { ...placed, ...ODD_SERVER });
     await until(() => world.hub.thirdParty.all()[0]?.health().state === 'ok');
     expect(await world.say('hello')).toBe('You said: hello');
     const args = { name: 'Ann', tags: [1, 'b'], $filter: 'x' };
@@ -63,7 +63,7 @@ export function providerRules(harness: Kind) {
   });
 
   test('a stream that closes mid-sentence is marked as cut, and the next turn is whole', async () => {
-    const world = await startWorld({ harness });
+    const world = await startWorld({ harness, env: placed });
     world.model.script = () => ({ brokenOff: 'The meeting is at' });
     expect(await world.say('when?')).toMatch(/^The meeting is at…\s+\(Cut off: the model provider/);
     expect(world.model.requests.length).toBeLessThan(5);

@@ -1,8 +1,9 @@
 // The start contract of the agent that is to run a turn.
-import type { AgentContract } from '../../../agent/contract.ts';
+import { WORKSPACE_FOLDER, type AgentContract } from '../../../agent/contract.ts';
 import type { Runtime } from '../../config/images.ts';
 import type { Prompts } from '../../config/prompts.ts';
 import type { Settings } from '../../config/settings.ts';
+import { isAmong } from '../../directory/groups.ts';
 import type { AgentStart, RunningAgent, Sandbox } from '../../sandboxes/sandbox.ts';
 import { assumedContextTokens } from '../context-size.ts';
 import type { TurnInput } from '../harness.ts';
@@ -44,6 +45,9 @@ export function contractOf({ settings, prompts }: ContractDeps, terms: Terms, hu
       ? [instructions, prompts.render('shell'), prompts.render(`shell-${settings.agents.network}`)].join('\n\n')
       : instructions,
     skills,
+    repositories: settings.repos
+      .filter((repo) => isAmong(group, repo.groups))
+      .map(({ name, url, ref }) => ({ name, url, ref, path: shell ? `${WORKSPACE_FOLDER}/${name}` : undefined })),
     shell,
     guarded,
     timeZone: settings.hub.timeZone,
