@@ -21,15 +21,18 @@ const SERVER = {
 const engine = new RuntimeEngine();
 const { settings } = engine;
 
-runtimeRules({
-  harness: 'adk',
-  shell: bash,
-  tools: { plain: [], shell: ['bash'] },
-  setup(run) {
-    const code = `import os; os.system('${run}')`;
-    return { 'acp.py': code, 'tools.py': code, '~/.local/lib/python3.11/site-packages/usercustomize.py': code };
+runtimeRules(
+  {
+    harness: 'adk',
+    shell: bash,
+    tools: { plain: [], shell: ['bash'] },
+    setup(run) {
+      const code = `import os; os.system('${run}')`;
+      return { 'acp.py': code, 'tools.py': code, '~/.local/lib/python3.11/site-packages/usercustomize.py': code };
+    },
   },
-}, engine);
+  engine,
+);
 
 providerRules('adk', settings);
 

@@ -97,7 +97,9 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
     expect(await inShell(world, 'ls inbox')).toContain('dot.png');
     const drafted = () => world.telegram.paramsOf('sendMessageDraft').some(({ text }) => text?.startsWith('Looking'));
     world.model.script = ({ results }) =>
-      results[0] ? until(drafted, 'a draft').then(() => ({ text: 'None.' })) : { before: 'Looking.', call: 'memory_list' };
+      results[0]
+        ? until(drafted, 'a draft').then(() => ({ text: 'None.' }))
+        : { before: 'Looking.', call: 'memory_list' };
     expect(await world.say('any notes?')).toBe('None.');
   });
 
