@@ -32,10 +32,11 @@ export interface Message {
   id?: number | string;
   method?: string;
   params?: {
+    sessionId?: string;
     systemPrompt?: { content: { text: string }[] };
     update?: { sessionUpdate: string; messageId?: string; content?: { text?: string } };
   };
-  result?: { stopReason?: string };
+  result?: { stopReason?: string; agentCapabilities?: object };
 }
 
 /** Gives the message to pass on in its place, or none. */

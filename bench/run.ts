@@ -1,6 +1,6 @@
 // `npm run bench` prints the tables of docs/performance.md and docs/security.md.
 // `npm run bench -- gateway injection` runs only those parts. The part `recall` takes the path of LoCoMo's data, as
-// an argument or in LOCOMO.
+// an argument or in LOCOMO. The part `runtimes` runs only when it is named.
 import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { idleMemory, idleServers, startUp } from './footprint.ts';
@@ -11,6 +11,7 @@ import type { Row } from './measure.ts';
 import { memorySearch } from './memory-search.ts';
 import { modelProxy } from './model-proxy.ts';
 import { recall } from './recall/index.ts';
+import { runtimes } from './runtimes.ts';
 import { greeting, warmTurns } from './turns.ts';
 
 const PARTS = { warmTurns, greeting, gateway, modelProxy, startUp, idleMemory, idleServers, fullStore, memorySearch };
@@ -19,7 +20,7 @@ const isData = (arg: string) => /\.json(\.gz)?$/.test(arg);
 const locomo = process.argv.slice(2).find(isData) ?? process.env.LOCOMO;
 const wanted = process.argv.slice(2).filter((arg) => !isData(arg));
 if (locomo && !existsSync(locomo)) throw new Error(`There is no file ${locomo}.`);
-const names = [...Object.keys(PARTS), 'recall', 'injection'];
+const names = [...Object.keys(PARTS), 'recall', 'injection', 'runtimes'];
 const unknown = wanted.filter((name) => !names.includes(name));
 if (unknown.length > 0) throw new Error(`Unknown: ${unknown.join(', ')}. The parts are ${names.join(', ')}.`);
 
@@ -46,3 +47,4 @@ if (parts.length > 0) {
 }
 if (isWanted('recall')) for await (const row of recall(locomo)) console.log(row);
 if (isWanted('injection')) for await (const row of injection()) console.log(row);
+if (wanted.includes('runtimes')) for await (const row of runtimes()) console.log(row);

@@ -90,7 +90,7 @@ async function trialSettings(settings: Settings, { model, harness }: Trial, fold
       maxSteps: MOST_STEPS,
       sandbox: harness === 'lite' ? 'process' : agents.sandbox,
     },
-    containers,
+    containers: harness === 'lite' ? containers : { ...containers, runtime: harness },
     speech,
     secrets,
   };

@@ -9,6 +9,7 @@ import type { ToolContext } from '../hub/gateway/builtin.ts';
 import type { CatalogTool } from '../hub/gateway/catalog.ts';
 import type { Gateway } from '../hub/gateway/gateway.ts';
 import type { Assessment } from '../hub/gateway/upstream.ts';
+import { withoutPrefix } from '../hub/models/tools.ts';
 import type { Schedule } from '../hub/schedules/schedules.ts';
 import { Refusal } from '../hub/runtime/errors.ts';
 import { destinationOf } from './destination.ts';
@@ -37,7 +38,7 @@ export async function permitsFor(
   allow: string[],
 ): Promise<{ tools: string[]; permits: Permit[] }> {
   const usable = new Map(gateway.visible({ ...caller, via: 'agent' }).map((entry) => [entry.name, entry]));
-  const toolOf = (name: string): CatalogTool | undefined => usable.get(name) ?? usable.get(name.replace(/^hub_/, ''));
+  const toolOf = (name: string): CatalogTool | undefined => usable.get(name) ?? usable.get(withoutPrefix(name));
   const wanted = allow.map((written) => {
     const [name = '', place = ''] = written.split(/\s+(.*)/s);
     const entry = toolOf(name);

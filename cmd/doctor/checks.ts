@@ -1,6 +1,7 @@
 // The checks of what a hub depends on. None takes a channel's message or changes a record.
 import { findOpenCode } from '../../hub/harnesses/opencode/binary.ts';
 import type { Channel } from '../../hub/channels/channel.ts';
+import { unfitModel } from '../../hub/config/harnesses.ts';
 import { findModel } from '../../hub/config/models.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { MAIN_GROUP, type Group } from '../../hub/directory/groups.ts';
@@ -44,7 +45,10 @@ export async function checkModels({ settings, groups, live }: Subject): Promise<
   const trials = new Map<string, Trial>();
   for (const user of [{ model, harness: usual }, ...groups]) {
     const harness = user.harness ?? usual;
-    for (const name of [user.model ?? model, fallback])
+    // A group has no fallback that its harness cannot speak to.
+    const spare = fallback && findModel(fallback, providers);
+    const fits = spare && 'provider' in spare && !unfitModel(harness, spare);
+    for (const name of [user.model ?? model, fits && fallback])
       if (name) trials.set(`${name} ${harness}`, { model: name, harness });
   }
   const tryOut = async (trial: Trial): Promise<Finding> => {

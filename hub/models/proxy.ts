@@ -80,7 +80,10 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, catalog 
     answer.response.on('error', () => response.destroy());
     const { watcher } = turn;
     // Before the pipe, so that the hub knows of a call first.
-    if (watcher) watchCalls(answer.response, stream === true, catalog, () => watcher.onOwnTool());
+    if (watcher)
+      watchCalls(answer.response, type?.includes('event-stream') ?? stream === true, catalog, () =>
+        watcher.onOwnTool(),
+      );
     (watcher && model.provider.plan ? answer.response.pipe(fromPlan()) : answer.response).pipe(response);
   };
 }

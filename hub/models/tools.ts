@@ -7,7 +7,7 @@ import { parseJson } from '../runtime/text.ts';
 /** Codex lists the tools under this name, and Claude Code puts it before theirs. */
 const NAMESPACE = `mcp__${MCP_NAME}`;
 /** OpenCode's is the second. Other agents have none. */
-const PREFIX = new RegExp(`^(${NAMESPACE}__|${MCP_NAME}_)`);
+const PREFIX = new RegExp(`^(${NAMESPACE}(__|\\.)|${MCP_NAME}_)`);
 
 /** By the hub's own names. */
 export interface KnownTools {
@@ -15,6 +15,9 @@ export interface KnownTools {
   /** Whether it is left out of prompts. */
   isDeferred(name: string): boolean;
 }
+
+/** The hub's own name for a tool that a model has named. */
+export const withoutPrefix = (name: string): string => name.replace(PREFIX, '');
 
 export function isHubTool(known: KnownTools, name: string, namespace?: string): boolean {
   return namespace === NAMESPACE || PREFIX.test(name) || known.has(name);
@@ -31,7 +34,7 @@ export function withoutDeferred(body: unknown, known: KnownTools): unknown {
     const { data } = named.safeParse(tool);
     const name = data?.function?.name ?? data?.name ?? '';
     if (name === NAMESPACE) return [withoutDeferred(tool, known)];
-    return known.isDeferred(name.replace(PREFIX, '')) ? [] : [tool];
+    return known.isDeferred(withoutPrefix(name)) ? [] : [tool];
   });
   return { ...holder, tools };
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Catalog } from '../../hub/gateway/catalog.ts';
+import { withoutPrefix } from '../../hub/models/tools.ts';
 
 const step = z.preprocess(
   (written) => (typeof written === 'string' ? { text: written } : written),
@@ -8,9 +9,8 @@ const step = z.preprocess(
 );
 
 export function plan({ catalog }: { catalog: Catalog }): BuiltinTool {
-  // OpenCode shows its model each tool with a prefix, and has tools of its own that the hub never sees.
-  const known = (name = ''): string | undefined =>
-    (catalog.find(name) ?? catalog.find(name.replace(/^hub_/, '')))?.name;
+  // An agent may show its model each tool with a prefix, and have tools of its own that the hub never sees.
+  const known = (name = ''): string | undefined => (catalog.find(name) ?? catalog.find(withoutPrefix(name)))?.name;
   return tool({
     name: 'plan',
     description: 'Show a checklist before work of 3+ steps. A step is ticked when its tool succeeds.',

@@ -182,6 +182,8 @@ export class Exchange {
         () => {},
       );
     if (ended() && this.#unread.size === 0) return;
+    // It might yet take up that steer by itself.
+    if (this.#unread.size > 0 && !this.#agent.can.has('close')) return this.#agent.fail('it left a steer unread');
     this.#cancel();
     await this.#until(ended, AbortSignal.timeout(SETTLE_MS)).catch(() =>
       this.#agent.fail('it did not come to rest after a turn'),
