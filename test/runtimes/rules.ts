@@ -2,6 +2,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { knownTools } from '../../hub/gateway/search.ts';
 import { calling, obey } from '../fakes/model.ts';
+import { sampleDocument } from '../support/documents.ts';
 import { FAMILY, ROOM } from '../support/family.ts';
 import { sessionRules } from '../support/session-rules.ts';
 import { startWorld } from '../support/start.ts';
@@ -101,6 +102,14 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
         ? until(drafted, 'a draft').then(() => ({ text: 'None.' }))
         : { before: 'Looking.', call: 'memory_list' };
     expect(await world.say('any notes?')).toBe('None.');
+  });
+
+  test('a PDF reaches the model as its text, and its bytes never do', async () => {
+    const world = await start();
+    world.telegram.writeFile({ name: 'invoice.pdf', mime: 'application/pdf', bytes: sampleDocument('invoice.pdf') });
+    expect(await world.hear()).toMatch(/^You said/);
+    expect(world.model.last.everything).toMatch(/<file name="invoice.pdf"[^>]*whole/);
+    expect(world.model.last.everything).not.toContain(btoa('%PDF-1'));
   });
 
   test('a tool’s result reaches the model as the hub wrote it', async () => {
