@@ -53,14 +53,15 @@ interface Areas {
 
 function readAreas(read: Reader, environment: Environment): Areas {
   const hub = readHub(read, environment);
-  const agents = readAgents(read);
-  const models = readModels(read, hub.dataDir);
-  checkHarness(read, agents, models);
   const mail = readMail(read);
   const email = readEmail(read, mail);
+  const people = withAllowedSenders(readPeople(read), email);
+  const models = readModels(read, hub.dataDir);
+  const agents = readAgents(read);
+  checkHarness(read, agents, models);
   return {
     hub,
-    people: withAllowedSenders(readPeople(read), email),
+    people,
     memory: readMemory(read, environment),
     models,
     agents,

@@ -186,6 +186,11 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
     expect(world.hub.shellMarks.has('main')).toBe(true);
   });
 
+  test('doctor has its model call a tool', async () => {
+    const world = await start();
+    expect((await world.cli(['doctor'])).stdout).toContain(`called a tool on ${harness}`);
+  });
+
   test('one group runs on it while the others keep the hub’s harness, under one cap on agents', async () => {
     const world = await start({ ...FAMILY, AGENT_HARNESS: 'opencode', AGENT_SANDBOX: 'docker', MAX_AGENTS: '1' });
     await world.say('hubbub hello', { chat: ROOM, from: 1 });
