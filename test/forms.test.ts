@@ -42,7 +42,7 @@ test('the audit log is searched by words, caller and day, alike before and after
   const tea = record({ args: { text: 'Green\nCafé at example.org/Tea' }, by: 'person:ann' });
   const tokyo = record({ args: { text: '明日は東京で会議' }, at: '2027-02-10T15:00:00Z', state: 'error' });
   const path = record({ args: { path: 'C:\\new "x"' }, at: '2027-02-10T14:59:59Z' });
-  record({ group: 'ann', args: { text: 'medlar' } });
+  record({ group: 'ann', args: { text: 'medlar sloe' } });
   record({ args: { key: world.env.AI_API_KEY } });
   const cases: [object, number[]][] = [
     [{ text: 'CAFE gre' }, [tea]],
@@ -64,6 +64,8 @@ test('the audit log is searched by words, caller and day, alike before and after
     pad(rows);
     for (const [filter, ids] of cases) expect([filter, await found(filter)]).toEqual([filter, ids]);
   }
+  const indexed = (word: string) => world.hub.store.number('SELECT count(*) FROM call_words(?)', word);
+  expect([indexed('green'), indexed('sloe')]).toEqual([1, 0]);
   expect(await refusal('admin_audit', { caller: 'Bob' })).toContain('is or was called Bob');
   expect(await refusal('admin_audit', { from: '2027-02-02', to: '2027-02-01' })).toContain('after the last');
 });

@@ -117,7 +117,7 @@ test("what a member says and keeps in private is in none of the owner's listings
   expect(await listings()).not.toContain('quince');
   const matches = async (text: string) => (await world.call('admin_requests', { text })).data.requests.length;
   expect([await matches('the ripe'), await matches('medlar')]).toEqual([0, 1]);
-  expect(await listings()).toMatch(/person:ann ok memory_write \(private\)/);
+  expect(await listings()).toMatch(/ann ok memory_write \(private\)/i);
   expect((await world.call('admin_audit')).text).toContain('medlar');
   expect(JSON.stringify(await world.call('tasks_pause', { id: 1 }))).not.toContain('quince');
 

@@ -1,4 +1,4 @@
-// Numbers, times and JSON as people read them.
+// Numbers, times and text as people read them.
 import { h } from './dom.js';
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
