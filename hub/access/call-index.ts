@@ -25,7 +25,8 @@ export const callIndexTables: Migration[] = [
       ) STRICT;
       CREATE VIRTUAL TABLE call_words USING fts5 (
         words, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_'"
-      )`,
+      );
+      CREATE VIRTUAL TABLE call_terms USING fts5vocab (call_words, instance)`,
   },
 ];
 
@@ -170,8 +171,12 @@ export class CallIndex {
 
   /** The filter in FTS5's syntax, or nothing where any block may fit. */
   #query(filter: CallFilter): string | undefined {
+    const words = wordsIn(typed(filter.text ?? ''));
+    // A query would read every block's entry for each common word, before it found that another word has none.
+    const begins = 'SELECT 1 FROM call_terms WHERE term >= ?1 AND term <= ?1 || char(0x10ffff) LIMIT 1';
+    if (!words.every((word) => this.#store.number(begins, word))) return UNFINISHED;
     // Nearly every block has a word that starts with any two letters.
-    const telling = wordsIn(typed(filter.text ?? '')).filter((word) => word.length > 2 || word.search(UNSPACED) === 0);
+    const telling = words.filter((word) => word.length > 2 || word.search(UNSPACED) === 0);
     const conditions = telling.map((word) => `"${word}"*`);
     const params = kindParams(filter);
     if (params.some((param) => param !== undefined)) {
