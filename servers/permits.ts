@@ -43,7 +43,9 @@ export async function permitsFor(
     const [name = '', place = ''] = written.split(/\s+(.*)/s);
     const entry = toolOf(name);
     if (!entry)
-      throw new Refusal(`${name} cannot be allowed: it is no tool here. Write "tool", or "tool site-or-recipient".`);
+      throw new Refusal(
+        `There is no tool ${name} to allow. Name one, such as web_fetch, and its site or recipient if it has one.`,
+      );
     if (entry.upstream.trust === 'untrusted')
       throw new Refusal(`${name} is untrusted, and asks every time. It cannot be allowed beforehand.`);
     return { entry, place };

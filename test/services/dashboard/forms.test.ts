@@ -197,7 +197,7 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     const page = await signedIn(world, 'hooks/new', device);
     await fillIn(page, { Name: 'builds', 'What to do with each delivery': 'Tell me', 'Its tools': 'nonesuch' });
     await press(page, 'Create hook');
-    await shown(page).toContain('nonesuch cannot be allowed');
+    await shown(page).toContain('There is no tool nonesuch');
     await fits(page, 'hook-new');
     await fillIn(page, { 'Its tools': 'memory_search' });
     await press(page, 'Create hook');
