@@ -131,7 +131,7 @@ test('a briefing gets its grants on one card when it is made, for itself alone a
   await world.call('tasks_update', { id: 1, prompt: 'Something else' });
   expect(await world.say('/grants')).toBe('Nothing is granted.');
   expect(await world.say(calling('tasks_schedule', { prompt: 'x', ...DAILY, allow: ['ext_sned'] }))).toContain(
-    'is no tool here',
+    'There is no tool',
   );
 });
 
