@@ -73,6 +73,17 @@ test('a pull that fails is reported with its cause, in the form of newer engines
   expect(world.hub.sandbox.health().detail).toContain('could not be pulled (no space left)');
 });
 
+test("Claude Code's image is never built unasked, and its terms come before the build", async () => {
+  const world = await onBareEngine({}, { AGENT_IMAGE: 'registry.invalid/agent' });
+  const preparing = world.hub.sandbox.prepare?.('claude-code', new AbortController().signal, () => {});
+  await expect(preparing).rejects.toThrow('the owner builds its image: run "hubbub image build claude-code"');
+  expect(await world.cli(['image', 'build', 'claude-code'])).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/proprietary[^]*commercial-terms/),
+    stderr: 'Nothing was built. Add --yes to accept these terms.\n',
+  });
+});
+
 test('/stop ends a turn whose file is still waiting for its workspace', async () => {
   const world = await createWorld();
   await world.start();

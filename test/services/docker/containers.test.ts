@@ -5,6 +5,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openDriver, openWorkspaces } from '../../../cmd/wiring/sandbox.ts';
+import { shippedImage } from '../../../hub/config/images.ts';
 import { calling, MODEL_KEY, NEVER, obey } from '../../fakes/model.ts';
 import { BOT_TOKEN } from '../../fakes/telegram.ts';
 import { run } from '../../support/install.ts';
@@ -238,6 +239,19 @@ test('files pass both ways within their limits, no link leads out, and a workspa
   await expect(files.import('c', Readable.from([archive.subarray(0, 9000)]))).rejects.toThrow('cannot be restored');
   expect(await (await openDriver(settings, log)).check()).toMatchObject({ state: 'ok' });
   expect(await engine.list('ps', 'hubbub.role')).toEqual([]);
+});
+
+test("an image is built under another name on the same base, and is not taken for another runtime's", async () => {
+  const world = await worldOn(engine, { AGENT_IMAGE_CODEX: 'renamed', AGENT_IMAGE_ACP: 'missing' });
+  const built = await world.cli(['image', 'build', 'opencode', '--tag', 'renamed']);
+  expect(built).toMatchObject({ stdout: 'Built renamed.\n', stderr: expect.stringContaining('step 2 of') });
+  const layers = async (image: string) => JSON.parse(await engine.docker('inspect', image))[0].RootFS.Layers;
+  expect(await layers('renamed')).toEqual(expect.arrayContaining(await layers(shippedImage('base'))));
+
+  const { settings, log } = depsOf(world);
+  const driver = await openDriver(settings, log);
+  await expect(driver.image('codex')).rejects.toThrow('renamed runs opencode, not codex');
+  await expect(driver.image('acp')).rejects.toThrow('no image missing. Build it, or mend AGENT_IMAGE_ACP');
 });
 
 test('a backup carries a workspace into volumes of its own, and doctor sees the engine', async () => {
