@@ -8,6 +8,7 @@ import { forwardedTo } from '../../config/containers.ts';
 import type { Settings } from '../../config/settings.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { Refusal } from '../../runtime/errors.ts';
+import { collectUpTo } from '../../runtime/streams.ts';
 import { oneLine } from '../../runtime/text.ts';
 import { PROXY_ENVIRONMENT, proxyServer } from '../proxy.ts';
 import type { Exec, ShellCommand, WorkspaceCommand, Workspaces } from '../sandbox.ts';
@@ -143,12 +144,7 @@ function tooLarge(path: string, maxBytes: number): Refusal {
 }
 
 async function collect(output: Readable, maxBytes: number, failure: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of output) {
-    chunks.push(chunk);
-    if ((bytes += chunk.length) > maxBytes)
-      throw new Refusal(`${failure}: it gave more than ${maxBytes / 2 ** 20} MB. Ask for less at once.`);
-  }
-  return Buffer.concat(chunks);
+  const bytes = await collectUpTo(output, maxBytes);
+  if (!bytes) throw new Refusal(`${failure}: it gave more than ${maxBytes / 2 ** 20} MB. Ask for less at once.`);
+  return bytes;
 }
