@@ -9,6 +9,11 @@ export const CONTRACT_FOLDER = '/contract';
 export const WORKSPACE_FOLDER = '/workspace';
 export const HOME_FOLDER = '/home/agent';
 export const TUNNEL_PROGRAM = '/opt/hubbub/tunnel.ts';
+/** On a cluster, this finds whether a pod's network is open, and says so by its exit code. */
+export const PROBE_PROGRAM = '/opt/hubbub/probe.ts';
+export const PROBE_FOUND_OPEN = 3;
+/** On a cluster, this starts the agent of an image of the owner's own. */
+export const START_PROGRAM = '/opt/hubbub/start';
 // On the container's loopback, which is all the network that it has.
 export const AGENT_PORT = 4096;
 export const HUB_PORT = 4097;

@@ -43,6 +43,8 @@ function browser({ settings }: Deps, group: Group): string | undefined {
 }
 
 function shell({ settings, sandbox }: Deps, group: Group): string | undefined {
+  if (!sandbox.hasShell && settings.agents.sandbox === 'kubernetes')
+    return 'have the cluster enforce its NetworkPolicy: `hubbub doctor` says what is open';
   if (!sandbox.hasShell) return 'start Docker, and set AGENT_SANDBOX=docker';
   if ((group.harness ?? settings.agents.harness) === 'lite')
     return `hubbub call groups_update '{"group": "${group.id}", "harness": "opencode"}'`;

@@ -1,4 +1,4 @@
-// Chooses the sandbox. Nothing of Docker's client is loaded until an engine has answered.
+// Chooses the sandbox. Nothing of Docker's client is loaded until an engine has answered, nor of a cluster's unless it is named.
 import type { Driver } from '../../hub/sandboxes/containers/driver.ts';
 import type { ContainerDeps } from '../../hub/sandboxes/containers/index.ts';
 import type { Engine } from '../../hub/sandboxes/docker/engine.ts';
@@ -19,6 +19,8 @@ export async function openEngine(settings: Settings): Promise<Engine> {
 export async function openDriver(settings: Settings, log: Log): Promise<Driver> {
   if (settings.agents.sandbox === 'process')
     throw new Refusal('With AGENT_SANDBOX=process, agents have no container and no workspace. Set it to docker.');
+  if (settings.agents.sandbox === 'kubernetes')
+    return new (await import('../../hub/sandboxes/kubernetes/index.ts')).KubernetesDriver(settings, log);
   const engine = await openEngine(settings);
   return new (await import('../../hub/sandboxes/docker/index.ts')).DockerDriver(engine, log);
 }
@@ -39,7 +41,7 @@ export async function openSandbox(deps: ContainerDeps & { url: string }): Promis
 }
 
 /** For a command that works with or without a running hub. Progress goes to standard error. */
-export async function openWorkspaces(settings: Settings): Promise<Workspaces> {
+export async function openWorkspaces(settings: Settings): Promise<Workspaces & AsyncDisposable> {
   const driver = await openDriver(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
   return new (await import('../../hub/sandboxes/containers/workspaces.ts')).ContainerWorkspaces(driver, settings);
 }

@@ -7,7 +7,7 @@ export type HarnessName = (typeof HARNESSES)[number];
 
 export interface AgentSettings {
   harness: HarnessName;
-  sandbox: 'auto' | 'docker' | 'process';
+  sandbox: 'auto' | 'docker' | 'kubernetes' | 'process';
   network: 'ask' | 'internet' | 'none';
   turnTimeoutMs: number;
   backgroundTimeoutMs: number;
@@ -25,7 +25,7 @@ export interface AgentSettings {
 export function readAgents(read: Reader): AgentSettings {
   return {
     harness: read.get('AGENT_HARNESS', oneOf(...HARNESSES)) ?? 'opencode',
-    sandbox: read.get('AGENT_SANDBOX', oneOf('auto', 'docker', 'process')) ?? 'auto',
+    sandbox: read.get('AGENT_SANDBOX', oneOf('auto', 'docker', 'kubernetes', 'process')) ?? 'auto',
     network: read.get('AGENT_NETWORK', oneOf('ask', 'internet', 'none')) ?? 'ask',
     turnTimeoutMs: read.get('AGENT_TIMEOUT', durationMs) ?? 15 * MINUTE_MS,
     backgroundTimeoutMs: read.get('BACKGROUND_TIMEOUT', durationMs) ?? HOUR_MS,

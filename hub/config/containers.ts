@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { matchesGlobs } from '../runtime/text.ts';
 import type { HarnessName } from './agents.ts';
 import { imageVariable, shippedImage, type Runtime } from './images.ts';
+import { readKubernetes, type KubernetesSettings } from './kubernetes.ts';
 import type { Environment, Reader } from './reader.ts';
 import { listOf, pathFrom, readAs, text } from './values.ts';
 
@@ -12,6 +13,7 @@ export type EngineAddress = { socketPath: string } | { host: string; port: numbe
 export interface ContainerSettings {
   /** Where an engine may be, in the order to try. */
   addresses: EngineAddress[];
+  kubernetes: KubernetesSettings;
   /** That of AGENT_HARNESS. Its image also passes files, and runs the owner's shell. */
   runtime: Runtime;
   images: Record<Runtime, string | undefined>;
@@ -53,6 +55,7 @@ export function readContainers(read: Reader, environment: Environment, harness: 
     read.problem('AGENT_IMAGE', `AGENT_HARNESS=${runtime} runs an image of your own. Name it here.`);
   return {
     addresses: readAddresses(read),
+    kubernetes: readKubernetes(read, environment),
     runtime,
     images: {
       opencode: imageOf('opencode'),

@@ -1,4 +1,4 @@
-import { delimiter, resolve } from 'node:path';
+import { delimiter } from 'node:path';
 import { z } from 'zod';
 import type { Environment, Reader } from './reader.ts';
 import { pathFrom, readAs, text } from './values.ts';
@@ -28,7 +28,7 @@ const diskBytes = readAs(
 /** It runs after the other areas, so that it knows which values are the hub's own secrets. */
 export function readKubernetes(read: Reader, environment: Environment): KubernetesSettings {
   const written = read.get('KUBECONFIG', text)?.split(delimiter).filter(Boolean) ?? [];
-  const kubeconfigs = written.map((path) => pathFrom(read.cwd).safeParse(path).data ?? resolve(read.cwd, path));
+  const kubeconfigs = (written.length > 0 ? written : ['~/.kube/config']).map((path) => pathFrom(read.cwd).parse(path));
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = 443 } = environment;
   const passed = Object.entries(environment).flatMap(([name, value]) =>
     value && !read.secrets.includes(value.trim()) ? [[name, value]] : [],
@@ -36,7 +36,7 @@ export function readKubernetes(read: Reader, environment: Environment): Kubernet
   return {
     namespace: read.get('AGENT_NAMESPACE', namespace) ?? 'hubbub-agents',
     kubeconfigs,
-    ownCluster: host && kubeconfigs.length === 0 ? { host, port: Number(port) } : undefined,
+    ownCluster: host && written.length === 0 ? { host, port: Number(port) } : undefined,
     kubectlEnv: { ...Object.fromEntries(passed), KUBECONFIG: kubeconfigs.join(delimiter) },
     diskBytes: read.get('AGENT_DISK', diskBytes) ?? 10 * 2 ** 30,
     storageClass: read.get('AGENT_STORAGE_CLASS', text),

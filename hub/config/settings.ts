@@ -137,7 +137,7 @@ export function loadSettings(source: Source = processSource()): Settings {
 }
 
 /** The problems that could lead a command to the wrong hub, folder or engine. An unreadable line may be any setting. */
-const OF_PLACES = /^(DATA_|HUB_|BACKUP_|PROMPTS_DIR|DOCKER_|AGENT_SANDBOX)|\.env\b/;
+const OF_PLACES = /^(DATA_|HUB_|BACKUP_|PROMPTS_DIR|DOCKER_|AGENT_SANDBOX|AGENT_NAMESPACE)|\.env\b/;
 
 /** For a command beside the hub, which a mistake in a model's or a channel's settings must not stop. */
 export function loadCommandSettings(): Settings {

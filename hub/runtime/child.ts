@@ -1,6 +1,7 @@
 // Child processes that cannot outlive the hub, nor leave children of their own behind.
 import { spawn, type ChildProcess } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
+import { Socket } from 'node:net';
 import { delimiter, resolve } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { Refusal } from './errors.ts';
@@ -25,9 +26,11 @@ export interface ChildOptions {
   /** The whole environment: nothing is inherited. */
   env: Record<string, string>;
   cwd?: string;
+  /** The hub's process may end without waiting for it. */
+  unref?: boolean;
 }
 
-export function startChild(command: string, args: readonly string[], options: ChildOptions): Child {
+export function startChild(command: string, args: readonly string[], { unref, ...options }: ChildOptions): Child {
   const program = findProgram(command, options.env.PATH ?? '');
   if (!program) throw new Refusal(`command not found: ${command}`);
   const child = spawn('/bin/sh', ['-c', WATCHER, 'hubbub-child', program, ...args], {
@@ -38,6 +41,7 @@ export function startChild(command: string, args: readonly string[], options: Ch
   const { stdin, stdout, stderr } = child;
   // A write to a child that has died is reported by `exited`.
   for (const stream of child.stdio) stream?.on('error', () => {});
+  if (unref) for (const handle of [child, ...child.stdio.filter((stream) => stream instanceof Socket)]) handle.unref();
   const exited = new Promise<string>((ended) => {
     child.once('error', (error) => ended(error.message));
     child.once('exit', (code, signal) => ended(signal ? `signal ${signal}` : `exit code ${code}`));

@@ -85,7 +85,7 @@ export interface Workspaces {
 }
 
 export interface Sandbox {
-  /** Whether an agent in it can safely have a shell and files. */
+  /** Whether an agent in it can safely have a shell and files. It may turn false until `prepare` has first resolved. */
   readonly hasShell: boolean;
   /** Unset where agents have no files. */
   readonly workspaces?: Workspaces;

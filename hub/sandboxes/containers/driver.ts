@@ -16,6 +16,9 @@ export interface Volume {
 export interface Plan {
   role: 'agent' | 'files' | 'shell';
   groupId: string;
+  /** It may run what an agent chose or wrote. So it must not start where its network cannot be closed. */
+  shell: boolean;
+  runtime: Runtime;
   /** As `Driver.image` gave it. */
   image: string;
   /** In place of the image's own. */
@@ -32,6 +35,10 @@ export interface Container extends Child {
 }
 
 export interface Driver {
+  /** False once `probe` has found that a container's network cannot be closed. */
+  readonly hasShell: boolean;
+  /** Finds that out, where it is in doubt. After it has resolved once, `hasShell` stays as it is. */
+  probe?(onProgress?: (text: string) => void): Promise<void>;
   /** The runtime's image as it is now, made first if need be, which may take minutes. */
   image(runtime: Runtime, onProgress?: (text: string) => void): Promise<string>;
   run(plan: Plan, signal?: AbortSignal): Promise<Container>;
@@ -45,5 +52,5 @@ export interface Driver {
   health(): Health;
   /** Whether agents could run here, asked without a hub. It builds nothing. */
   check(): Promise<Health>;
-  close(): void;
+  close(): Promise<void>;
 }

@@ -29,7 +29,6 @@ export interface ContainerDeps {
 }
 
 export class ContainerSandbox implements Sandbox {
-  readonly hasShell = true;
   readonly workspaces: ContainerWorkspaces;
   readonly #driver: Driver;
   readonly #api: Server;
@@ -39,8 +38,9 @@ export class ContainerSandbox implements Sandbox {
   static async open(driver: Driver, deps: ContainerDeps): Promise<ContainerSandbox> {
     const { settings, log } = deps;
     await driver.removeLeftovers();
-    if (settings.agents.harness !== 'lite')
-      driver.image(settings.containers.runtime).catch((error: unknown) => log.error('system', describeError(error)));
+    const report = (error: unknown): void => log.error('system', describeError(error));
+    if (settings.agents.harness !== 'lite') driver.image(settings.containers.runtime).catch(report);
+    driver.probe?.().catch(report);
     return new ContainerSandbox(driver, deps);
   }
 
@@ -51,7 +51,12 @@ export class ContainerSandbox implements Sandbox {
     this.workspaces = new ContainerWorkspaces(driver, deps.settings);
   }
 
-  prepare(runtime: Runtime, signal: AbortSignal, onProgress: (text: string) => void): Promise<string> {
+  get hasShell(): boolean {
+    return this.#driver.hasShell;
+  }
+
+  async prepare(runtime: Runtime, signal: AbortSignal, onProgress: (text: string) => void): Promise<string> {
+    if (this.#driver.probe) await unlessAborted(this.#driver.probe(onProgress), signal);
     return unlessAborted(this.#driver.image(runtime, onProgress), signal);
   }
 
@@ -67,7 +72,7 @@ export class ContainerSandbox implements Sandbox {
     };
     const image = await this.#driver.image(runtime);
     const container = await this.#driver.run(
-      { role: 'agent', groupId, image, env, volumes: volumesOf(shell), contract: files },
+      { role: 'agent', groupId, shell, runtime, image, env, volumes: volumesOf(shell), contract: files },
       signal,
     );
     const { stdin, stdout, stderr } = container;
@@ -96,8 +101,8 @@ export class ContainerSandbox implements Sandbox {
     return this.#driver.health();
   }
 
-  async close(): Promise<void> {
-    this.#driver.close();
+  close(): Promise<void> {
+    return this.#driver.close();
   }
 
   discard(): Promise<void> {

@@ -58,7 +58,7 @@ export class ContainerWorkspaces implements Workspaces {
 
   async read(groupId: string, path: string, maxBytes: number): Promise<Uint8Array> {
     const command = ['sh', '-ec', READ, 'read', inWorkspace(path), String(maxBytes + 1)];
-    const bytes = await this.run(groupId, { command, failure: `${path} cannot be read`, limitMs: TRANSFER_MS });
+    const bytes = await this.#run(groupId, false, { command, failure: `${path} cannot be read`, limitMs: TRANSFER_MS });
     if (bytes.length > maxBytes) throw tooLarge(path, maxBytes);
     return bytes;
   }
@@ -67,7 +67,7 @@ export class ContainerWorkspaces implements Workspaces {
     if (bytes.length > MAX_WRITE_BYTES) throw tooLarge(path, MAX_WRITE_BYTES);
     const command = ['sh', '-ec', WRITE, 'write', inWorkspace(path), String(bytes.length)];
     const input = Readable.from([bytes]);
-    await this.run(groupId, { command, input, failure: `${path} cannot be written`, limitMs: TRANSFER_MS });
+    await this.#run(groupId, false, { command, input, failure: `${path} cannot be written`, limitMs: TRANSFER_MS });
   }
 
   export(groupId: string): Promise<Readable | undefined> {
@@ -80,15 +80,25 @@ export class ContainerWorkspaces implements Workspaces {
 
   async import(groupId: string, tar: Readable): Promise<void> {
     const command = ['tar', '-xf', '-', '-C', WORKSPACE_FOLDER];
-    await this.run(groupId, { command, input: tar, failure: `The workspace of ${groupId} cannot be restored` });
+    await this.#run(groupId, false, { command, input: tar, failure: `The workspace of ${groupId} cannot be restored` });
   }
 
-  async run(groupId: string, wanted: WorkspaceCommand): Promise<Buffer> {
+  /** A program such as git takes orders from the workspace's files, so it counts as a shell. */
+  run(groupId: string, wanted: WorkspaceCommand): Promise<Buffer> {
+    return this.#run(groupId, true, wanted);
+  }
+
+  /** For one who opened a driver for these alone. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#driver.close();
+  }
+
+  async #run(groupId: string, shell: boolean, wanted: WorkspaceCommand): Promise<Buffer> {
     const { command, failure, input = Readable.from([]), gate, limitMs, maxBytes = Infinity, signal } = wanted;
     // The image may take minutes to build.
     const planning = this.#plan(groupId, command);
     const plan = await (signal ? unlessAborted(planning, signal) : planning);
-    const child = await this.#driver.run({ ...plan, env: gate && PROXY_ENVIRONMENT }, signal);
+    const child = await this.#driver.run({ ...plan, shell, env: gate && PROXY_ENVIRONMENT }, signal);
     const stop = (): void => void child.stop();
     const limit = limitMs === undefined ? undefined : setTimeout(stop, limitMs);
     signal?.addEventListener('abort', stop);
@@ -117,7 +127,7 @@ export class ContainerWorkspaces implements Workspaces {
     const { containers, hub } = this.#settings;
     const env = { ...forwardedTo(groupId, containers), ...PROXY_ENVIRONMENT, TZ: hub.timeZone };
     const plan = await this.#plan(groupId, ['cat']);
-    const container = await this.#driver.run({ ...plan, role: 'shell', env, volumes: volumesOf(true) });
+    const container = await this.#driver.run({ ...plan, role: 'shell', shell: true, env, volumes: volumesOf(true) });
     try {
       await openTunnel(container, { proxy: proxyServer(wanted.gate) });
       return await work(await container.exec(wanted.command, { terminal: wanted.terminal }));
@@ -127,8 +137,10 @@ export class ContainerWorkspaces implements Workspaces {
   }
 
   async #plan(groupId: string, entrypoint: string[]): Promise<Plan> {
-    const image = await this.#driver.image(this.#settings.containers.runtime);
-    return { role: 'files', groupId, image, entrypoint, volumes: [{ kind: 'workspace', path: WORKSPACE_FOLDER }] };
+    const { runtime } = this.#settings.containers;
+    const image = await this.#driver.image(runtime);
+    const volumes: Volume[] = [{ kind: 'workspace', path: WORKSPACE_FOLDER }];
+    return { role: 'files', groupId, shell: false, runtime, image, entrypoint, volumes };
   }
 }
 

@@ -15,6 +15,7 @@ import { Images } from './images.ts';
 import { describeAddress } from './probe.ts';
 
 export class DockerDriver implements Driver {
+  readonly hasShell = true;
   readonly #engine: Engine;
   readonly #images: Images;
   /** Why the engine failed when it was last asked for an image. */
@@ -100,7 +101,7 @@ export class DockerDriver implements Driver {
     }
   }
 
-  close(): void {
+  async close(): Promise<void> {
     this.#images.close();
   }
 

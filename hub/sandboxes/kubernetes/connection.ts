@@ -1,6 +1,6 @@
 // The way to the API server. In a pod that is its service account. Elsewhere one `kubectl proxy` logs in, in whatever way
 // the kubeconfig says, and serves the API on a socket that only the hub's user can open.
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { KubernetesSettings } from '../../config/kubernetes.ts';
@@ -40,7 +40,12 @@ export class Connection {
   }
 
   #startProxy(): Promise<Endpoint> {
-    const env = this.#settings.kubectlEnv;
+    const { kubectlEnv: env, kubeconfigs } = this.#settings;
+    // Without any, kubectl would try localhost:8080.
+    if (!kubeconfigs.some((path) => existsSync(path)))
+      throw new Refusal(
+        `There is no kubeconfig: KUBECONFIG names ${kubeconfigs.join(' and ')}. Set it to your cluster's.`,
+      );
     if (!findProgram('kubectl', env.PATH ?? ''))
       throw new Refusal('Outside a cluster, the hub reaches one through kubectl. Install it, and put it in PATH.');
     const folder = mkdtempSync(join(tmpdir(), 'hubbub-kube-'));
@@ -55,10 +60,11 @@ export class Connection {
     return new Promise<Endpoint>((resolve, reject) => {
       proxy.stdout.once('data', () => resolve({ socketPath }));
       void proxy.exited.then(async (how) => {
-        await new Promise(setImmediate);
         this.#endpoint = undefined;
         process.off('exit', clear);
         clear();
+        // Its last words are read in the next turn of the event loop.
+        await new Promise(setImmediate);
         reject(new Refusal(`kubectl cannot be used (${this.complaint || how}). Check KUBECONFIG.`));
       });
     }).finally(() => clearTimeout(limit));

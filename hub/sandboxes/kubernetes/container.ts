@@ -100,8 +100,7 @@ async function howItEnded(pods: Pods, { pod, memoryBytes }: Work, code: number |
     // The kubelet tells of a lack of memory only once the whole container has ended.
     for (let tries = 0; !lossOf(now) && !hasEnded(now) && tries < 20; tries++)
       now = await pause(250).then(() => pods.look(pod));
-    if (ranOutOfMemory(now))
-      return `too little memory (AGENT_MEMORY is ${Math.round(memoryBytes / 2 ** 20)}m)`;
+    if (ranOutOfMemory(now)) return `too little memory (AGENT_MEMORY is ${Math.round(memoryBytes / 2 ** 20)}m)`;
     return lossOf(now) ?? (code === KILLED ? 'signal SIGKILL' : 'the loss of its connection to the hub');
   } catch (error) {
     return `the loss of the cluster (${describeError(error)})`;

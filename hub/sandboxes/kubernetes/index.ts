@@ -67,14 +67,18 @@ export class KubernetesDriver implements Driver {
   }
 
   async run(plan: Plan, signal?: AbortSignal): Promise<Container> {
-    const probe = !plan.inert && this.#settings.agents.network !== 'internet';
+    const probe = plan.shell && this.#settings.agents.network !== 'internet';
     const start = async (): Promise<Container> => {
       const gap = probe && (await this.#gapInPolicies());
       if (gap) throw new OpenNetwork(gap);
       const patienceMs = this.#patienceMs();
       const pod = await this.#pods.start(
         { ...plan, probe },
-        { scheduleMs: patienceMs, startMs: patienceMs, signal: AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]) },
+        {
+          scheduleMs: patienceMs,
+          startMs: patienceMs,
+          signal: AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]),
+        },
       );
       const command = plan.entrypoint ?? entrypointOf(plan.runtime);
       const { memoryBytes } = this.#settings.containers;
@@ -90,7 +94,7 @@ export class KubernetesDriver implements Driver {
   async exportWorkspace(groupId: string, planning: () => Promise<Plan>): Promise<Readable | undefined> {
     if (!(await this.#pods.hasClaim(groupId))) return;
     const run = async (): Promise<Container> =>
-      this.run({ ...(await planning()), entrypoint: ['bash', '--norc', '-c', EXPORT], inert: true });
+      this.run({ ...(await planning()), entrypoint: ['bash', '--norc', '-c', EXPORT] });
     async function* archive(): AsyncGenerator<Buffer> {
       const container = await run();
       try {
@@ -98,7 +102,8 @@ export class KubernetesDriver implements Driver {
         readLines(container.stderr, 200, (line) => (complaint ||= ` (${line})`));
         yield* container.stdout;
         const how = await container.exited;
-        if (how !== 'exit code 0') throw new Refusal(`Packing the workspace of ${groupId} ended with ${how}${complaint}.`);
+        if (how !== 'exit code 0')
+          throw new Refusal(`Packing the workspace of ${groupId} ended with ${how}${complaint}.`);
       } finally {
         await container.stop();
       }

@@ -116,7 +116,10 @@ export class Manifests {
       ...this.#container(CONTAINER, KEEPER, plan),
       stdin: true,
       stdinOnce: true,
-      env: Object.keys(env).map((name) => ({ name, valueFrom: { secretKeyRef: { name: secret, key: `env.${name}` } } })),
+      env: Object.keys(env).map((name) => ({
+        name,
+        valueFrom: { secretKeyRef: { name: secret, key: `env.${name}` } },
+      })),
       volumeMounts: [
         { name: 'tmp', mountPath: '/tmp' },
         ...volumes.map(({ kind, path, readOnly }) => ({ name: 'group', subPath: kind, mountPath: path, readOnly })),

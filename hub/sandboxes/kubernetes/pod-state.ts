@@ -55,14 +55,18 @@ export function progressOf(pod: Pod): Progress {
 
 /** What the cluster or a person did to the pod, to follow "ended with". */
 export function lossOf(pod: Pod): string | undefined {
-  const disruption = pod?.status.conditions.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
+  const disruption = pod?.status.conditions.find(
+    ({ type, status }) => type === 'DisruptionTarget' && status === 'True',
+  );
   const eviction = pod?.status.reason === 'Evicted' ? pod.status : disruption;
   if (eviction) return `the eviction of its pod (${brief(eviction.message)})`;
   return !pod || pod.metadata.deletionTimestamp ? 'the deletion of its pod' : undefined;
 }
 
 export function hasEnded(pod: Pod): boolean {
-  return !pod || ['Failed', 'Succeeded'].includes(pod.status.phase) || !!pod.status.containerStatuses[0]?.state.terminated;
+  return (
+    !pod || ['Failed', 'Succeeded'].includes(pod.status.phase) || !!pod.status.containerStatuses[0]?.state.terminated
+  );
 }
 
 export function ranOutOfMemory(pod: Pod): boolean {

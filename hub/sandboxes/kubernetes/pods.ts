@@ -102,7 +102,10 @@ export class Pods {
     const path = `events?fieldSelector=involvedObject.name%3D${pod}`;
     const events = eventsSchema.parse(await this.#api.request('GET', path)).items;
     const event = events.findLast(({ type }) => type === 'Warning') ?? events.at(-1);
-    return oneLine(event?.message ?? "nothing. Look at the group's claim with kubectl describe", 300).replace(/\.$/, '');
+    return oneLine(event?.message ?? "nothing. Look at the group's claim with kubectl describe", 300).replace(
+      /\.$/,
+      '',
+    );
   }
 }
 

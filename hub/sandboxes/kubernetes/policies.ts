@@ -28,5 +28,7 @@ export function gapIn({ items }: z.infer<typeof policiesSchema>): string | undef
     if (labels.length + spec.podSelector.matchExpressions.length === 0)
       for (const direction of spec.policyTypes) closed.add(direction);
   }
-  return closed.has('Ingress') && closed.has('Egress') ? undefined : 'no NetworkPolicy closes all pods of the namespace';
+  return closed.has('Ingress') && closed.has('Egress')
+    ? undefined
+    : 'no NetworkPolicy closes all pods of the namespace';
 }

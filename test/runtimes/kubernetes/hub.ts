@@ -1,0 +1,45 @@
+// A hub beside the cluster, with the rights of deploy/'s Role and no others, and what tests look at there.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { NEVER, obey } from '../../fakes/model.ts';
+import { bash } from '../../services/docker/hub.ts';
+import { createWorld } from '../../support/start.ts';
+import { until } from '../../support/until.ts';
+import type { World } from '../../support/world.ts';
+import type { Cluster } from './cluster.ts';
+
+export const NAMESPACE = 'hubbub-agents';
+
+export async function worldBeside(cluster: Cluster, env: Record<string, string> = {}) {
+  const { machine } = cluster;
+  const world = await createWorld({ harness: 'opencode', ownProcess: true, prefix: machine.inside });
+  Object.assign(world.env, {
+    PATH: cluster.env.PATH,
+    AGENT_SANDBOX: 'kubernetes',
+    KUBECONFIG: await cluster.kubeconfigOf('hubbub', 'hubbub'),
+    AGENT_STARTUP_TIMEOUT: '3m',
+    TELEGRAM_API_ROOT: await machine.bringIn(world.telegram.url),
+    AI_PROVIDER_URL: await machine.bringIn(world.model.url),
+    ...env,
+  });
+  return world;
+}
+
+/** This hub's objects of some kinds, without those that are being deleted. */
+export async function objectsOf(cluster: Cluster, world: World, kinds: string, ...labels: string[]): Promise<any[]> {
+  const own = `hubbub.hub=${readFileSync(join(world.dataDir, 'hub-id'), 'utf8').trim()}`;
+  const { items } = JSON.parse(
+    await cluster.kubectl(`get ${kinds} -n ${NAMESPACE} -o json -l`, [own, ...labels].join()),
+  );
+  return items.filter(({ metadata }: any) => !metadata.deletionTimestamp);
+}
+
+/** The reply to a turn that runs `command`, after `interrupt` came while its first attempt waited for the model. */
+export async function interrupted(world: World, command: string, interrupt: () => Promise<unknown>) {
+  const before = world.model.requests.length;
+  world.model.script = (request) => (world.model.requests.length === before + 1 ? NEVER : obey(request));
+  world.telegram.write(bash(command));
+  await until(() => world.model.requests.length > before);
+  await interrupt();
+  return world.hear();
+}
