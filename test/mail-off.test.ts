@@ -3,12 +3,13 @@ import { expect, test } from 'vitest';
 import { PRINTING_LOADS } from './support/loads.ts';
 import { startWorld } from './support/start.ts';
 
-test('a hub without accounts loads no code for mail or calendars', async () => {
+test('a hub without accounts loads no code for mail or calendars, nor for a cluster', async () => {
   const world = await startWorld({ ownProcess: true, env: { NODE_OPTIONS: PRINTING_LOADS } });
   await world.say('Hello');
   expect(world.output).toMatch(/^loads .*\/servers\/memory\//m);
   expect(world.output.match(/^loads .*\/((servers|hub)\/mail|imapflow|nodemailer|mailparser)\/.*/gm)).toBeNull();
   expect(world.output.match(/^loads .*\/(servers\/calendar|ical\.js|rrule-temporal|fast-xml-parser)\/.*/gm)).toBeNull();
+  expect(world.output.match(/^loads .*\/(sandboxes\/kubernetes|node_modules\/ws)\/.*/gm)).toBeNull();
 });
 
 test("mail and calendar together add under 1 kB to a greeting's request", async () => {

@@ -29,9 +29,15 @@ export interface Plan {
   contract?: Record<string, string>;
 }
 
+export interface ExecOptions {
+  terminal?: boolean;
+  /** Its output is data: if any of it is lost on the way, it must not seem to have succeeded. */
+  whole?: boolean;
+}
+
 /** Its input ends when the hub does. Once it has ended it is removed. */
 export interface Container extends Child {
-  exec(command: string[], options?: { terminal: boolean }): Promise<Exec>;
+  exec(command: string[], options?: ExecOptions): Promise<Exec>;
 }
 
 export interface Driver {

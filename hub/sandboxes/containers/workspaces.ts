@@ -130,7 +130,7 @@ export class ContainerWorkspaces implements Workspaces {
     const container = await this.#driver.run({ ...plan, role: 'shell', shell: true, env, volumes: volumesOf(true) });
     try {
       await openTunnel(container, { proxy: proxyServer(wanted.gate) });
-      return await work(await container.exec(wanted.command, { terminal: wanted.terminal }));
+      return await work(await container.exec(wanted.command, { terminal: wanted.terminal, whole: true }));
     } finally {
       await container.stop();
     }

@@ -1,46 +1,47 @@
 // A running pod as a container of the hub's: one program is its work, and when that ends the pod is removed.
 import { setTimeout as pause } from 'node:timers/promises';
 import { describeError } from '../../runtime/errors.ts';
-import type { Container } from '../containers/driver.ts';
+import type { Container, ExecOptions } from '../containers/driver.ts';
 import type { Api } from './api.ts';
 import { CONTAINER } from './manifests.ts';
 import { hasEnded, lossOf, ranOutOfMemory } from './pod-state.ts';
 import type { Pods } from './pods.ts';
-import { sealed, streamsOf, type Streams } from './streams.ts';
+import { newSeal, sealed } from './seal.ts';
+import { streamsOf, type Streams } from './streams.ts';
 
 /** A node that is lost closes no connection, so the pod is looked at this often. */
 const WATCH_MS = 20_000;
 const STOP_MS = 3000;
 const KILLED = 137;
 
-export interface Work {
+export interface Work extends ExecOptions {
   pod: string;
   command: string[];
-  /** Its output is data, which must be whole. */
-  seal: boolean;
   memoryBytes: number;
 }
 
 export async function runInPod(api: Api, pods: Pods, work: Work): Promise<Container> {
   const { pod } = work;
   const open = new Set<Streams>();
-  const connect = async (verb: string, query: string[][]): Promise<Streams> => {
+  const connect = async (verb: string, query: [string, string][], seal?: string): Promise<Streams> => {
     const search = new URLSearchParams([['container', CONTAINER], ['stdin', 'true'], ['stdout', 'true'], ...query]);
-    const streams = await api.stream(`pods/${pod}/${verb}?${search.toString()}`, streamsOf);
+    const streams = await api.stream(`pods/${pod}/${verb}?${search.toString()}`, (socket) => streamsOf(socket, seal));
     open.add(streams);
     void streams.ended.then(() => open.delete(streams));
     return streams;
   };
-  const exec = (command: string[], terminal = false): Promise<Streams> =>
-    connect('exec', [[terminal ? 'tty' : 'stderr', 'true'], ...command.map((word) => ['command', word])]);
+  const exec = (command: string[], { terminal, whole }: ExecOptions = {}): Promise<Streams> => {
+    const seal = whole && !terminal ? newSeal() : undefined;
+    const words = (seal ? sealed(command, seal) : command).map((word): [string, string] => ['command', word]);
+    return connect('exec', [[terminal ? 'tty' : 'stderr', 'true'], ...words], seal);
+  };
   const cut = (): void => open.forEach((streams) => streams.cut());
 
-  const seal = work.seal ? sealed(work.command) : undefined;
   let keeper: Streams, main: Streams;
   try {
     keeper = await connect('attach', []);
     keeper.stdin.write('\n');
-    main = await exec(seal?.command ?? work.command);
+    main = await exec(work.command, work);
   } catch (error) {
     const loss = await pods.look(pod).then(lossOf, () => undefined);
     cut();
@@ -58,14 +59,9 @@ export async function runInPod(api: Api, pods: Pods, work: Work): Promise<Contai
   const watch = (): Promise<void> => pods.look(pod).then((now) => (lossOf(now) ? cut() : undefined));
   const watching = setInterval(() => void watch().catch(() => {}), WATCH_MS).unref();
 
-  // With a seal, the end of the connection says nothing: only the seal does.
-  const unsealed = Promise.withResolvers<undefined>();
-  seal?.unseal.on('finish', () => unsealed.resolve(undefined)).on('close', () => unsealed.resolve(undefined));
-  const stdout = seal ? main.stdout.pipe(seal.unseal) : main.stdout;
-  const exited = (seal ? Promise.race([seal.exitCode, unsealed.promise]) : main.ended).then(async (code) => {
+  const exited = main.ended.then(async (code) => {
     clearInterval(watching);
     release();
-    await main.ended;
     const how = await howItEnded(pods, work, code);
     cut();
     await pods.remove(pod);
@@ -75,18 +71,15 @@ export async function runInPod(api: Api, pods: Pods, work: Work): Promise<Contai
   return {
     pid: undefined,
     stdin: main.stdin,
-    stdout,
+    stdout: main.stdout,
     stderr: main.stderr,
     exited,
     async stop() {
       release();
-      // Output that nobody reads must not hold the end up.
-      await main.ended;
-      unsealed.resolve(undefined);
       await exited;
     },
     async exec(command, options) {
-      const streams = await exec(command, options?.terminal);
+      const streams = await exec(command, options);
       return { ...streams, exitCode: streams.ended.then((code) => code ?? 1) };
     },
   };

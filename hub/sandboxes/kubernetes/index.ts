@@ -1,9 +1,6 @@
 // Containers as pods of one namespace. All passes through the API server, so the hub may be outside the cluster.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { z } from 'zod';
-import { START_PROGRAM, WORKSPACE_FOLDER } from '../../../agent/contract.ts';
+import { WORKSPACE_FOLDER } from '../../../agent/contract.ts';
 import { imageVariable, type Runtime } from '../../config/images.ts';
 import type { Settings } from '../../config/settings.ts';
 import { MINUTE_MS } from '../../runtime/clock.ts';
@@ -11,11 +8,11 @@ import { describeError, Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
 import { readLines } from '../../runtime/lines.ts';
 import type { Log } from '../../runtime/log.ts';
-import { PACKAGE_ROOT } from '../../runtime/package.ts';
 import type { Container, Driver, Plan } from '../containers/driver.ts';
 import { hubIdOf } from '../containers/hub-id.ts';
 import { Api, unlessStatus } from './api.ts';
 import { runInPod } from './container.ts';
+import { entrypointOf } from './entrypoint.ts';
 import { Manifests } from './manifests.ts';
 import { OpenNetwork, Pods } from './pods.ts';
 import { gapIn, policiesSchema } from './policies.ts';
@@ -82,7 +79,7 @@ export class KubernetesDriver implements Driver {
       );
       const command = plan.entrypoint ?? entrypointOf(plan.runtime);
       const { memoryBytes } = this.#settings.containers;
-      return runInPod(this.#api, this.#pods, { pod, command, seal: plan.role === 'files', memoryBytes });
+      return runInPod(this.#api, this.#pods, { pod, command, whole: plan.role === 'files', memoryBytes });
     };
     const started = start().catch((error: unknown) => {
       if (!(error instanceof OpenNetwork)) throw error;
@@ -189,11 +186,4 @@ export class KubernetesDriver implements Driver {
       this.#starting.delete(start);
     }
   }
-}
-
-/** A cluster does not tell what an image's entry point is. That of a shipped runtime is in its Dockerfile. */
-export function entrypointOf(runtime: Runtime): string[] {
-  if (runtime === 'acp') return [START_PROGRAM];
-  const dockerfile = readFileSync(join(PACKAGE_ROOT, 'agent', runtime, 'Dockerfile'), 'utf8');
-  return z.array(z.string()).parse(JSON.parse(/^ENTRYPOINT (.*)/m.exec(dockerfile)?.[1] ?? ''));
 }

@@ -1,10 +1,10 @@
 // A program's stdio over one WebSocket. The first byte of each message names its channel.
-import { randomBytes } from 'node:crypto';
-import { PassThrough, Transform, Writable } from 'node:stream';
+import { PassThrough, Writable } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { z } from 'zod';
 import { parseJson } from '../../runtime/text.ts';
 import type { Exec, Stdio } from '../sandbox.ts';
+import { Unsealer } from './seal.ts';
 
 const [STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE] = [0, 1, 2, 3, 4, 255];
 const MESSAGE_BYTES = 2 ** 16;
@@ -22,7 +22,8 @@ export interface Streams extends Stdio, Pick<Exec, 'resize'> {
   cut(): void;
 }
 
-export function streamsOf(socket: WebSocket): Streams {
+/** With a `seal`, only that shows that the program has succeeded. */
+export function streamsOf(socket: WebSocket, seal?: string): Streams {
   const [stdout, stderr] = [new PassThrough(), new PassThrough()];
   const ended = Promise.withResolvers<number | undefined>();
   const pinging = setInterval(() => socket.ping(), PING_MS).unref();
@@ -33,14 +34,18 @@ export function streamsOf(socket: WebSocket): Streams {
 
   const flow = (): void => (stdout.writableNeedDrain || stderr.writableNeedDrain ? socket.pause() : socket.resume());
   for (const output of [stdout, stderr]) output.on('drain', flow).on('close', flow);
+  const [out, err] = seal ? [new Unsealer(seal), new Unsealer(seal)] : [];
   let exitCode: number | undefined;
   socket.on('message', (message: Buffer) => {
     const [channel, bytes] = [message[0], message.subarray(1)];
     if (bytes.length === 0) return;
-    if (channel === STDOUT) stdout.write(bytes);
-    if (channel === STDERR) stderr.write(bytes);
+    if (channel === STDOUT) stdout.write(out?.take(bytes) ?? bytes);
+    if (channel === STDERR) stderr.write(err?.take(bytes) ?? bytes);
     if (channel === STATUS) exitCode = exitCodeIn(String(bytes));
-    flow();
+    if (seal && exitCode === 0) exitCode = undefined;
+    if (out?.exitCode === undefined || err?.exitCode === undefined) return flow();
+    exitCode = out.exitCode;
+    cut();
   });
   socket.on('close', () => {
     clearInterval(pinging);
@@ -66,35 +71,4 @@ function exitCodeIn(message: string): number | undefined {
   const { status, details } = statusSchema.safeParse(parseJson(message)).data ?? {};
   const code = details?.causes.find(({ reason }) => reason === 'ExitCode')?.message;
   return status === 'Success' ? 0 : code === undefined ? undefined : Number(code);
-}
-
-export interface Sealed {
-  command: string[];
-  /** Takes the command's output, and gives it without the seal. */
-  unseal: Transform;
-  /** Resolves once all of the output has come. Otherwise it never does. */
-  exitCode: Promise<number>;
-}
-
-/**
- * A cluster can drop the end of the output of a program that has ended, and still report success. So a command whose
- * output is data ends it with a seal and its exit code, and then waits to be stopped.
- */
-export function sealed(command: string[]): Sealed {
-  const seal = randomBytes(16).toString('hex');
-  const length = seal.length + 3;
-  const exitCode = Promise.withResolvers<number>();
-  let held = Buffer.alloc(0);
-  const unseal = new Transform({
-    transform(chunk: Buffer, _, done) {
-      const all = Buffer.concat([held, chunk]);
-      held = all.subarray(-length);
-      if (all.length > length) this.push(all.subarray(0, -length));
-      if (held.length === length && held.toString('latin1').startsWith(seal))
-        exitCode.resolve(Number(held.subarray(seal.length)));
-      done();
-    },
-  });
-  const script = `"$@"; printf '%s%03d' "$0" $?; exec sleep infinity`;
-  return { command: ['bash', '--norc', '-c', script, seal, ...command], unseal, exitCode: exitCode.promise };
 }
