@@ -119,7 +119,7 @@ async function exportWorkspaces(
   if (settings.agents.sandbox === 'process' || !existsSync(join(settings.hub.dataDir, ID_FILE))) return [];
   const members: Member[] = [];
   try {
-    await using workspaces = await openWorkspaces(settings);
+    const workspaces = await openWorkspaces(settings);
     for (const id of groupIds) {
       const tar = await workspaces.export(id);
       if (!tar) continue;

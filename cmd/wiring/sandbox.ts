@@ -41,7 +41,7 @@ export async function openSandbox(deps: ContainerDeps & { url: string }): Promis
 }
 
 /** For a command that works with or without a running hub. Progress goes to standard error. */
-export async function openWorkspaces(settings: Settings): Promise<Workspaces & AsyncDisposable> {
+export async function openWorkspaces(settings: Settings): Promise<Workspaces> {
   const driver = await openDriver(settings, createLog(settings.hub.log, settings.secrets, process.stderr));
   return new (await import('../../hub/sandboxes/containers/workspaces.ts')).ContainerWorkspaces(driver, settings);
 }

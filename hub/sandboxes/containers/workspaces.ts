@@ -88,11 +88,6 @@ export class ContainerWorkspaces implements Workspaces {
     return this.#run(groupId, true, wanted);
   }
 
-  /** For one who opened a driver for these alone. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.#driver.close();
-  }
-
   async #run(groupId: string, shell: boolean, wanted: WorkspaceCommand): Promise<Buffer> {
     const { command, failure, input = Readable.from([]), gate, limitMs, maxBytes = Infinity, signal } = wanted;
     // The image may take minutes to build.

@@ -68,7 +68,7 @@ describe('where policies are enforced', () => {
     const site = await cluster.machine.bringIn(world.model.url, NODE_ADDRESS);
     world.env.WEB_ALLOWED_HOSTS = new URL(site).host;
     await world.start();
-    await world.say(calling('memory_write', { uri: 'memory://user/car.md', text: 'The car is green.' }));
+    await world.say(calling('memory_write', { uri: 'memory://user/car.md', content: 'The car is green.' }));
     expect((await world.cli(['call', 'memory_search', '{"query":"car"}'])).stdout).toContain('The car is green.');
     const skill = { name: 'skills_write', arguments: { name: 'tea', description: 'Brew.', text: 'Boil water.' } };
     expect(await world.say(calling('catalog_call', skill))).toMatch(/^Approval #/);

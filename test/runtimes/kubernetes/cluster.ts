@@ -2,7 +2,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, openSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { engineFiles } from '../../services/docker/downloads.ts';
 import { PrivateEngine } from '../../services/docker/engine.ts';
@@ -24,9 +24,11 @@ export class Cluster {
     await this.machine.createNamespace();
     const [programs, engine, node] = await Promise.all([kubernetesPrograms(), engineFiles(), nodeFiles()]);
     const libraries = `usr/lib/${(await run('uname', ['-m'])).trim()}-linux-gnu`;
+    for (const name of ['iptables-save', 'iptables-restore'])
+      symlinkSync(join(engine, 'usr/sbin/xtables-nft-multi'), join(this.folder, name));
     const token = randomUUID();
     this.env = {
-      PATH: `${programs}:${engine}/usr/sbin:${engine}/usr/bin:${node}/sbin:${node}/usr/sbin:${process.env.PATH}:/usr/sbin`,
+      PATH: `${this.folder}:${programs}:${engine}/usr/sbin:${engine}/usr/bin:${node}/sbin:${node}/usr/sbin:${process.env.PATH}:/usr/sbin`,
       LD_LIBRARY_PATH: `${engine}/${libraries}:${node}/${libraries}`,
       XTABLES_LIBDIR: join(engine, libraries, 'xtables'),
       HOME: this.folder,
@@ -90,7 +92,7 @@ export class Cluster {
     const only = ['--run-firewall=true', '--run-router=false', '--run-service-proxy=false', '--enable-cni=false'];
     const where = [`--kubeconfig=${this.env.KUBECONFIG}`, '--hostname-override=node'];
     this.background('kube-router', await kubeRouter(), ...only, ...where, '--service-cluster-ip-range=10.96.0.0/24');
-    await until(async () => (await this.run('iptables', '-S')).includes('KUBE-NWPLCY'), 'kube-router');
+    await until(async () => (await this.run('iptables', '-S')).includes('-m mark --mark 0x20000'), 'kube-router');
   }
 
   async close() {
