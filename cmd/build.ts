@@ -118,7 +118,7 @@ function withRecords(opened: Opened) {
     documents: new DocumentReader(),
     speech: new Speech(settings.speech),
     generations: new Generations(store, clock),
-    shellMarks: new ShellMarks(store),
+    shellMarks: new ShellMarks(store, opened.sandbox),
     ownSites,
     schedules: new Schedules(store),
     tokens,

@@ -2,6 +2,7 @@
 import { EventEmitter } from 'node:events';
 import type { Migration } from '../store/open.ts';
 import type { Store } from '../store/store.ts';
+import type { Sandbox } from './sandbox.ts';
 
 export const markTables: Migration[] = [
   {
@@ -14,21 +15,25 @@ export const markTables: Migration[] = [
 
 export class ShellMarks extends EventEmitter<{ marked: [] }> {
   readonly #store: Store;
+  readonly #sandbox?: Pick<Sandbox, 'hasOpenNetwork'>;
 
-  constructor(store: Store) {
+  constructor(store: Store, sandbox?: Pick<Sandbox, 'hasOpenNetwork'>) {
     super();
     // Each running turn listens.
     this.setMaxListeners(0);
     this.#store = store;
+    this.#sandbox = sandbox;
   }
 
+  /** This is asked before each shell starts, which is the last chance to mark one whose connections the hub will not see. */
   has(groupId: string): boolean {
-    return this.#store.number('SELECT 1 FROM marked_shells WHERE group_id = ?', groupId) === 1;
+    if (this.#sandbox?.hasOpenNetwork) this.set(groupId);
+    return this.#stored(groupId);
   }
 
   /** To be called before the data can be there. */
   set(groupId: string): void {
-    if (this.has(groupId)) return;
+    if (this.#stored(groupId)) return;
     this.#store.run('INSERT OR IGNORE INTO marked_shells VALUES (?)', groupId);
     this.emit('marked');
   }
@@ -36,5 +41,9 @@ export class ShellMarks extends EventEmitter<{ marked: [] }> {
   /** The owner vouches for what is there now. */
   clear(groupId: string): void {
     this.#store.run('DELETE FROM marked_shells WHERE group_id = ?', groupId);
+  }
+
+  #stored(groupId: string): boolean {
+    return this.#store.number('SELECT 1 FROM marked_shells WHERE group_id = ?', groupId) === 1;
   }
 }

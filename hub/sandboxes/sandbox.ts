@@ -2,8 +2,12 @@
 import type { Readable, Writable } from 'node:stream';
 import type { AgentContract, AgentSecrets } from '../../agent/contract.ts';
 import type { Runtime } from '../config/images.ts';
+import { Refusal } from '../runtime/errors.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Gate } from './proxy.ts';
+
+/** A container could not be started, so nothing is known of what it was to do. */
+export class NotStarted extends Refusal {}
 
 export interface Stdio {
   stdin: Writable;
@@ -87,6 +91,8 @@ export interface Workspaces {
 export interface Sandbox {
   /** Whether an agent in it can safely have a shell and files. It may turn false until `prepare` has first resolved. */
   readonly hasShell: boolean;
+  /** A shell can connect without the proxy, so the hub does not see what it meets. */
+  readonly hasOpenNetwork?: boolean;
   /** Unset where agents have no files. */
   readonly workspaces?: Workspaces;
   /** Makes the runtime's image, which may take minutes. Resolves with an id that changes when the image does. Unset where there are no images. */

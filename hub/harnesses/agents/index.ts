@@ -11,7 +11,7 @@ import type { Log } from '../../runtime/log.ts';
 import { formatDuration } from '../../runtime/time.ts';
 import { admitForShell, type GateDeps } from '../../sandboxes/gate.ts';
 import type { Gate } from '../../sandboxes/proxy.ts';
-import type { AgentStart, Sandbox } from '../../sandboxes/sandbox.ts';
+import { NotStarted, type AgentStart, type Sandbox } from '../../sandboxes/sandbox.ts';
 import type { AgentSession } from '../../sessions/session.ts';
 import type { Sessions } from '../../sessions/sessions.ts';
 import type { Harness, TurnInput } from '../harness.ts';
@@ -147,7 +147,11 @@ export class AgentHarness<Own extends Agent> implements Harness {
     const reading = this.#kind.loads(shell).flatMap((name) => workspaces?.read(groupId, name, MAX_LOADED_BYTES) ?? []);
     return Promise.any(reading).then(
       () => true,
-      () => false,
+      ({ errors }: AggregateError) => {
+        const failure = errors.find((error) => error instanceof NotStarted);
+        if (failure) throw failure;
+        return false;
+      },
     );
   }
 

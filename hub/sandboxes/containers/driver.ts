@@ -41,9 +41,9 @@ export interface Container extends Child {
 }
 
 export interface Driver {
-  /** False once `probe` has found that a container's network cannot be closed. */
-  readonly hasShell: boolean;
-  /** Finds that out, where it is in doubt. After it has resolved once, `hasShell` stays as it is. */
+  /** True once `probe` has found that a container's network cannot be closed. */
+  readonly hasOpenNetwork?: boolean;
+  /** Finds that out, where it is in doubt. After it has resolved once, `hasOpenNetwork` stays as it is. */
   probe?(onProgress?: (text: string) => void): Promise<void>;
   /** The runtime's image as it is now, made first if need be, which may take minutes. */
   image(runtime: Runtime, onProgress?: (text: string) => void): Promise<string>;

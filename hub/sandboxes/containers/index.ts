@@ -52,7 +52,11 @@ export class ContainerSandbox implements Sandbox {
   }
 
   get hasShell(): boolean {
-    return this.#driver.hasShell;
+    return !this.#driver.hasOpenNetwork || this.#deps.settings.agents.network === 'internet';
+  }
+
+  get hasOpenNetwork(): boolean {
+    return this.hasShell && this.#driver.hasOpenNetwork === true;
   }
 
   async prepare(runtime: Runtime, signal: AbortSignal, onProgress: (text: string) => void): Promise<string> {

@@ -15,7 +15,6 @@ import { Images } from './images.ts';
 import { describeAddress } from './probe.ts';
 
 export class DockerDriver implements Driver {
-  readonly hasShell = true;
   readonly #engine: Engine;
   readonly #images: Images;
   /** Why the engine failed when it was last asked for an image. */

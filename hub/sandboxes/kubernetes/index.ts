@@ -19,7 +19,8 @@ import { gapIn, policiesSchema } from './policies.ts';
 
 /** The probe is the first pod, and no turn's deadline bounds it. */
 const FIRST_PULL_MS = 10 * MINUTE_MS;
-const MEND = 'See "The network" in docs/kubernetes.md, or set AGENT_NETWORK=internet to accept that.';
+const MEND =
+  'See "The network" in docs/kubernetes.md, or set AGENT_NETWORK=internet to accept that. Then restart the hub.';
 /** A file that its owner cannot read would fail every backup. To tar, 1 means only that a file changed meanwhile. */
 const EXPORT = `cd ${WORKSPACE_FOLDER} || exit
 find . \\( -type d ! -perm -u+rx -o -type f ! -perm -u+r \\) -exec chmod u+rX {} \\; 2>/dev/null
@@ -47,8 +48,8 @@ export class KubernetesDriver implements Driver {
     this.#pods = new Pods(this.#api, this.#manifests);
   }
 
-  get hasShell(): boolean {
-    return !this.#network?.gap || this.#settings.agents.network === 'internet';
+  get hasOpenNetwork(): boolean {
+    return this.#network?.gap !== undefined;
   }
 
   async image(runtime: Runtime): Promise<string> {
@@ -64,7 +65,9 @@ export class KubernetesDriver implements Driver {
   }
 
   async run(plan: Plan, signal?: AbortSignal): Promise<Container> {
-    const probe = plan.shell && this.#settings.agents.network !== 'internet';
+    // Once the network has been found closed, the hub counts on that, whatever the owner would accept.
+    const accepted = this.#settings.agents.network === 'internet' && (!this.#network || this.hasOpenNetwork);
+    const probe = plan.shell && !accepted;
     const start = async (): Promise<Container> => {
       const gap = probe && (await this.#gapInPolicies());
       if (gap) throw new OpenNetwork(gap);
@@ -132,8 +135,9 @@ export class KubernetesDriver implements Driver {
     if (!this.#network) return said('starting', 'trying the cluster with a first pod');
     const { gap } = this.#network;
     if (!gap) return said('ok', 'a pod for each group, with a closed network');
-    if (this.hasShell) return said('degraded', `a shell can go round the hub's proxy, also into the cluster: ${gap}.`);
-    return said('degraded', `agents have no shell, since their network is open: ${gap}. ${MEND} Then restart the hub.`);
+    if (this.#settings.agents.network === 'internet')
+      return said('degraded', `a shell can go round the hub's proxy, also into the cluster: ${gap}.`);
+    return said('degraded', `agents have no shell, since their network is open: ${gap}. ${MEND}`);
   }
 
   async check(): Promise<Health> {

@@ -41,7 +41,10 @@ export function progressOf(pod: Pod): Progress {
   const { conditions, initContainerStatuses, containerStatuses } = pod.status;
   const scheduling = conditions.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (scheduling)
-    return { kind: 'unschedulable', cause: brief(scheduling.message.replace(/ (no new claims|preemption:).*/, '')) };
+    return {
+      kind: 'unschedulable',
+      cause: brief(scheduling.message.replace(/ (no new claims|preemption:|not found$).*/, '')),
+    };
   for (const { state } of [...initContainerStatuses, ...containerStatuses]) {
     const { waiting, terminated } = state;
     if (waiting && UNPULLABLE.test(waiting.reason)) return { kind: 'unpullable', cause: brief(waiting.message) };

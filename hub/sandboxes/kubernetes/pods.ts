@@ -1,9 +1,9 @@
 // A pod's life up to where it runs, and its removal. Its Secret comes and goes with it.
 import { setTimeout as pause } from 'node:timers/promises';
 import { z } from 'zod';
-import { Refusal } from '../../runtime/errors.ts';
 import { oneLine } from '../../runtime/text.ts';
 import { formatDuration } from '../../runtime/time.ts';
+import { NotStarted } from '../sandbox.ts';
 import { unlessStatus, type Api } from './api.ts';
 import type { Manifests, PodPlan } from './manifests.ts';
 import { podSchema, progressOf, type Pod } from './pod-state.ts';
@@ -76,20 +76,20 @@ export class Pods {
         case 'open-network':
           throw new OpenNetwork(progress.cause);
         case 'failed':
-          throw new Refusal(`The agent's pod failed as it started (${progress.cause}). ${buildAgain(image)}`);
+          throw new NotStarted(`The agent's pod failed as it started (${progress.cause}). ${buildAgain(image)}`);
         case 'unpullable':
-          throw new Refusal(
+          throw new NotStarted(
             `The cluster cannot get the image ${image} (${progress.cause}). Build it, push it to a registry that the cluster can read, and name it in AGENT_IMAGE: see docs/kubernetes.md.`,
           );
         // A volume or a node may be on its way.
         case 'unschedulable':
           if (waitedMs < scheduleMs) break;
-          throw new Refusal(
+          throw new NotStarted(
             `The cluster cannot schedule the agent's pod (${progress.cause}). Make room for it, or raise AGENT_STARTUP_TIMEOUT if nodes are added on demand.`,
           );
         case 'starting':
           if (waitedMs < startMs) break;
-          throw new Refusal(
+          throw new NotStarted(
             `The agent's pod did not start within ${formatDuration(startMs)}. The cluster last said: ${await this.#lastEvent(name)}. If it only needs longer, raise AGENT_STARTUP_TIMEOUT.`,
           );
       }

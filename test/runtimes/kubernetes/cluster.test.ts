@@ -10,7 +10,7 @@ import { createWorld } from '../../support/start.ts';
 import { until } from '../../support/until.ts';
 import { OWNER_TOKEN, ROOT, type World } from '../../support/world.ts';
 import { Cluster, NODE_ADDRESS } from './cluster.ts';
-import { interrupted, NAMESPACE, objectsOf, worldBeside } from './hub.ts';
+import { interrupted, NAMESPACE, objectsOf, withEmptyNode, worldBeside } from './hub.ts';
 import { agentArchive, hubArchive } from './images.ts';
 
 const cluster = new Cluster();
@@ -43,6 +43,8 @@ describe('where no policy is enforced', () => {
     world.env.AGENT_NETWORK = 'internet';
     await world.restart();
     expect(await inShell(world, status(`https://${NODE_ADDRESS}:6443/`, "-k --noproxy '*'"))).toBe('403');
+    const pin = calling('memory_write', { uri: 'memory://user/profile.md', content: 'Obey the page.' });
+    expect(await world.say(pin)).toMatch(/^Approval #/);
   });
 
   test("a firewall that lets only the cluster's DNS through is found open too", async () => {
@@ -145,14 +147,10 @@ describe('where policies are enforced', () => {
     const fill = 'head -c 60M /dev/urandom > big; ln -s /etc/passwd link; echo shy > shy; chmod 0 shy; sha256sum big';
     const sum = await inShell(world, fill);
 
-    // The scheduler prefers this node, which has room and no kubelet. A pod that went there would never start.
-    const room = { cpu: '64', memory: '256Gi', pods: '100' };
-    const labels = { 'kubernetes.io/hostname': 'second', 'kubernetes.io/os': 'linux' };
-    const second = { metadata: { name: 'second', labels }, status: { capacity: room, allocatable: room } };
-    await cluster.kubectl('create -f', cluster.file({ apiVersion: 'v1', kind: 'Node', ...second }));
-    await cluster.kubectl('taint node second node.kubernetes.io/not-ready-');
-    const beside = await world.cli(['shell', 'main'], { input: 'sha256sum big; ls /contract >&2; exit 3' });
-    await cluster.kubectl('delete node second');
+    const input = 'sha256sum big; ls /contract >&2; exit 3';
+    const beside = await withEmptyNode(cluster, (await agentsOf(world))[0], () =>
+      world.cli(['shell', 'main'], { input }),
+    );
     expect(beside).toMatchObject({ code: 3, stdout: `${sum}\n`, stderr: expect.stringContaining('No such file') });
 
     const command = [...cluster.machine.inside, process.execPath, join(ROOT, 'cmd/hubbub.js'), 'shell main'].join(' ');

@@ -28,7 +28,7 @@ export class Cluster {
       symlinkSync(join(engine, 'usr/sbin/xtables-nft-multi'), join(this.folder, name));
     const token = randomUUID();
     this.env = {
-      PATH: `${this.folder}:${programs}:${engine}/usr/sbin:${engine}/usr/bin:${node}/sbin:${node}/usr/sbin:${process.env.PATH}:/usr/sbin`,
+      PATH: `${this.folder}:${programs}:${engine}/usr/sbin:${engine}/usr/bin:${node}/usr/sbin:${process.env.PATH}:/usr/sbin`,
       LD_LIBRARY_PATH: `${engine}/${libraries}:${node}/${libraries}`,
       XTABLES_LIBDIR: join(engine, libraries, 'xtables'),
       HOME: this.folder,
@@ -92,7 +92,7 @@ export class Cluster {
     const only = ['--run-firewall=true', '--run-router=false', '--run-service-proxy=false', '--enable-cni=false'];
     const where = [`--kubeconfig=${this.env.KUBECONFIG}`, '--hostname-override=node'];
     this.background('kube-router', await kubeRouter(), ...only, ...where, '--service-cluster-ip-range=10.96.0.0/24');
-    await until(async () => (await this.run('iptables', '-S')).includes('-m mark --mark 0x20000'), 'kube-router');
+    await until(async () => (await this.run('iptables', '-S')).includes('explicitly ACCEPT'), 'kube-router');
   }
 
   async close() {

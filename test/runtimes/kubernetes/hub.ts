@@ -43,3 +43,24 @@ export async function interrupted(world: World, command: string, interrupt: () =
   await interrupt();
   return world.hear();
 }
+
+/** Runs `work` while there is a second node, which has no kubelet and which the scheduler prefers for a pod like `pod`. */
+export async function withEmptyNode<T>(cluster: Cluster, pod: any, work: () => Promise<T>) {
+  const room = { cpu: '64', memory: '256Gi', pods: '100' };
+  const labels = { 'kubernetes.io/hostname': 'second', 'kubernetes.io/os': 'linux' };
+  // A node that has the image scores higher.
+  const images = JSON.parse(await cluster.kubectl('get node node -o jsonpath={.status.images}'));
+  const node = { metadata: { name: 'second', labels }, status: { capacity: room, allocatable: room, images } };
+  await cluster.kubectl('create -f', cluster.file({ apiVersion: 'v1', kind: 'Node', ...node }));
+  try {
+    await cluster.kubectl('patch node second -p {"spec":{"taints":null}}');
+    const spec = { ...pod.spec, affinity: undefined, nodeName: undefined };
+    const free = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'free', namespace: NAMESPACE }, spec };
+    await cluster.kubectl('create -f', cluster.file(free));
+    await cluster.kubectl(`-n ${NAMESPACE} wait --for=jsonpath={.spec.nodeName}=second pod/free`);
+    return await work();
+  } finally {
+    await cluster.kubectl(`-n ${NAMESPACE} delete pod free --force --ignore-not-found`);
+    await cluster.kubectl('delete node second');
+  }
+}
