@@ -24,10 +24,10 @@ export class ApiRefusal extends Refusal {
   }
 }
 
-/** A handler that takes this answer for "nothing", and throws any other failure on. */
-export function unlessStatus(status: number): (error: unknown) => undefined {
+/** A handler that takes these answers for "nothing", and throws any other failure on. */
+export function unlessStatus(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
-    if (!(error instanceof ApiRefusal && error.status === status)) throw error;
+    if (!(error instanceof ApiRefusal && statuses.includes(error.status))) throw error;
   };
 }
 

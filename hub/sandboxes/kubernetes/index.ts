@@ -10,7 +10,8 @@ import { readLines } from '../../runtime/lines.ts';
 import type { Log } from '../../runtime/log.ts';
 import type { Container, Driver, Plan } from '../containers/driver.ts';
 import { hubIdOf } from '../containers/hub-id.ts';
-import { Api, unlessStatus } from './api.ts';
+import { Api } from './api.ts';
+import { Claims } from './claims.ts';
 import { runInPod } from './container.ts';
 import { entrypointOf } from './entrypoint.ts';
 import { Manifests } from './manifests.ts';
@@ -31,6 +32,7 @@ export class KubernetesDriver implements Driver {
   readonly #log: Log;
   readonly #api: Api;
   readonly #manifests: Manifests;
+  readonly #claims: Claims;
   readonly #pods: Pods;
   readonly #closing = new AbortController();
   readonly #starting = new Set<Promise<unknown>>();
@@ -45,6 +47,7 @@ export class KubernetesDriver implements Driver {
     this.#log = log;
     this.#api = new Api(settings.containers.kubernetes);
     this.#manifests = new Manifests(hubIdOf(settings.hub.dataDir), settings.containers);
+    this.#claims = new Claims(this.#api, this.#manifests);
     this.#pods = new Pods(this.#api, this.#manifests);
   }
 
@@ -72,14 +75,10 @@ export class KubernetesDriver implements Driver {
       const gap = probe && (await this.#gapInPolicies());
       if (gap) throw new OpenNetwork(gap);
       const patienceMs = this.#patienceMs();
-      const pod = await this.#pods.start(
-        { ...plan, probe },
-        {
-          scheduleMs: patienceMs,
-          startMs: patienceMs,
-          signal: AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]),
-        },
-      );
+      const stopped = AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]);
+      await this.#claims.ensure(plan.groupId, AbortSignal.any([stopped, AbortSignal.timeout(patienceMs)]));
+      const patience = { scheduleMs: patienceMs, startMs: patienceMs, signal: stopped };
+      const pod = await this.#pods.start({ ...plan, probe }, patience);
       const command = plan.entrypoint ?? entrypointOf(plan.runtime);
       const { memoryBytes } = this.#settings.containers;
       return runInPod(this.#api, this.#pods, { pod, command, whole: plan.role === 'files', memoryBytes });
@@ -92,7 +91,7 @@ export class KubernetesDriver implements Driver {
   }
 
   async exportWorkspace(groupId: string, planning: () => Promise<Plan>): Promise<Readable | undefined> {
-    if (!(await this.#pods.hasClaim(groupId))) return;
+    if (!(await this.#claims.hasVolume(groupId))) return;
     const run = async (): Promise<Container> =>
       this.run({ ...(await planning()), entrypoint: ['bash', '--norc', '-c', EXPORT] });
     async function* archive(): AsyncGenerator<Buffer> {
@@ -111,9 +110,8 @@ export class KubernetesDriver implements Driver {
     return Readable.from(archive(), { objectMode: false });
   }
 
-  async removeWorkspace(groupId: string): Promise<void> {
-    const path = `persistentvolumeclaims/${this.#manifests.claimName(groupId)}`;
-    await this.#api.request('DELETE', path).catch(unlessStatus(404));
+  removeWorkspace(groupId: string): Promise<void> {
+    return this.#claims.remove(groupId);
   }
 
   async removeLeftovers(): Promise<void> {
@@ -121,7 +119,7 @@ export class KubernetesDriver implements Driver {
   }
 
   async removeVolumes(): Promise<void> {
-    await this.#api.request('DELETE', `persistentvolumeclaims?${this.#manifests.selector}`);
+    await this.#claims.removeAll();
     await this.#api.close();
   }
 

@@ -1,7 +1,7 @@
 // What needs no cluster. test/runtimes/kubernetes/ has the rest.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { SHIPPED_IMAGES } from '../../config/images.ts';
 import { readKubernetes } from '../../config/kubernetes.ts';

@@ -5,6 +5,8 @@ import type { ContainerSettings } from '../../config/containers.ts';
 import type { Plan } from '../containers/driver.ts';
 
 export const CONTAINER = 'main';
+/** The annotation that says which class and size a claim was made for. The cluster fills a default class in. */
+export const ASKED_FOR = 'hubbub.asked-for';
 /**
  * The container's first process only holds it open, for as long as the hub stays attached. The work is done by exec, which
  * keeps what an agent prints out of the cluster's logs. As process 1 it also reaps orphans, and no agent can kill it.
@@ -21,11 +23,13 @@ export interface PodPlan extends Pick<Plan, 'groupId' | 'image' | 'env' | 'volum
 export class Manifests {
   /** Selects all that belongs to this hub. */
   readonly selector: string;
+  readonly askedFor: string;
   readonly #hubId: string;
   readonly #settings: ContainerSettings;
 
   constructor(hubId: string, settings: ContainerSettings) {
     this.selector = `labelSelector=${encodeURIComponent(`hubbub.hub=${hubId}`)}`;
+    this.askedFor = `${settings.kubernetes.storageClass ?? ''} ${settings.kubernetes.diskBytes}`;
     this.#hubId = hubId;
     this.#settings = settings;
   }
@@ -42,7 +46,10 @@ export class Manifests {
   claim(groupId: string): object {
     const { diskBytes, storageClass } = this.#settings.kubernetes;
     return {
-      metadata: this.#metadata(this.claimName(groupId), 'volume', groupId),
+      metadata: {
+        ...this.#metadata(this.claimName(groupId), 'volume', groupId),
+        annotations: { [ASKED_FOR]: this.askedFor },
+      },
       spec: {
         accessModes: ['ReadWriteOnce'],
         storageClassName: storageClass,

@@ -35,8 +35,6 @@ export class Pods {
     const name = manifests.freshName(plan);
     const since = Date.now();
     patience.signal.throwIfAborted();
-    if (plan.volumes.length > 0 && !(await this.hasClaim(plan.groupId)))
-      await api.request('POST', 'persistentvolumeclaims', manifests.claim(plan.groupId)).catch(unlessStatus(409));
     try {
       if (plan.contract ?? plan.env) await api.request('POST', 'secrets', manifests.secret(name, plan));
       await api.request('POST', 'pods', manifests.pod(name, plan));
@@ -46,11 +44,6 @@ export class Pods {
       await this.remove(name);
       throw error;
     }
-  }
-
-  async hasClaim(groupId: string): Promise<boolean> {
-    const path = `persistentvolumeclaims/${this.#manifests.claimName(groupId)}`;
-    return (await this.#api.request('GET', path).catch(unlessStatus(404))) !== undefined;
   }
 
   async look(name: string): Promise<Pod> {
@@ -85,7 +78,7 @@ export class Pods {
         case 'unschedulable':
           if (waitedMs < scheduleMs) break;
           throw new NotStarted(
-            `The cluster cannot schedule the agent's pod (${progress.cause}). Make room for it, or raise AGENT_STARTUP_TIMEOUT if nodes are added on demand.`,
+            `The cluster cannot schedule the agent's pod (${progress.cause}). ${mendFor(progress.cause)}`,
           );
         case 'starting':
           if (waitedMs < startMs) break;
@@ -107,6 +100,12 @@ export class Pods {
       '',
     );
   }
+}
+
+function mendFor(unschedulable: string): string {
+  return /volume/i.test(unschedulable)
+    ? 'Check AGENT_STORAGE_CLASS and AGENT_DISK.'
+    : 'Make room for it, or raise AGENT_STARTUP_TIMEOUT if nodes are added on demand.';
 }
 
 function buildAgain(image: string): string {

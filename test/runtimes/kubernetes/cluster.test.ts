@@ -1,7 +1,7 @@
 // Real OpenCode in real pods. The cluster enforces no network policy at first, and then kube-router does.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFailed, test } from 'vitest';
 import { calling, MODEL_KEY } from '../../fakes/model.ts';
 import { BOT_TOKEN } from '../../fakes/telegram.ts';
 import { bash, inShell, status } from '../../services/docker/hub.ts';
@@ -17,11 +17,10 @@ const cluster = new Cluster();
 const kubectl = (words: string, ...more: string[]) => cluster.kubectl(`-n ${NAMESPACE} ${words}`, ...more);
 const agentsOf = (world: World) => objectsOf(cluster, world, 'pods', 'hubbub.role=agent');
 const agentName = async (world: World): Promise<string> => (await agentsOf(world))[0].metadata.name;
-const sandboxLine = async (world: World) =>
-  /^.*sandbox[^]*?(?=\n\S|$(?![^]))/m.exec((await world.cli(['doctor'])).stdout)?.[0];
+const doctor = (world: World) => world.cli(['doctor']);
 
 beforeAll(async () => {
-  const archive = await agentArchive();
+  const archive = await agentArchive('opencode');
   await cluster.start();
   await cluster.loadImage(archive);
   await cluster.kubectl('apply -k', join(ROOT, 'deploy/agents'));
@@ -35,7 +34,7 @@ describe('where no policy is enforced', () => {
     await world.start();
     expect(await world.say('SAY Hello')).toBe('Hello');
     expect(world.model.last.tools.filter((name) => !name.startsWith('hub_'))).toEqual([]);
-    expect(await sandboxLine(world)).toMatch(/no shell.*reached the API server and its own node in spite of/s);
+    expect((await doctor(world)).stdout).toMatch(/no shell.*reached the API server and its own node in spite of/);
     const [shell, backup] = await Promise.all([world.cli(['shell', 'main', 'true']), world.cli(['backup', 'b.tgz'])]);
     expect(shell).toMatchObject({ code: 1, stderr: expect.stringContaining('it would have an open network') });
     expect(backup.stdout).toContain('1 workspace');
@@ -54,7 +53,10 @@ describe('where no policy is enforced', () => {
     const rule = ['INPUT', '-i', 'cni0', '-p', 'tcp', '-j', 'DROP'];
     await cluster.run('iptables', '-A', ...rule);
     try {
-      expect(await sandboxLine(await worldBeside(cluster))).toMatch(/a pod reached the cluster's DNS in spite of/);
+      const world = await worldBeside(cluster);
+      await world.start();
+      await until(() => world.output.includes('Agents run on'));
+      expect(world.output).toContain("a pod reached the cluster's DNS in spite of");
     } finally {
       dns.kill();
       await cluster.run('iptables', '-D', ...rule);
@@ -93,13 +95,12 @@ describe('where policies are enforced', () => {
     const visible = await kubectl(`exec -c main ${pod.metadata.name} -- sh -c`, all);
     expect(visible).toContain('OPENCODE_SERVER_PASSWORD=');
     for (const secret of [MODEL_KEY, BOT_TOKEN, OWNER_TOKEN]) expect(visible.includes(secret)).toBe(false);
-    expect(await sandboxLine(world)).toContain('with a closed network');
 
     await world.stop();
     expect((await objectsOf(cluster, world, 'pods,secrets,pvc')).map(({ kind }) => kind)).toEqual([
       'PersistentVolumeClaim',
     ]);
-    expect(await sandboxLine(world)).toContain('with a closed network');
+    expect(await doctor(world)).toMatchObject({ code: 0, stdout: expect.stringContaining('with a closed network') });
   });
 
   test('the turn of a pod that is deleted, evicted or out of memory runs again, with its workspace', async () => {
@@ -175,6 +176,12 @@ describe('where policies are enforced', () => {
     await world.restart();
     expect(await world.say('Hello')).toMatch(/cannot schedule the agent's pod \(0\/1 nodes.*PersistentVolumeClaims/);
     expect(await objectsOf(cluster, world, 'pods,secrets')).toEqual([]);
+    expect((await world.cli(['backup', 'b.tgz'])).stdout).toContain('0 workspaces');
+
+    const mended = await world.cli(['shell', 'main', 'pwd'], {
+      env: { AGENT_STORAGE_CLASS: '', AGENT_STARTUP_TIMEOUT: '3m' },
+    });
+    expect(mended.stdout).toBe('/workspace\n');
   });
 
   test('a wrong namespace, login or kubeconfig is named, and so is a policy that lets agents out', async () => {
@@ -202,14 +209,25 @@ describe('where policies are enforced', () => {
     expect(reply).toMatch(/No shell was started.*the NetworkPolicy out allows connections/);
   });
 
+  test('an agent that speaks on its stdio runs too: Codex', async () => {
+    await cluster.loadImage(await agentArchive('codex'));
+    const world = await worldBeside(cluster, {}, 'codex');
+    await world.start();
+    const calls = `${calling('exec_command', { cmd: 'echo $((6*7))' })}\n${calling('tasks_list')}`;
+    expect(await world.say(calls)).toMatch(/\n42\n[^]*Nothing is scheduled/);
+  });
+
   test('one "kubectl apply -k" runs the hub in a pod, and its agents', async () => {
     await cluster.loadImage(await hubArchive(cluster.folder));
     const world = await createWorld();
-    const { OWNER, TELEGRAM_BOT_TOKEN, AI_MODEL, AI_API_KEY, EMBEDDING_MODEL, MEMORY_LEARN } = world.env;
+    const kept = /^(OWNER|TELEGRAM_BOT_TOKEN|AI_MODEL|AI_API_KEY|EMBEDDING_MODEL|MEMORY_LEARN)$/;
     const model = await cluster.machine.bringIn(world.model.url, NODE_ADDRESS);
     const settings = {
-      ...{ OWNER, TELEGRAM_BOT_TOKEN, AI_MODEL, AI_API_KEY, EMBEDDING_MODEL, MEMORY_LEARN },
-      ...{ AI_PROVIDER_URL: model, STT_URL: model, MCP_REGISTRY_URL: model, AGENT_STARTUP_TIMEOUT: '3m' },
+      ...Object.fromEntries(Object.entries(world.env).filter(([name]) => kept.test(name))),
+      AI_PROVIDER_URL: model,
+      STT_URL: model,
+      MCP_REGISTRY_URL: model,
+      AGENT_STARTUP_TIMEOUT: '3m',
       TELEGRAM_API_ROOT: await cluster.machine.bringIn(world.telegram.url, NODE_ADDRESS),
     };
     const lines = Object.entries(settings).map(([name, value]) => `${name}="${value}"\n`);
@@ -217,8 +235,8 @@ describe('where policies are enforced', () => {
     const hub = (words: string, ...more: string[]) => cluster.kubectl(`-n hubbub ${words}`, ...more);
     await hub('create secret generic settings --from-file=.env');
     await cluster.kubectl('apply -k', join(ROOT, 'deploy'));
-    const ready = () =>
-      hub('rollout status --timeout=3m deploy/hub').catch(async () => expect.fail(await hub('logs deploy/hub')));
+    onTestFailed(async () => console.error(await hub('logs deploy/hub').catch(() => hub('describe pod'))));
+    const ready = () => hub('rollout status --timeout=3m deploy/hub');
     await ready();
     expect(await inShell(world, 'echo inside > file; cat file')).toBe('inside');
     expect(await hub('exec deploy/hub -- hubbub backup /data/all.tgz')).toContain('1 workspace');

@@ -97,12 +97,14 @@ export class Cluster {
 
   async close() {
     const running = this.#children.filter((child) => child.exitCode === null && child.signalCode === null);
-    await Promise.all(running.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+    for (const child of running) child.kill('SIGKILL');
+    await Promise.all(running.map((child) => once(child, 'exit')));
     // A cgroup can go once the last process in it has.
     const remove = () => run('find', [...this.#cgroups, '-depth', '-type', 'd', '-delete']).catch(() => {});
     await until(async () => {
+      if (this.#cgroups.length > 0) await remove();
       this.#cgroups = this.#cgroups.filter((path) => existsSync(path));
-      return this.#cgroups.length === 0 || void (await remove());
+      return this.#cgroups.length === 0;
     });
     await this.machine.close();
   }

@@ -1,6 +1,7 @@
 // A hub beside the cluster, with the rights of deploy/'s Role and no others, and what tests look at there.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { HarnessName } from '../../../hub/config/agents.ts';
 import { NEVER, obey } from '../../fakes/model.ts';
 import { bash } from '../../services/docker/hub.ts';
 import { createWorld } from '../../support/start.ts';
@@ -10,16 +11,21 @@ import type { Cluster } from './cluster.ts';
 
 export const NAMESPACE = 'hubbub-agents';
 
-export async function worldBeside(cluster: Cluster, env: Record<string, string> = {}) {
+export async function worldBeside(
+  cluster: Cluster,
+  env: Record<string, string> = {},
+  harness: HarnessName = 'opencode',
+) {
   const { machine } = cluster;
-  const world = await createWorld({ harness: 'opencode', ownProcess: true, prefix: machine.inside });
+  const world = await createWorld({ harness, ownProcess: true, prefix: machine.inside });
+  const model = await machine.bringIn(world.model.url);
+  for (const [name, value] of Object.entries(world.env)) if (value === world.model.url) world.env[name] = model;
   Object.assign(world.env, {
     PATH: cluster.env.PATH,
     AGENT_SANDBOX: 'kubernetes',
     KUBECONFIG: await cluster.kubeconfigOf('hubbub', 'hubbub'),
     AGENT_STARTUP_TIMEOUT: '3m',
     TELEGRAM_API_ROOT: await machine.bringIn(world.telegram.url),
-    AI_PROVIDER_URL: await machine.bringIn(world.model.url),
     ...env,
   });
   return world;

@@ -3,28 +3,25 @@ import { join } from 'node:path';
 import { shippedImage } from '../../../hub/config/images.ts';
 import { VERSION } from '../../../hub/runtime/package.ts';
 import { recipeOf } from '../../../hub/sandboxes/docker/recipes.ts';
-import { PrivateEngine } from '../../services/docker/engine.ts';
-import { cached, run } from '../../support/install.ts';
+import { cached } from '../../support/install.ts';
 import { ROOT } from '../../support/world.ts';
+import { RuntimeEngine } from '../engine.ts';
 
-async function onEngine(work: (engine: PrivateEngine) => Promise<unknown>) {
-  const engine = new PrivateEngine();
+async function onEngine(runtimes: Shipped[], work: (engine: RuntimeEngine) => Promise<unknown>) {
+  const engine = new RuntimeEngine();
   try {
-    await engine.createNamespace();
-    await engine.start();
+    await engine.open(...runtimes);
     await work(engine);
   } finally {
     await engine.close();
   }
 }
 
-export async function agentArchive() {
-  const folder = await cached('kubernetes-agent', [VERSION, recipeOf('opencode').digest], (into) =>
-    onEngine(async (engine) => {
-      const env = { ...engine.env, DATA_DIR: join(engine.folder, 'hub') };
-      await run(process.execPath, [join(ROOT, 'cmd/hubbub.js'), 'image', 'build', 'opencode'], { cwd: into, env });
-      await engine.docker('save', '-o', join(into, 'image.tar'), shippedImage('opencode'));
-    }),
+type Shipped = 'opencode' | 'codex';
+
+export async function agentArchive(runtime: Shipped) {
+  const folder = await cached('kubernetes-agent', [VERSION, recipeOf(runtime).digest], (into) =>
+    onEngine([runtime], (engine) => engine.docker('save', '-o', join(into, 'image.tar'), shippedImage(runtime))),
   );
   return join(folder, 'image.tar');
 }
@@ -32,7 +29,7 @@ export async function agentArchive() {
 /** It changes with every source file, and so is not cached. */
 export async function hubArchive(folder: string) {
   const archive = join(folder, 'hub.tar');
-  await onEngine(async (engine) => {
+  await onEngine([], async (engine) => {
     await engine.docker('build', '-t', `hubbub:${VERSION}`, ROOT);
     await engine.docker('save', '-o', archive, `hubbub:${VERSION}`);
   });
