@@ -12,7 +12,7 @@ import { slug } from './manifests.ts';
 import { gapIn, policiesSchema } from './policies.ts';
 import { newSeal, Unsealer } from './seal.ts';
 
-test('sealed output is given whole however it is split, and has no exit code until all of it has come', () => {
+test('sealed output is given whole however it is split, and has no exit code until all of it has come', async () => {
   const seal = newSeal();
   const piece = fc.oneof(
     fc.string(),
@@ -28,7 +28,7 @@ test('sealed output is given whole however it is split, and has no exit code unt
     }
     expect([output, unsealer.exitCode]).toEqual([pieces.join(''), 7]);
   });
-  fc.assert(property, { seed: 1, numRuns: 50 });
+  await fc.assert(property, { seed: 1, numRuns: 50 });
   expect(String(new Unsealer(seal).take(Buffer.from('Continue? ')))).toBe('Continue? ');
 });
 
