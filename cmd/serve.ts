@@ -8,8 +8,8 @@ import { waitWhileHeld } from './upgrade/hold.ts';
 
 /** After this long a shutdown stops waiting. Everything that matters is stored already. */
 const SHUTDOWN_MS = 8000;
-/** By then the channels have connected, or the first turn has loaded the rest of the hub. */
-const SETTLED_MS = { start: 3000, firstTurn: 20_000 };
+/** By then the channels have connected. */
+const SETTLED_MS = 3000;
 
 export function inTerminal(): boolean {
   return process.stdin.isTTY && process.stdout.isTTY;
@@ -29,8 +29,9 @@ export async function serve(
     beforeWork: ({ log }) => waitWhileHeld(settings.hub.dataDir, log, stopping.signal),
   });
   process.on('unhandledRejection', (error) => hub.log.error('system', `Unhandled failure: ${describeError(error)}`));
-  setTimeout(giveBackMemory, SETTLED_MS.start).unref();
-  hub.tasks.once('waiting', () => setTimeout(giveBackMemory, SETTLED_MS.firstTurn).unref());
+  const settling = setTimeout(giveBackMemory, SETTLED_MS).unref();
+  // A turn is not held up for it, and allocates enough for V8 to tidy up by itself afterwards.
+  hub.tasks.once('waiting', () => clearTimeout(settling));
   void meanwhile?.(hub);
   await stopped;
   hub.log.info('system', 'Stopping');

@@ -1,12 +1,8 @@
 // One request to a model provider, with the hub's key.
-import {
-  request as httpRequest,
-  type IncomingHttpHeaders,
-  type IncomingMessage,
-  type OutgoingHttpHeaders,
-} from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import type { Protocol, Provider } from '../config/models.ts';
 import { errorCode } from '../runtime/errors.ts';
+import { http } from '../runtime/node-http.ts';
 import { VERSION } from '../runtime/package.ts';
 
 export const PROTOCOL_PATHS: Record<Protocol, string> = {
@@ -50,7 +46,7 @@ export async function requestProvider(
     'user-agent': `hubbub/${VERSION}`,
   };
   for (const name of PASSED_HEADERS) if (headers[name]) sent[name] = headers[name];
-  const request = provider.baseUrl.startsWith('https:') ? (await import('node:https')).request : httpRequest;
+  const request = provider.baseUrl.startsWith('https:') ? (await import('node:https')).request : http.request;
   return new Promise((resolve, reject) => {
     const send = (): void => {
       if (signals.some(({ aborted }) => aborted)) return reject(new Error(GIVEN_UP));
