@@ -36,7 +36,16 @@ export interface ToolOutput {
 
 interface ToolSpec<Input> extends Pick<
   UpstreamTool,
-  'needs' | 'proposable' | 'only' | 'excludedWith' | 'secrets' | 'public' | 'deferred' | 'addendum' | 'destinationNamed'
+  | 'needs'
+  | 'proposable'
+  | 'only'
+  | 'excludedWith'
+  | 'secrets'
+  | 'public'
+  | 'deferred'
+  | 'shownWhile'
+  | 'addendum'
+  | 'destinationNamed'
 > {
   name: string;
   description: string;
@@ -75,11 +84,12 @@ export interface BuiltinServer {
 }
 
 export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
-  let definition: Tool | undefined;
+  const definition = define(spec);
+  let brief: Tool | undefined;
   const parse = (args: Arguments, { via }: Caller): Input => {
     // Models often write null for an argument that they mean to leave out.
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
-    const unknown = unknownArguments(given, Object.keys((definition ??= define(spec)).inputSchema.properties ?? {}));
+    const unknown = unknownArguments(given, Object.keys(definition.inputSchema.properties ?? {}));
     if (unknown) throw new Refusal(via === 'agent' ? `${unknown} Call it again.` : unknown);
     const parsed = spec.input.safeParse(given, { error: plainProblem });
     if (parsed.success) return parsed.data;
@@ -100,13 +110,13 @@ export function tool<Input>(spec: ToolSpec<Input>): BuiltinTool {
     secrets: spec.secrets,
     public: spec.public,
     deferred: spec.deferred,
+    shownWhile: spec.shownWhile,
     addendum: spec.addendum,
     destinationNamed: spec.destinationNamed,
     changes: spec.effect !== 'reads',
     outside: spec.outside ?? false,
-    get definition() {
-      return (definition ??= define(spec));
-    },
+    definition,
+    forAgents: () => (brief ??= withoutLooseBounds(definition)),
     assess(args, caller, signal, call) {
       const input = parse(args, caller);
       return spec.assess?.(input, caller, signal, call) ?? { subject: '' };
@@ -139,7 +149,20 @@ const objectSchema = z.object({
   required: z.array(z.string()).optional(),
 });
 
+/** Writing a schema out is slow, and most tools are only ever asked for their names. */
 function define<Input>({ name, description, input, effect }: ToolSpec<Input>): Tool {
+  let schema: Tool['inputSchema'] | undefined;
+  return {
+    name,
+    description,
+    get inputSchema() {
+      return (schema ??= jsonSchemaOf(input));
+    },
+    annotations: effect === 'reads' ? { readOnlyHint: true } : { destructiveHint: effect === 'destructive' },
+  };
+}
+
+function jsonSchemaOf(input: z.ZodType): Tool['inputSchema'] {
   const schema = z.toJSONSchema(input, {
     io: 'input',
     // The bounds of a safe integer would only cost tokens.
@@ -148,8 +171,18 @@ function define<Input>({ name, description, input, effect }: ToolSpec<Input>): T
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
     },
   });
-  const annotations = effect === 'reads' ? { readOnlyHint: true } : { destructiveHint: effect === 'destructive' };
-  return { name, description, inputSchema: objectSchema.parse(schema), annotations };
+  return objectSchema.parse(schema);
+}
+
+/** A sensible call keeps to these bounds unasked, and one that breaks them is told so. */
+function withoutLooseBounds(definition: Tool): Tool {
+  const isLoose = (keyword: string, bound: number): boolean =>
+    ({ minLength: bound === 1, minItems: bound === 1, maxLength: bound >= 200, maxItems: bound >= 20 })[keyword] ===
+    true;
+  const schema = JSON.stringify(definition.inputSchema, (key, value: unknown) =>
+    typeof value === 'number' && isLoose(key, value) ? undefined : value,
+  );
+  return { ...definition, inputSchema: JSON.parse(schema) };
 }
 
 /** An id as a number, which models and people also write as `"12"` or `"#12"`. */

@@ -16,7 +16,16 @@ import { callJournalled, readJournalled, type CallDeps, type ToolCall } from './
 import { withPortableSchema } from './portable-schema.ts';
 import { resultText, storedResult, type AgentResults } from './results.ts';
 import { CALL_TOOL, isOverBudget, SEARCH_TOOL, search, standIns, unwrap } from './search.ts';
-import { definitionFor, errorResult, REFUSED, RpcError, textOf, type CallOptions, type Upstream } from './upstream.ts';
+import {
+  definitionFor,
+  isDeferredFor,
+  errorResult,
+  REFUSED,
+  RpcError,
+  textOf,
+  type CallOptions,
+  type Upstream,
+} from './upstream.ts';
 
 const STEERED =
   'Not run: the person has just written again. Read their message, then call again if this is still wanted.';
@@ -61,8 +70,9 @@ export class Gateway {
     const visible = this.visible(caller);
     const named = ({ name, tool }: CatalogTool): Tool => ({ ...definitionFor(tool, caller), name });
     if (caller.via !== 'agent') return visible.map(named);
-    const own = visible.filter((entry) => !(withDeferred ? isThirdParty : isSearched)(entry)).map(named);
-    const deferred = visible.filter(({ tool }) => tool.deferred);
+    const isShown = (entry: CatalogTool): boolean => withDeferred || !isDeferredFor(entry.tool, caller);
+    const own = visible.filter((entry) => !isThirdParty(entry) && isShown(entry)).map(named);
+    const deferred = visible.filter(({ tool }) => tool.deferred && !tool.shownWhile);
     const others = visible.filter(isThirdParty);
     // A result that has been marked or cut no longer fits the server's schema.
     const listed = others.map((entry) => ({ ...named(entry), outputSchema: undefined }));

@@ -7,7 +7,7 @@ import { excerpt, parseJson, shorten } from '../runtime/text.ts';
 import { unknownArguments } from './builtin.ts';
 import type { KnownTools } from '../models/tools.ts';
 import type { Catalog, CatalogTool } from './catalog.ts';
-import { errorResult, type Arguments } from './upstream.ts';
+import { errorResult, isDeferredFor, type Arguments } from './upstream.ts';
 
 export const SEARCH_TOOL = 'catalog_search';
 export const CALL_TOOL = 'catalog_call';
@@ -24,19 +24,19 @@ export function standIns(deferred: CatalogTool[], thirdParty: CatalogTool[]): To
   const list = (tools: CatalogTool[], detail: (all: CatalogTool[]) => string | number): string[] =>
     [...Map.groupBy(tools, ({ upstream }) => upstream.name)].map(([name, all]) => `${name} (${detail(all)})`);
   const servers = [
-    ...list(deferred, (all) => all.map(({ tool }) => tool.definition.name).join(', ')),
+    ...list(deferred, (all) => all.map(({ tool }) => tool.definition.name).join(' ')),
     ...list(thirdParty, (all) => all.length),
   ];
   return [
     {
       name: SEARCH_TOOL,
-      description: `Find more tools by keywords or a server's name: ${shorten(servers.join(', '), 1000)}.`,
+      description: `Find more tools by keyword or server: ${shorten(servers.join(', '), 1000)}.`,
       inputSchema: { type: 'object', properties: { query: { type: 'string' } }, required: ['query'] },
       annotations: { readOnlyHint: true },
     },
     {
       name: CALL_TOOL,
-      description: `Call a tool that ${SEARCH_TOOL} found, with arguments that fit its input schema.`,
+      description: `Call a tool that ${SEARCH_TOOL} found.`,
       inputSchema: {
         type: 'object',
         properties: { name: { type: 'string' }, arguments: { type: 'object', additionalProperties: true } },
@@ -117,6 +117,9 @@ export function search(tools: CatalogTool[], args: Arguments): CallToolResult {
 export function knownTools(catalog: Catalog): KnownTools {
   return {
     has: (name) => name === SEARCH_TOOL || name === CALL_TOOL || catalog.find(name) !== undefined,
-    isDeferred: (name) => catalog.find(name)?.tool.deferred === true,
+    isDeferred: (name, caller) => {
+      const tool = catalog.find(name)?.tool;
+      return tool !== undefined && isDeferredFor(tool, caller);
+    },
   };
 }

@@ -50,10 +50,14 @@ export interface UpstreamTool extends Pick<
 > {
   /** Under the server's own name for it. */
   definition: Tool;
+  /** A shorter definition, since an agent's is paid for in every request. */
+  forAgents?(): Tool;
   /** Its results are outside data. */
   outside: boolean;
   /** An agent's prompt only names it, and the agent looks it up when it needs it. */
   deferred?: boolean;
+  /** A deferred tool that is of use only in some state, such as with a page open, is in the prompt while that lasts. */
+  shownWhile?: (caller: Caller) => boolean;
   /** Its results hold nothing private. */
   public?: boolean;
   /** A server with limited trust says that it only reads, which counts once the owner has granted `reading`. */
@@ -152,8 +156,14 @@ export interface Upstream {
 }
 
 /** A tool's definition as this caller is shown it. */
-export function definitionFor({ definition, addendum }: UpstreamTool, caller: Caller): Tool {
+export function definitionFor(tool: UpstreamTool, caller: Caller): Tool {
+  const { addendum } = tool;
+  const definition = (caller.via === 'agent' && tool.forAgents?.()) || tool.definition;
   return addendum ? { ...definition, description: `${definition.description} ${addendum(caller)}` } : definition;
+}
+
+export function isDeferredFor({ deferred, shownWhile }: UpstreamTool, caller: Caller): boolean {
+  return deferred === true && !shownWhile?.(caller);
 }
 
 export function errorResult(text: string): CallToolResult {

@@ -41,7 +41,8 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, catalog 
     if (!turn || !group) throw new HttpError(403, 'Models can be used only while a turn is running.');
 
     const body = parseBody(await bodies.read(request, response, bearer.id));
-    const checked = harmless(protocol, withoutDeferred(body, catalog));
+    const shown = withoutDeferred(body, (name) => catalog.isDeferred(name, turn.caller));
+    const checked = harmless(protocol, shown);
     if ('refused' in checked) {
       throw new HttpError(
         403,

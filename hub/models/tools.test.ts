@@ -12,7 +12,7 @@ const known = {
 test('a deferred tool is dropped under the name that each runtime gives it', () => {
   const both = (prefix = '') => [{ name: `${prefix}memory_list` }, { function: { name: `${prefix}groups_list` } }];
   const tools = [...both(), ...both('hub_'), ...both('mcp__hub__'), { name: 'mcp__hub', tools: both() }];
-  expect(withoutDeferred({ model: 'm', tools }, known)).toEqual({
+  expect(withoutDeferred({ model: 'm', tools }, known.isDeferred)).toEqual({
     model: 'm',
     tools: [
       { name: 'memory_list' },
@@ -42,3 +42,15 @@ test.for(Object.entries(PROTOCOLS))(
     }
   },
 );
+
+test("a hub tool's schema is left open, unless the request is strict", () => {
+  const closed = () => ({ type: 'object', additionalProperties: false });
+  const tools = [
+    { name: 'hub_memory_list', input_schema: closed() },
+    { function: { name: 'hub_memory_list', parameters: closed() } },
+    { name: 'hub_memory_list', parameters: closed(), strict: true },
+    { name: 'bash', parameters: closed() },
+  ];
+  const { tools: sent }: any = withoutDeferred({ tools }, known.isDeferred);
+  expect(sent.map((tool: object) => JSON.stringify(tool).includes('additional'))).toEqual([false, false, true, true]);
+});

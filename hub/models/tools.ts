@@ -2,6 +2,7 @@
 import type { Readable } from 'node:stream';
 import { z } from 'zod';
 import { MCP_NAME } from '../../agent/contract.ts';
+import type { Caller } from '../access/caller.ts';
 import { parseJson } from '../runtime/text.ts';
 
 /** Codex lists the tools under this name, and Claude Code puts it before theirs. */
@@ -12,8 +13,8 @@ const PREFIX = new RegExp(`^(${NAMESPACE}(__|\\.)|${MCP_NAME}_)`);
 /** By the hub's own names. */
 export interface KnownTools {
   has(name: string): boolean;
-  /** Whether it is left out of prompts. */
-  isDeferred(name: string): boolean;
+  /** Whether it is left out of this caller's prompts now. */
+  isDeferred(name: string, caller: Caller): boolean;
 }
 
 /** The hub's own name for a tool that a model has named. */
@@ -27,16 +28,27 @@ const named = z.object({ name: z.string().optional(), function: z.object({ name:
 const listing = z.looseObject({ tools: z.array(z.unknown()) });
 
 /** An agent knows all of the hub's tools, and the model is sent only those that are not deferred. */
-export function withoutDeferred(body: unknown, known: KnownTools): unknown {
+export function withoutDeferred(body: unknown, isDeferred: (name: string) => boolean): unknown {
   const holder = listing.safeParse(body).data;
   if (!holder) return body;
   const tools = holder.tools.flatMap((tool) => {
     const { data } = named.safeParse(tool);
     const name = data?.function?.name ?? data?.name ?? '';
-    if (name === NAMESPACE) return [withoutDeferred(tool, known)];
-    return known.isDeferred(withoutPrefix(name)) ? [] : [tool];
+    if (name === NAMESPACE) return [withoutDeferred(tool, isDeferred)];
+    if (isDeferred(withoutPrefix(name))) return [];
+    if (PREFIX.test(name)) loosen(tool);
+    return [tool];
   });
   return { ...holder, tools };
+}
+
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+
+/** OpenCode closes every schema to further arguments, which costs 29 bytes a tool and matters only in strict mode. */
+function loosen(offered: unknown): void {
+  const tool = isObject(offered) ? (offered.function ?? offered) : undefined;
+  const schema = isObject(tool) && tool.strict !== true ? (tool.parameters ?? tool.input_schema) : undefined;
+  if (isObject(schema) && schema.additionalProperties === false) delete schema.additionalProperties;
 }
 
 const MAY_CALL = /"(tool_use|function_call|custom_tool_call|tool_calls)"/;

@@ -37,6 +37,10 @@ export class Browsing {
     return this.#browserOf(caller).use(this.#userOf(caller), work, signal);
   }
 
+  isInUse(caller: Caller): boolean {
+    return this.#browsers.get(caller.groupId)?.isUsedBy(this.#userOf(caller)) ?? false;
+  }
+
   assessOpening({ groupId }: Caller, url: URL): Assessment {
     // Unlike a server, a page's script sees the fragment too.
     const link = this.#deps.addresses.isGiven(groupId, url);

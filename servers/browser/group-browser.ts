@@ -44,6 +44,10 @@ export class GroupBrowser {
     this.#awaitsApproval = awaitsApproval;
   }
 
+  isUsedBy(userId: string): boolean {
+    return this.#users.has(userId);
+  }
+
   viewOf(userId: string): View | undefined {
     return this.#users.get(userId)?.tabs?.view;
   }

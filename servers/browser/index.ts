@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { webAddress } from '../../hub/access/addresses.ts';
+import type { Caller } from '../../hub/access/caller.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Arguments } from '../../hub/gateway/upstream.ts';
@@ -35,12 +36,17 @@ export function browserServer(deps: Deps): Server {
 // A profile holds its group's logins, so no tool is a guest's.
 const PAGE_TOOL = { needs: 'member', outside: true } as const;
 
+/** For the tools that need an open page. */
+const onPage = (browsing: Browsing) =>
+  ({ ...PAGE_TOOL, deferred: true, shownWhile: (caller: Caller) => browsing.isInUse(caller) }) as const;
+
 function lookingTools(browsing: Browsing, { settings }: Deps): BuiltinTool[] {
   return [
     tool({
       ...PAGE_TOOL,
       name: 'open',
-      description: 'Open a URL, or "back", in a browser that keeps logins. Shows the page with refs.',
+      description:
+        'Open a URL, or "back", in a browser that keeps logins. You then get tools to click, type and take screenshots.',
       input: z.object({ url: z.string().trim() }),
       effect: 'reads',
       assess: ({ url }, caller) =>
@@ -54,7 +60,7 @@ function lookingTools(browsing: Browsing, { settings }: Deps): BuiltinTool[] {
       },
     }),
     tool({
-      ...PAGE_TOOL,
+      ...onPage(browsing),
       name: 'read',
       description: 'Show the page again, or switch tab.',
       input: z.object({ page: pageInput, tab: z.int().optional() }),
@@ -78,7 +84,7 @@ interface ActingSpec<Input> {
 function actingTools(browsing: Browsing): BuiltinTool[] {
   const acting = <Input>({ action, call, ...spec }: ActingSpec<Input>): BuiltinTool =>
     tool({
-      ...PAGE_TOOL,
+      ...onPage(browsing),
       ...spec,
       effect: 'changes',
       assess: (input, caller) => browsing.assess(caller, action(input)),
@@ -128,7 +134,7 @@ function actingTools(browsing: Browsing): BuiltinTool[] {
 
 function screenshot(browsing: Browsing, { directory, files, messenger }: Deps): BuiltinTool {
   return tool({
-    ...PAGE_TOOL,
+    ...onPage(browsing),
     name: 'screenshot',
     description: 'See the page as an image, or send that to the chat.',
     input: z.object({ send: z.boolean().optional() }),

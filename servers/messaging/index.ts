@@ -32,6 +32,7 @@ export function messagingServer(deps: MessagingDeps): Server {
 function history({ transcript, timeZone }: MessagingDeps): BuiltinTool {
   return tool({
     name: 'history',
+    deferred: true,
     description: "Read this group's recent messages, oldest first.",
     input: z.object({
       limit: z.int().min(1).max(200).default(20),

@@ -124,6 +124,7 @@ async function bytesOf(
 export function react({ transcript, channels }: SendingDeps): BuiltinTool {
   return tool({
     name: 'react',
+    deferred: true,
     description: "React with an emoji to the person's message, or to one from history.",
     input: z.object({ emoji: z.string().trim(), message: idInput.optional() }),
     needs: 'guest',

@@ -105,6 +105,7 @@ export function server(deps: SqlDeps): BuiltinServer {
   const sendCsv = tool({
     ...common,
     name: 'export',
+    deferred: true,
     description: "Send all of a SELECT's rows to this chat as a CSV spreadsheet.",
     input: statement.extend({ name: z.string().trim().max(200).optional().describe('Of the file') }),
     effect: 'changes',

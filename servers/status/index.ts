@@ -39,7 +39,7 @@ export function statusServer(deps: StatusDeps): BuiltinServer {
     tools: [
       tool({
         name: 'overview',
-        description: 'How the hub is doing: channels, agents, servers and queue.',
+        description: "The hub's status and health.",
         input: z.object({}),
         needs: 'member',
         effect: 'reads',
@@ -47,6 +47,7 @@ export function statusServer(deps: StatusDeps): BuiltinServer {
       }),
       tool({
         name: 'usage',
+        deferred: true,
         description: 'Model cost and tokens.',
         input: z.object({ days: z.int().min(1).max(366).default(7) }),
         needs: 'member',

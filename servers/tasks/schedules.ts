@@ -273,7 +273,7 @@ function update(deps: ScheduleDeps): BuiltinTool {
   const spec = {
     name: 'update',
     description: 'Change a schedule.',
-    input: fields.partial().extend({ id: idInput }),
+    input: fields.partial().extend({ allow: allowInput.describe('As in tasks_schedule'), id: idInput }),
     revives: true,
   };
   return changing(deps, spec, (found, input, caller, nowMs) => {

@@ -190,6 +190,7 @@ function remove(areas: Areas): BuiltinTool {
   };
   return tool({
     name: 'delete',
+    deferred: true,
     description: 'Delete a file or an empty folder.',
     input: z.object({ path: z.string() }),
     needs: 'member',

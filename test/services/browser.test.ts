@@ -62,6 +62,8 @@ test('an OpenCode turn logs in and is still logged in after SIGKILL and a restar
   };
   world.model.script = logsIn;
   expect(await world.say(`log in at ${url}`)).toContain('fill the textbox "Password"');
+  // The tools that act on a page join the prompt once one is open.
+  expect(world.model.requests.map(({ tools }) => tools.includes('hub_browser_click'))).toEqual([false, true]);
   world.model.script = ({ everything, results: [page] }) =>
     page ? { text: page } : { call: 'browser_click', args: { ref: refOf(everything, 'Log in') } };
   expect(await world.say('yes')).toMatch(/Welcome back.*✓ browser_click/s);

@@ -1,7 +1,7 @@
 // The real OpenCode, on each protocol of the model proxy.
 import { expect, test } from 'vitest';
 import { MODEL_KEY, type Script } from '../fakes/model.ts';
-
+import { greetingBytes } from '../support/greeting.ts';
 import { createWorld } from '../support/start.ts';
 
 const CAR = 'memory://user/notes/car.md';
@@ -33,7 +33,7 @@ test.for([
     expect(await world.say('remember that my car is green')).toBe(`Noted.\n\n✓ memory_write ${CAR}`);
     await world.restart();
     expect(world.model.last.tools).not.toContain('hub_groups_list');
-    expect(world.model.requests[0]!.bytes).toBeLessThan(16_000);
+    expect(world.model.requests[0]!.bytes).toBeLessThan(10_500);
     expect(await world.say('what colour is it?')).toMatch(/^Found .*green/s);
 
     expect(new Set(world.model.requests.map((request) => request.path))).toEqual(new Set([path]));
@@ -45,3 +45,9 @@ test.for([
     expect(await world.say('who is here?')).toMatch(/^Groups:/);
   },
 );
+
+test("with every built-in on, a greeting's request is under 14 kB", async () => {
+  const world = await createWorld({ harness: 'opencode' });
+  expect(await greetingBytes(world, true)).toBeLessThan(14_000);
+  expect(world.model.last.tools).toEqual(expect.arrayContaining(['hub_ssh_run', 'hub_sql_query', 'hub_repos_push']));
+});
