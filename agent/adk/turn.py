@@ -126,7 +126,7 @@ class Turn:
         for part in (event.content and event.content.parts) or []:
             if update := self.update_for(part, bool(event.partial)):
                 await self.client.send_notification("session/update", {"sessionId": self.session.id, "update": update})
-        if event.author == NAME and not event.partial and not event.get_function_responses():
+        if event.author != "user" and not event.partial and not event.get_function_responses():
             self.stop_reason = stop_reason_of(event)
 
     def update_for(self, part: types.Part, partial: bool) -> dict[str, object] | None:
