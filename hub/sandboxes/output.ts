@@ -4,6 +4,8 @@ import type { Log } from '../runtime/log.ts';
 import { oneLine } from '../runtime/text.ts';
 
 const MAX_LINE_CHARS = 4000;
+/** What follows the error itself when Node crashes: its stack, its fields and Node's version. */
+const AFTERWORD = /^(\s|\}?$|Node\.js v)/;
 
 /** Logs what an agent prints. It rejects when the agent ends, with its last words: race it against the agent's start. */
 export async function watchOutput(
@@ -16,7 +18,7 @@ export async function watchOutput(
   let lastWords = '';
   for (const output of outputs) {
     readLines(output, MAX_LINE_CHARS, (line) => {
-      lastWords = line.trim() || lastWords;
+      if (!lastWords || !AFTERWORD.test(line)) lastWords = line.trim();
       log.debug('system', `Agent: ${line}`, { group: groupId });
       onLine?.(line);
     });
