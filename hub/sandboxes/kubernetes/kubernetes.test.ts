@@ -1,4 +1,5 @@
 // What needs no cluster. test/runtimes/kubernetes/ has the rest.
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
@@ -60,6 +61,14 @@ test('every shipped runtime has an entry point that a pod can be given', () => {
   const shipped = runtimes.filter((runtime) => existsSync(join(PACKAGE_ROOT, 'agent', runtime)));
   expect(shipped).toContain('opencode');
   for (const runtime of shipped) expect(entrypointOf(runtime).join(' ')).toMatch(/\S/);
+});
+
+test("an image of the owner's own is started by its program, or says that it lacks one", () => {
+  const [shell = '', ...args] = entrypointOf('acp');
+  const start = (program: string) => spawnSync(shell, args.with(-1, program), { input: 'Hello', encoding: 'utf8' });
+  expect(args.at(-1)).toBe('/opt/hubbub/start');
+  expect(start('/bin/cat').stdout).toBe('Hello');
+  expect(start('/none/start').stderr).toContain('must start its agent from the program /none/start');
 });
 
 test("KUBECONFIG goes before the hub's own pod, and kubectl gets none of the hub's secrets", () => {
