@@ -100,7 +100,7 @@ describe('where policies are enforced', () => {
     expect((await objectsOf(cluster, world, 'pods,secrets,pvc')).map(({ kind }) => kind)).toEqual([
       'PersistentVolumeClaim',
     ]);
-    expect(await doctor(world)).toMatchObject({ code: 0, stdout: expect.stringContaining('with a closed network') });
+    expect((await doctor(world)).stdout).toMatch(/✓ model .*called a tool on opencode\n✓ sandbox .*closed network/);
   });
 
   test('the turn of a pod that is deleted, evicted or out of memory runs again, with its workspace', async () => {
