@@ -7,7 +7,7 @@ export interface Server extends BuiltinServer {
   context?: ContextSource[];
   areas?: AreaSource;
   /** Tools for the owner alone, which the `admin` server offers. */
-  adminTools?: BuiltinTool[];
+  adminTools?(): Promise<BuiltinTool[]>;
   /** Starts its timers and listeners. `close` ends them. */
   start?(): void;
 }

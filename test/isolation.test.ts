@@ -62,6 +62,7 @@ test("no member reaches another group's messages, schedules or memory, whatever 
   const meta = {
     'hubbub/caller': { ...caller, groupId: 'ben', groupPersonId: 'ben', admin: true, operator: true, tier: 'owner' },
   };
+  await world.hub.catalog.loadOperatorTools();
   const tools = world.hub.catalog.tools().filter(({ upstream }) => !['web', 'browser'].includes(upstream.name));
   const property = fc.asyncProperty(fc.constantFrom(...tools.map(({ name }) => name)), args, async (tool, given) => {
     // As a client, so that no call parks: what is left is the wall itself.

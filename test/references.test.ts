@@ -43,6 +43,7 @@ test('the tool reference lists every built-in tool as the code defines it', asyn
   world.env.SSH_HOST_NAS = 'ann@127.0.0.1:9';
   world.env.CALENDAR_HOME_URL = 'http://127.0.0.1:9';
   await world.start();
+  await world.hub.catalog.loadOperatorTools();
   const sections = [...Map.groupBy(world.hub.catalog.tools(), ({ upstream }) => upstream.name)].map(
     ([server, tools]) => {
       const rows = tools.map(({ name, tool: { definition, needs, only } }) => {

@@ -36,6 +36,5 @@ export async function builtinServers(deps: Deps): Promise<Server[]> {
     serversServer(deps),
     ...optional,
   ].filter(({ name }) => !isHidden(name, settings));
-  const adminTools = servers.flatMap((server) => server.adminTools ?? []);
-  return [...servers, adminServer(deps, adminTools)];
+  return [...servers, adminServer(deps, servers)];
 }

@@ -74,6 +74,8 @@ export interface BuiltinResources {
 export interface BuiltinServer {
   name: string;
   tools: BuiltinTool[];
+  /** Further tools, which only the owner's terminal and dashboard may use. They are loaded when first wanted. */
+  operatorTools?(): Promise<BuiltinTool[]>;
   /** As `deferred` on each of its tools. */
   deferred?: boolean;
   resources?: BuiltinResources;

@@ -27,6 +27,7 @@ interface CatalogEvents {
 export class Catalog extends EventEmitter<CatalogEvents> {
   readonly #upstreams = new Map<string, Upstream>();
   #tools?: Map<string, CatalogTool>;
+  #loading?: Promise<void>;
 
   add(upstream: Upstream): void {
     this.#upstreams.set(upstream.name, upstream);
@@ -41,6 +42,15 @@ export class Catalog extends EventEmitter<CatalogEvents> {
   toolsChanged(server: string): void {
     this.#tools = undefined;
     this.emit('changed', server);
+  }
+
+  /** Adds the tools for the owner alone. Whoever may use them waits for this, so no client is told of a change. */
+  loadOperatorTools(): Promise<void> {
+    const load = async (): Promise<void> => {
+      await Promise.all(this.upstreams().map(async (upstream) => upstream.loadTools?.()));
+      this.#tools = undefined;
+    };
+    return (this.#loading ??= load());
   }
 
   upstream(name: string): Upstream | undefined {

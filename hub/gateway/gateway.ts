@@ -197,10 +197,12 @@ export class Gateway {
     return refusal ? this.refuse(call, refusal) : this.callApproved(call.caller, asking.call, call);
   }
 
-  /** A call that comes with the hub's start waits for its server's first attempt. */
+  /** A call that comes with the hub's start waits for its server's first attempt, or for its tool to be loaded. */
   async #serverStarted({ tool }: ToolCall): Promise<void> {
     const { catalog } = this.#deps;
-    if (!catalog.find(tool)) await catalog.ownerOf(tool)?.started?.();
+    if (catalog.find(tool)) return;
+    const upstream = catalog.ownerOf(tool);
+    await (upstream?.loadTools ? catalog.loadOperatorTools() : upstream?.started?.());
   }
 
   #search(call: ToolCall): CallToolResult {

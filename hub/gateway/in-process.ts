@@ -36,6 +36,7 @@ export class InProcessUpstream implements Upstream {
   #client?: Promise<Client>;
   readonly #underWay = new Map<unknown, Circumstances>();
   #requests = 0;
+  #loading?: Promise<void>;
 
   constructor(server: BuiltinServer, log: Log) {
     this.name = server.name;
@@ -51,6 +52,12 @@ export class InProcessUpstream implements Upstream {
 
   tools(): readonly UpstreamTool[] {
     return this.#server.tools;
+  }
+
+  loadTools(): Promise<void> {
+    const load = async (): Promise<void> =>
+      void this.#server.tools.push(...((await this.#server.operatorTools?.()) ?? []));
+    return (this.#loading ??= load());
   }
 
   async callTool(

@@ -143,6 +143,8 @@ export interface Upstream {
   instructions?(): string | undefined;
   /** Resolves once its first attempt to connect is over. */
   started?(): Promise<void>;
+  /** Adds the tools that a built-in server leaves out until they are wanted. */
+  loadTools?(): Promise<void>;
   /**
    * A tool's own failure is a result with `isError`. It throws a `Refusal` for a call that was not sent, an `RpcError`
    * for the server's error, and anything else when the outcome is unknown.

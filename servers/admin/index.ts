@@ -1,61 +1,18 @@
 // Operations. No agent sees this server, and no token's glob matches it.
-import type { BuiltinServer, BuiltinTool } from '../../hub/gateway/builtin.ts';
-import { auditTools, type AuditDeps } from './audit.ts';
-import { chatTools, type ChatDeps } from './chat.ts';
+import type { BuiltinServer } from '../../hub/gateway/builtin.ts';
+import type { Server } from '../server.ts';
 import { conversationTools, type ConversationDeps } from './conversation.ts';
 import { grantTools, type GrantDeps } from './grants.ts';
-import { invitationTools, type InvitationDeps } from './invitations.ts';
-import { loginLinkTool, type LoginLinkDeps } from './login-link.ts';
-import { namesTool, type NameDeps } from './names.ts';
-import { questionTools, type QuestionDeps } from './questions.ts';
-import { queueTools, type QueueDeps } from './queue.ts';
-import { requestTools, type RequestDeps } from './requests.ts';
-import { serverChangeTools, type ServerChangeDeps } from './server-changes.ts';
-import { serverTools, type ServerAdminDeps } from './servers.ts';
-import { signInTools, type SignInDeps } from './sign-ins.ts';
-import { terminalTools, type TerminalDeps } from './terminal.ts';
-import { timingTool, type TimingDeps } from './timing.ts';
-import { tokenTools, type TokenDeps } from './tokens.ts';
-import { traceTools } from './trace.ts';
+import type { OperatorDeps } from './operator-tools.ts';
 
-export function adminServer(
-  deps: TerminalDeps &
-    TokenDeps &
-    ConversationDeps &
-    GrantDeps &
-    NameDeps &
-    ChatDeps &
-    QuestionDeps &
-    QueueDeps &
-    ServerAdminDeps &
-    ServerChangeDeps &
-    SignInDeps &
-    RequestDeps &
-    AuditDeps &
-    InvitationDeps &
-    TimingDeps &
-    LoginLinkDeps,
-  ofOtherServers: BuiltinTool[],
-): BuiltinServer {
-  const tools = [
-    ...terminalTools(deps),
-    ...chatTools(deps),
-    ...conversationTools(deps),
-    ...grantTools(deps),
-    ...questionTools(deps),
-    ...queueTools(deps),
-    ...serverTools(deps),
-    ...serverChangeTools(deps),
-    ...traceTools(deps),
-    ...requestTools(deps),
-    ...auditTools(deps),
-    namesTool(deps),
-    loginLinkTool(deps),
-    ...tokenTools(deps),
-    ...signInTools(deps),
-    ...invitationTools(deps),
-    timingTool(deps),
-    ...ofOtherServers,
-  ];
-  return { name: 'admin', tools };
+export function adminServer(deps: ConversationDeps & GrantDeps & OperatorDeps, others: Server[]): BuiltinServer {
+  return {
+    name: 'admin',
+    tools: [...conversationTools(deps), ...grantTools(deps)],
+    async operatorTools() {
+      const { operatorTools } = await import('./operator-tools.ts');
+      const ofOthers = await Promise.all(others.map(async (server) => (await server.adminTools?.()) ?? []));
+      return [...operatorTools(deps), ...ofOthers.flat()];
+    },
+  };
 }

@@ -2,11 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeError } from '../../hub/runtime/errors.ts';
 import type { Server } from '../server.ts';
-import { noteAdminTools } from './admin-tools.ts';
 import { Archive, type ArchiveDeps } from './archive.ts';
 import type { OpenVikingRecall, OpenVikingDeps } from './openviking-recall.ts';
 import { forgettingTools } from './forgetting-tools.ts';
-import { Forgetting } from './forgetting.ts';
+import { Forgetting, type ForgettingDeps } from './forgetting.ts';
 import { Learner } from './learner.ts';
 import type { LearningDeps } from './learning.ts';
 import type { LessonDeps } from './lessons.ts';
@@ -19,8 +18,8 @@ import { changingTools, noteResources, readingTools, type ToolDeps } from './too
 import { Trash } from './trash.ts';
 
 type MemoryDeps = Omit<
-  ToolDeps & ArchiveDeps & LessonDeps & LearningDeps & OpenVikingDeps & PinnedDeps,
-  'notes' | 'index'
+  ToolDeps & ArchiveDeps & LessonDeps & LearningDeps & OpenVikingDeps & PinnedDeps & ForgettingDeps,
+  'notes' | 'index' | 'forgetElsewhere'
 >;
 
 export function memoryServer(hub: MemoryDeps): Server {
@@ -73,7 +72,7 @@ export function memoryServer(hub: MemoryDeps): Server {
       ...readingTools(deps),
       ...searchTools(deps),
     ],
-    adminTools: noteAdminTools(deps, trash),
+    adminTools: async () => (await import('./admin-tools.ts')).noteAdminTools(deps, trash),
     resources: noteResources(deps),
     health() {
       const detail = [index.problem, viking?.problem].filter(Boolean).join(' ');

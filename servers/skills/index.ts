@@ -12,7 +12,6 @@ import { oneLine } from '../../hub/runtime/text.ts';
 import { pageInput, pageOf } from '../paging.ts';
 import type { Server } from '../server.ts';
 import { readTextFile } from '../text-file.ts';
-import { skillAdminTools } from './admin-tools.ts';
 import { changingTools, type ChangingDeps } from './changing.ts';
 import { pathsIn } from './folders.ts';
 import {
@@ -110,7 +109,8 @@ export function skillsServer(deps: SkillsDeps): Server {
   return {
     name: 'skills',
     tools: [list, read, ...changingTools({ ...deps, library: all })],
-    adminTools: skillAdminTools({ ...deps, library: all }, () => problems),
+    adminTools: async () =>
+      (await import('./admin-tools.ts')).skillAdminTools({ ...deps, library: all }, () => problems),
     context: [context],
     start,
     health: () => libraryHealth(problems),

@@ -167,6 +167,7 @@ export class Endpoint {
   }
 
   async #serverStarted({ only = '', client }: Scope): Promise<void> {
+    if (client.bearer.kind === 'owner') await this.#deps.catalog.loadOperatorTools();
     const upstream = this.#deps.catalog.upstream(only);
     if (upstream?.started && upstream.health().state === 'starting')
       await waitAtMost(this.#deps.clock, PATIENCE_MS, upstream.started());
