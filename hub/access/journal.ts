@@ -4,6 +4,7 @@ import { hash } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { z } from 'zod';
 import { TASK_IS_GONE } from '../queue/tasks.ts';
+import { ERASED } from '../queue/transcript.ts';
 import { MINUTE_MS, type Clock } from '../runtime/clock.ts';
 import { canonicalJson, oneLine, shorten } from '../runtime/text.ts';
 import type { Migration } from '../store/open.ts';
@@ -81,6 +82,7 @@ export type Call = z.infer<typeof callRow>;
 /** All but the outputs, which can be large and are read one call at a time. */
 export const CALL_COLUMNS = `id, at, group_id, principal, via, task_id, run, tool, args, fingerprint, changes, subject, state,
   detail, duration_ms`;
+const readingRow = z.object({ id: z.number(), text: z.string().optional() });
 const outputRow = z.object({ output: z.string().optional() });
 
 export interface CallOutcome extends Pick<Call, 'state' | 'detail' | 'durationMs'> {
@@ -146,6 +148,23 @@ export class Journal extends EventEmitter<{ added: [entry: CallEntry]; finished:
 
   resultOf({ id }: Call): string | undefined {
     return this.#store.get(outputRow, 'SELECT result AS output FROM calls WHERE id = ?', id)?.output;
+  }
+
+  /** Erases what a group's turns have read, where it fits. Only traces show these results. Each step does one batch. */
+  *eraseReadings(groupId: string, fits: (text: string) => boolean): Generator<void> {
+    const sql = `SELECT id, iif(group_id = ? AND NOT changes AND run > 0, result ->> '$.content[0].text', NULL) AS text
+      FROM calls WHERE id > ? ORDER BY id LIMIT 200`;
+    const erased = JSON.stringify({ content: [{ type: 'text', text: ERASED }] });
+    for (let rows, after = 0; (rows = this.#store.all(readingRow, sql, groupId, after)).length > 0; yield) {
+      const found = rows.filter(({ text }) => text !== undefined && fits(text)).map(({ id }) => id);
+      if (found.length > 0)
+        this.#store.run(
+          'UPDATE calls SET result = ? WHERE id IN (SELECT value FROM json_each(?))',
+          erased,
+          JSON.stringify(found),
+        );
+      after = rows.at(-1)?.id ?? after;
+    }
   }
 
   /** The output that a task's person gets unedited. Of a reading that was made again, only the newest counts. */

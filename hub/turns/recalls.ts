@@ -1,5 +1,6 @@
 // What each task's turns were told from memory, kept for its trace. The rows go when their task does.
 import { z } from 'zod';
+import { ERASED } from '../queue/transcript.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
 import { jsonColumn, type Store } from '../store/store.ts';
@@ -19,6 +20,7 @@ const recalled = z.object({ source: z.string(), snippet: z.string().optional() }
 export type Recalled = z.infer<typeof recalled>;
 
 const recallRow = z.object({ at: z.number(), memories: jsonColumn(z.array(recalled)) });
+const numberedRow = recallRow.pick({ memories: true }).extend({ id: z.number() });
 
 export class Recalls {
   readonly #store: Store;
@@ -33,6 +35,22 @@ export class Recalls {
     if (memories.length === 0) return;
     // Only the trace reads it, so the turn does not wait for the disk.
     this.#store.unflushed(() => this.#store.insert('recalls', { taskId, at: this.#clock.now(), memories }));
+  }
+
+  /** Erases the snippets that fit from a group's traces. Each step does one batch. */
+  *erase(groupId: string, fits: (text: string) => boolean): Generator<void> {
+    const sql = `SELECT recalls.rowid AS id, iif(group_id = ?, memories, '[]') AS memories
+      FROM recalls CROSS JOIN tasks ON tasks.id = task_id WHERE recalls.rowid > ? ORDER BY recalls.rowid LIMIT 200`;
+    const holds = ({ source, snippet = '' }: Recalled): boolean => fits(`${source}\n${snippet}`);
+    for (let rows, after = 0; (rows = this.#store.all(numberedRow, sql, groupId, after)).length > 0; yield) {
+      for (const { id, memories } of rows.filter((row) => row.memories.some(holds))) {
+        const left = memories.map((each) => (holds(each) ? { source: 'memory', snippet: ERASED } : each));
+        this.#store.unflushed(() =>
+          this.#store.run('UPDATE recalls SET memories = ? WHERE rowid = ?', JSON.stringify(left), id),
+        );
+      }
+      after = rows.at(-1)?.id ?? after;
+    }
   }
 
   ofTask(taskId: number): z.infer<typeof recallRow>[] {

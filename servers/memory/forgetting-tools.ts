@@ -78,11 +78,14 @@ export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetti
           unshown > 0 && `It changes or deletes ${counted(unshown, 'note')} with outside data.`,
           messages > 0 && `It erases ${counted(messages, 'earlier message')} that said it, for good.`,
         ];
+        const found = details.filter(Boolean).join('\n') || 'No note and no earlier message has them.';
+        // The agent must not learn whether the trash has the words.
+        const trashed = trash.list(erasable(caller)).length > 0 ? '\nWhatever has them in the trash goes too.' : '';
         return {
           subject: '',
           target: words,
           summary: 'Forget whatever has these words',
-          details: details.filter(Boolean).join('\n') || 'No note and no earlier message has them.',
+          details: found + trashed,
           plan: touched.map(uriOf),
           admin: touched.some(({ scope }) => scope === 'shared'),
           effects: [{ kind: 'erases' }],

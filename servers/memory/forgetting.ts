@@ -1,11 +1,13 @@
 // Takes something out of all that a later turn could be told: the notes, their earlier versions, the index, the saved
-// conversations with their transcript, and OpenViking.
+// conversations with their transcript, and OpenViking. What traces have copied from these goes too.
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import type { Caller } from '../../hub/access/caller.ts';
+import type { Journal } from '../../hub/access/journal.ts';
 import type { Questions } from '../../hub/approvals/questions.ts';
 import type { Task, Tasks } from '../../hub/queue/tasks.ts';
 import type { Message, Transcript } from '../../hub/queue/transcript.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
+import type { Recalls } from '../../hub/turns/recalls.ts';
 import { conversationIn, entriesOf } from './conversation-text.ts';
 import type { Notes } from './notes.ts';
 import { groupPlace, isPinned, type Place } from './scopes.ts';
@@ -22,6 +24,8 @@ export interface ForgettingDeps {
   tasks: Tasks;
   questions: Questions;
   transcript: Transcript;
+  journal: Journal;
+  recalls: Recalls;
   /** Rejects if OpenViking is set and has not done it. */
   forgetElsewhere(caller: Caller, telltale: Telltale, conversationIds: number[]): Promise<void>;
 }
@@ -76,9 +80,11 @@ export class Forgetting {
 
   /** Resolves with what went wrong in OpenViking, if anything did. All else is forgotten regardless. */
   async forget(subject: Subject, caller: Caller): Promise<{ messages: number; failure?: string }> {
-    const { notes, index, transcript } = this.#deps;
+    const { notes, index, transcript, journal, recalls } = this.#deps;
     const { telltale, whole, parts } = subject;
     const { messages, saved } = await this.#traces(subject, caller);
+    for (const _ of journal.eraseReadings(caller.groupId, telltale.isIn)) await nextLoop();
+    for (const _ of recalls.erase(caller.groupId, telltale.isIn)) await nextLoop();
     // The notes go last, so that after a crash the same call finds all that is left.
     for (const { note, texts } of saved) {
       const kept = (text: string): string[] =>
