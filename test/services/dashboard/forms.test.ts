@@ -218,6 +218,10 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
       .getByRole('link')
       .click();
     await page.getByLabel('Instructions').fill('Steep.');
+    await open(page, 'approvals');
+    await world.call('skills_write', { name: 'tea', description: 'For tea', text: 'Simmer.' });
+    await open(page, 'skills?name=tea');
+    await shown(page).toMatch(/not saved.*lacks these changes.*Simmer/s);
     await fits(page, 'skill');
     await press(page, 'Save skill');
     await expect.poll(async () => (await world.call('skills_read', { name: 'tea' })).text).toBe('Steep.');

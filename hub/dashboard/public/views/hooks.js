@@ -9,6 +9,7 @@ import { change, chips, copyable, linesOf, linkButton, modelField, more, panel, 
 import { ago } from '../format.js';
 import { allGroups, chatName } from '../names.js';
 import { card, empty, page, table } from '../parts.js';
+import { draftField, dropDraft } from './drafts.js';
 
 const SIGNATURES = { '': 'None', github: 'GitHub', standard: 'Standard Webhooks' };
 
@@ -61,6 +62,7 @@ function NewHook() {
       text(name).trim() || undefined,
     ]);
     setMade(await dataOf('hooks_create', { ...Object.fromEntries(given), allow: linesOf(text('allow')) }));
+    dropDraft('hook');
   };
   return form(
     { label: 'Create hook', submit, beside: linkButton('hooks', 'Back') },
@@ -68,15 +70,11 @@ function NewHook() {
       field('Name', h('input', { name: 'name', required: true, autocomplete: 'off', placeholder: 'builds' })),
       field('Answers go to', select('to', allGroups(), 'main')),
     ),
-    field(
-      'What to do with each delivery',
-      h('textarea', {
-        name: 'prompt',
-        rows: 4,
-        required: true,
-        placeholder: 'Tell me why the build failed. Stay silent if it passed.',
-      }),
-    ),
+    draftField('hook', 'What to do with each delivery', {
+      name: 'prompt',
+      rows: 4,
+      placeholder: 'Tell me why the build failed. Stay silent if it passed.',
+    }),
     field(
       'Its tools',
       h('textarea', { ...PLAIN, name: 'allow', rows: 2, placeholder: 'none' }),

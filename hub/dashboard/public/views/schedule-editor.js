@@ -9,9 +9,13 @@ import { changedFields, goTo, linesOf, linkButton, modelField, more, panel, PLAI
 import { allGroups, groupName } from '../names.js';
 import { notify } from '../notices.js';
 import { page } from '../parts.js';
+import { draftField, dropDraft } from './drafts.js';
 import { TimingFields } from './timing.js';
 
 const USUAL = { schedule_type: 'cron', schedule_value: '0 8 * * *' };
+
+/** @param {Schedule} [schedule] */
+const draftKeyOf = (schedule) => `schedule ${schedule?.id ?? 'new'}`;
 
 /** @param {string} id A schedule's, or `new`. */
 export function scheduleEditor(id) {
@@ -40,6 +44,7 @@ function ScheduleForm({ schedule, timing: first }) {
       const allow = 'prompt' in changes || 'fixed_text' in changes ? linesOf(values.text('allow')) : undefined;
       await call('tasks_update', { id: schedule.id, allow, ...changes });
     } else await call('tasks_schedule', { ...orders, ...timing, to: values.text('to') });
+    dropDraft(draftKeyOf(schedule));
     notify('The schedule is saved.', 'good');
     goTo('schedules');
   };
@@ -64,9 +69,9 @@ const ordersOf = ({ text, checked }) => ({
 
 /** @param {Schedule} [schedule] */
 function orderFields(schedule) {
-  const prompt = { name: 'prompt', rows: 4, required: true, defaultValue: schedule?.prompt };
+  const prompt = { name: 'prompt', rows: 4, placeholder: 'Tell me the weather, and what is in my calendar' };
   return [
-    field('What to do', h('textarea', { ...prompt, placeholder: 'Tell me the weather, and what is in my calendar' })),
+    draftField(draftKeyOf(schedule), 'What to do', prompt, schedule?.prompt),
     checkbox('fixed_text', 'A plain reminder: send this text as it is, without the agent', schedule?.fixed_text),
     !schedule && field('For', select('to', allGroups(), 'main')),
   ];

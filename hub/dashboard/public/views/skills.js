@@ -10,6 +10,7 @@ import { visible } from '../format.js';
 import { allGroups, groupName } from '../names.js';
 import { notify } from '../notices.js';
 import { card, code, empty, page, table } from '../parts.js';
+import { draftField, dropDraft } from './drafts.js';
 
 const whose = (group = 'all') => (group === 'all' ? 'every group' : groupName(group));
 const groupField = () => field('For', select('group', [['all', 'Every group, guests included'], ...allGroups()]));
@@ -68,10 +69,12 @@ function skillTable(rows) {
 
 /** @param {Results['admin_skill'] & { name: string, group: string }} [skill] */
 function editor(skill) {
+  const draftKey = skill ? `skill ${skill.group} ${skill.name}` : 'skill';
   /** @param {Values} values */
   const submit = async ({ text }) => {
     const { name, group, version } = skill ?? { name: text('name'), group: text('group'), version: undefined };
     await call('admin_skill_save', { name, group, version, description: text('description'), text: text('text') });
+    dropDraft(draftKey);
     notify('The skill is saved.', 'good');
     goTo('skills');
   };
@@ -90,7 +93,7 @@ function editor(skill) {
       'When to use it',
       h('textarea', { name: 'description', rows: 2, required: true, defaultValue: skill?.description }),
     ),
-    field('Instructions', h('textarea', { class: 'text', name: 'text', required: true, defaultValue: skill?.text })),
+    draftField(draftKey, 'Instructions', { class: 'text', name: 'text' }, skill?.text),
     skill && skill.files.length > 0 && [h('small', {}, 'Its other files:'), chips(skill.files)],
   );
 }
