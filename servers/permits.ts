@@ -91,9 +91,10 @@ export async function assessPermits(
   if (permits.length === 0) return { effects, plan: [] };
   return {
     effects: [...effects, { kind: 'permits' }],
-    details: ['Its runs may use these without asking:', ...permits.map((permit) => `- ${describeGrant(permit)}`)].join(
-      '\n',
-    ),
+    details: [
+      'Its runs may use these without asking:',
+      ...permits.map((permit) => `- ${describeGrant(permit, deps.directory.groups)}`),
+    ].join('\n'),
     plan: permits,
     ownerDecides: permits.some(({ thirdParty }) => thirdParty),
   };

@@ -217,6 +217,11 @@ test("a card says a cron schedule's time in words, with its zone", async () => {
   expect(await world.say(calling('tasks_schedule', briefing))).toMatch(
     /^Approval #1: Schedule this .*: At 07:00, Monday through Friday \(UTC\)/,
   );
+  await world.say('yes');
+  expect(await world.say('/tasks')).toContain('Brief me - at 07:00, Monday through Friday, next');
+  expect(await world.say(calling('tasks_update', { id: 1, schedule_value: '0 9 * * 6' }))).toContain(
+    'New timing: At 09:00, only on Saturday (UTC)',
+  );
 });
 
 test('a page watch asks once, when it is made, and never at a run', async () => {

@@ -39,12 +39,14 @@ export async function resume(): Promise<void> {
       }
     }, settings);
   }
-  const resumeStopped = (schedule: Schedule): string => {
-    const nowMs = Date.now();
+  const nowMs = Date.now();
+  const resumeStopped = (schedule: Schedule): Schedule => {
     const nextRunAt = nextRun(schedule, nowMs, nowMs);
     ledger.resumed(schedule.id);
-    if (nextRunAt === undefined) return `The time of schedule ${schedule.id} has passed, so it stays paused.`;
-    return confirmation(schedules.update(schedule, { state: 'active', nextRunAt }), nowMs).text;
+    return nextRunAt === undefined ? schedule : schedules.update(schedule, { state: 'active', nextRunAt });
   };
-  print(store.transaction(() => waiting.map(resumeStopped)).join('\n'));
+  for (const schedule of store.transaction(() => waiting.map(resumeStopped))) {
+    const passed = `The time of schedule ${schedule.id} has passed, so it stays paused.`;
+    print(schedule.state === 'active' ? (await confirmation(schedule, nowMs)).text : passed);
+  }
 }

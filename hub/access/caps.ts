@@ -38,7 +38,7 @@ export class Caps {
 
   #reached(groupId: string, cap: string): string {
     const { messenger, directory } = this.#deps;
-    const reason = `The group ${groupId} has reached its cap of ${cap}.`;
+    const reason = `The group ${directory.groups.nameOf(groupId)} has reached its cap of ${cap}.`;
     messenger.notifyOnce(
       `cap:${groupId}:${cap}`,
       DAY_MS,

@@ -17,7 +17,7 @@ export function runnable(
     relay === 'shared' &&
     !directory.isReachedFrom(directory.members.roomsOf(principal.replace(/^person:/, '')), groupId)
   )
-    return { obstacle: `${lost}: ${maker.name} no longer shares a room with ${groupId}.` };
+    return { obstacle: `${lost}: ${maker.name} no longer shares a room with ${directory.groups.nameOf(groupId)}.` };
   // A chat that has changed hands must not get this group's messages.
   const target = directory.groupOf(chat)?.id === groupId ? chat : directory.homeOf(groupId);
   return target ? { chat: target, maker: maker.name } : { obstacle: 'Its group has no chat.' };

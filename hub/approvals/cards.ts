@@ -1,6 +1,7 @@
 // How a question is put to a person. An approval is written by code, from the stored call, with nothing left out.
 import type { Outgoing } from '../channels/channel.ts';
 import { oneLine } from '../runtime/text.ts';
+import { destinationName, type GroupNames } from './grants.ts';
 import type { Question, StoredCall } from './questions.ts';
 
 /** Characters that hide or reorder text. U+FE0F is left alone: it only makes an emoji of the sign before it. */
@@ -13,6 +14,7 @@ export type Verdict = 'yes' | 'task' | 'reading' | 'always' | 'no';
 interface Circumstances {
   /** On whose behalf the call would be made. */
   requester: string;
+  groups: GroupNames;
   /** The open questions whose place it takes. */
   replaces?: number[];
   /** The schedule or hook that an `always` is for, where it is not for the whole group. */
@@ -21,7 +23,7 @@ interface Circumstances {
 
 export function questionMessage(
   question: Question,
-  { requester, replaces = [], onlyIn = 'this group' }: Circumstances,
+  { requester, groups, replaces = [], onlyIn = 'this group' }: Circumstances,
 ): Outgoing {
   const { id, text, call, choices = [] } = question;
   if (!call) {
@@ -40,7 +42,9 @@ export function questionMessage(
     call.details && visible(call.details),
     `Why I ask: ${text}`,
     question.lasting
-      ? ['Answer with:', ...answers.map((answer) => `${answer} - ${meaningOf(answer, call, onlyIn)}`)].join('\n')
+      ? ['Answer with:', ...answers.map((answer) => `${answer} - ${meaningOf(answer, call, onlyIn, groups)}`)].join(
+          '\n',
+        )
       : 'Answer yes or no.',
   ];
   return {
@@ -62,8 +66,15 @@ export function verdictsFor({ lasting, call }: Pick<Question, 'lasting' | 'call'
   return call?.reading ? ['yes', 'task', 'reading', 'always', 'no'] : ['yes', 'task', 'always', 'no'];
 }
 
-export function meaningOf(answer: Verdict, { effects = [], reading = [] }: StoredCall, onlyIn: string): string {
-  const places = [...new Set(effects.flatMap(({ destination }) => destination ?? []))];
+export function meaningOf(
+  answer: Verdict,
+  { tool: called, effects = [], reading = [] }: StoredCall,
+  onlyIn: string,
+  groups: GroupNames,
+): string {
+  const places = [...new Set(effects.flatMap(({ destination }) => destination ?? []))].map((place) =>
+    destinationName(called, place, groups),
+  );
   const such = `such calls${places.length > 0 ? ` for ${visible(oneLine(places.join(', '), Infinity))}` : ''}`;
   const meanings = {
     yes: effects.some(({ kind }) => kind === 'connects') ? 'until this task ends' : 'this once',

@@ -35,9 +35,13 @@ export class ClientApprovals {
     const { store, questions, directory, messenger, clock } = this.#deps;
     const question = store.transaction(() => {
       const added = questions.add(asking, { groupId: caller.groupId, chat: directory.ownerChat() });
-      messenger.send(added.chat, questionMessage(added, { requester: `the client ${caller.name}` }), {
-        questionId: added.id,
-      });
+      messenger.send(
+        added.chat,
+        questionMessage(added, { requester: `the client ${caller.name}`, groups: directory.groups }),
+        {
+          questionId: added.id,
+        },
+      );
       return added;
     });
     const closed = new AbortController();

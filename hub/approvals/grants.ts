@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import type { Caller } from '../access/caller.ts';
 import { ANY, covers, type Effect } from '../access/flow.ts';
+import type { Groups } from '../directory/groups.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Migration } from '../store/open.ts';
 import type { Store } from '../store/store.ts';
@@ -114,18 +115,30 @@ export class Grants {
   }
 }
 
+export type GroupNames = Pick<Groups, 'nameOf'>;
+
+/** The servers whose calls can have a group as their destination, which they give by its id. */
+const TO_GROUPS = /^(messaging|tasks|groups|hooks|memory)_/;
+
+export function destinationName(tool: string, destination: string, groups: GroupNames): string {
+  return TO_GROUPS.test(tool) ? groups.nameOf(destination) : destination;
+}
+
 /** What a grant lets an agent do, in words. */
-export function describeGrant({
-  tool,
-  reason,
-  destination,
-  definition,
-  taskId,
-  scheduleId,
-  hookId,
-}: Omit<Grant, 'id' | 'at' | 'groupId' | 'grantedBy'>): string {
+export function describeGrant(
+  {
+    tool,
+    reason,
+    destination,
+    definition,
+    taskId,
+    scheduleId,
+    hookId,
+  }: Omit<Grant, 'id' | 'at' | 'groupId' | 'grantedBy'>,
+  groups: GroupNames,
+): string {
   const what = definition ? 'reading' : reason === ANY ? '' : reason;
-  const where = destination === ANY ? 'with any arguments' : destination;
+  const where = destination === ANY ? 'with any arguments' : destinationName(tool, destination, groups);
   const scope = Object.entries({ task: taskId, schedule: scheduleId, hook: hookId })
     .flatMap(([kind, id]) => (id ? `, for ${kind} ${id}` : []))
     .join('');

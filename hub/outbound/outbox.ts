@@ -40,6 +40,7 @@ export const outboxTables: Migration[] = [
       UPDATE outbox SET notice = 1 WHERE unread AND message ->> 'text' IS NULL AND message ->> 'file' IS NULL
         AND message ->> 'note' NOT IN (SELECT text FROM messages WHERE role = 'hub')`,
   },
+  { version: 2, sql: 'ALTER TABLE outbox ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0' },
 ];
 
 const entryRow = z.object({
@@ -52,6 +53,8 @@ const entryRow = z.object({
   taskId: z.number().optional(),
   questionId: z.number().optional(),
   state: z.enum(['waiting', 'sent', 'failed']),
+  /** It has failed, and the owner has given it up. It is never sent. */
+  dismissed: boolColumn,
   /** Into how many parts the channel split it. */
   parts: z.number().optional(),
   sentParts: z.number(),
@@ -108,11 +111,11 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
     );
   }
 
-  /** The newest messages that wait or were given up on. */
+  /** The newest messages that wait, or have failed and are not dismissed. */
   unsent(limit: number): OutboxEntry[] {
     return this.#store.all(
       entryRow,
-      `SELECT * FROM outbox INDEXED BY unsent WHERE state != 'sent' ORDER BY id DESC LIMIT ?`,
+      `SELECT * FROM outbox INDEXED BY unsent WHERE state != 'sent' AND NOT dismissed ORDER BY id DESC LIMIT ?`,
       limit,
     );
   }
@@ -181,7 +184,7 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
   }
 
   *prune(beforeMs: number): Iterable<number> {
-    const where = `state = 'sent' AND NOT unread AND ${TASK_IS_GONE}`;
+    const where = `(state = 'sent' OR dismissed) AND NOT unread AND ${TASK_IS_GONE}`;
     yield* sweep(this.#store, { table: 'outbox', madeAt: 'created_at', beforeMs, where });
     // Questions are numbered in order, so those before the oldest one left have all gone.
     const oldest = this.#store.number('SELECT min(question_id) FROM outbox') ?? Infinity;
@@ -200,6 +203,10 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
     this.#wake(entry.lane);
   }
 
+  dismiss(entry: OutboxEntry): void {
+    this.#store.update('outbox', entry.id, { dismissed: true });
+  }
+
   /** What the old address refused gets another try at the new one. Another platform splits it anew. */
   moveChats(readdress: Readdress): void {
     const more = (from: string, to: string): Fields => {
@@ -208,7 +215,7 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
       this.#wake(lane);
       return { lane, state: 'waiting', unread: lane === LOCAL_CHAT, ...anew };
     };
-    moveChatsIn(this.#store, { table: 'outbox', where: `state != 'sent'`, more }, readdress);
+    moveChatsIn(this.#store, { table: 'outbox', where: `state != 'sent' AND NOT dismissed`, more }, readdress);
   }
 
   #wake(lane: string): void {

@@ -177,7 +177,7 @@ export class Scheduler {
     const ownGroup = directory.groupOf(schedule.chat)?.id === schedule.groupId && maker?.groupId === schedule.groupId;
     const chat = (ownGroup ? schedule.chat : maker && directory.homeOf(maker.groupId)) ?? directory.ownerChat();
     const hidden = directory.groups.isPrivate(schedule.groupId) && chat === directory.ownerChat();
-    const which = hidden ? `of ${schedule.groupId}` : `("${shorten(schedule.prompt, 60)}")`;
+    const which = hidden ? `of ${directory.groups.nameOf(schedule.groupId)}` : `("${shorten(schedule.prompt, 60)}")`;
     messenger.send(
       chat,
       {

@@ -81,7 +81,8 @@ export class Schedules extends EventEmitter<{ changed: [] }> {
   /** Active and paused schedules, soonest first, of all groups, or of one with those that `relayedBy` has set for others. With `ended`, finished ones follow. */
   list(filter: { groupId?: string; relayedBy?: string; ended?: boolean; limit: number }): Schedule[] {
     const sql = `SELECT * FROM schedules WHERE (group_id = coalesce(?, group_id) OR (relay NOT NULL AND principal = ?))
-      AND (state IN ('active', 'paused') OR (? AND state = 'finished')) ORDER BY next_run_at NULLS LAST, id DESC LIMIT ?`;
+      AND (state IN ('active', 'paused') OR (? AND state = 'finished'))
+      ORDER BY state = 'finished', next_run_at NULLS LAST, id DESC LIMIT ?`;
     return this.#store.all(scheduleRow, sql, filter.groupId, filter.relayedBy, filter.ended ?? false, filter.limit);
   }
 

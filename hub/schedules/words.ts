@@ -4,6 +4,13 @@ import { counted } from '../runtime/text.ts';
 import { parseDuration } from '../runtime/time.ts';
 import { describeTiming, type Timing } from './recurrence.ts';
 
+/** For a line that gives a single run's time beside it. */
+export async function briefTiming(timing: Timing): Promise<string> {
+  if (timing.type !== 'cron') return describeTiming(timing);
+  const words = await timingInWords(timing);
+  return words.charAt(0).toLowerCase() + words.slice(1);
+}
+
 /** Without its zone. */
 export async function timingInWords(timing: Timing): Promise<string> {
   const { type, value, timeZone } = timing;

@@ -135,8 +135,8 @@ export class Finisher {
     else this.#note(task, chat === task.chat ? [] : waits);
     const source = hookIdOf(task.principal) ? undefined : sourceOf(task)?.toLowerCase();
     const onlyIn = task.scheduleId ? `schedule ${task.scheduleId}` : hookIdOf(task.principal) ? name : undefined;
-    const requester = `${name} in ${task.groupId}${source ? `, in ${source}` : ''}`;
-    const { text, ...message } = questionMessage(question, { requester, replaces, onlyIn });
+    const requester = `${name} in ${oneLine(directory.groups.nameOf(task.groupId), 100)}${source ? `, in ${source}` : ''}`;
+    const { text, ...message } = questionMessage(question, { requester, replaces, onlyIn, groups: directory.groups });
     const card = { ...message, text: text && withoutForgedChanges(text) };
     if (chat === task.chat) this.#tell(task, card, question.id);
     // Another person's words on a card are outside data to the owner's agent, as a forward is.

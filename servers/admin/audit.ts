@@ -96,7 +96,7 @@ function principalsCalled(caller: string, known: { id: string; name: string }[])
   return named.map(({ id }) => id);
 }
 
-function activity({ journal, usage, timeZone }: AuditDeps): BuiltinTool {
+function activity({ journal, usage, groups: known, timeZone }: AuditDeps): BuiltinTool {
   return tool({
     name: 'activity',
     description: 'Model tokens, their cost and tool calls, by day and group.',
@@ -121,7 +121,8 @@ function activity({ journal, usage, timeZone }: AuditDeps): BuiltinTool {
       });
       const lines = days.flatMap(({ day, groups }) =>
         groups.map(
-          (row) => `${day} ${row.group}: ${counted(row.tokens, 'token')}, ${counted(row.tool_calls, 'tool call')}`,
+          (row) =>
+            `${day} ${known.nameOf(row.group)}: ${counted(row.tokens, 'token')}, ${counted(row.tool_calls, 'tool call')}`,
         ),
       );
       return { text: lines.join('\n') || 'Nothing has happened in these days.', data: { days } };

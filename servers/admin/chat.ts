@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Questions } from '../../hub/approvals/questions.ts';
 import type { LocalChannel } from '../../hub/channels/local/index.ts';
 import type { ChatEntry, OpenTask } from '../../hub/dashboard/chat.ts';
-import { MAIN_GROUP } from '../../hub/directory/groups.ts';
+import { MAIN_GROUP, type Groups } from '../../hub/directory/groups.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Outbox, OutboxEntry } from '../../hub/outbound/outbox.ts';
 import type { Files, MessageFile } from '../../hub/queue/files.ts';
@@ -21,6 +21,7 @@ export interface ChatDeps {
   transcript: Transcript;
   outbox: Outbox;
   tasks: Tasks;
+  groups: Groups;
   questions: Questions;
   files: Files;
   local: LocalChannel;
@@ -57,7 +58,7 @@ function noticeEntry({ id, createdAt, chat: to, message }: OutboxEntry): ChatEnt
   return { key: `n${id}`, at_ms: createdAt, chat: to, role: 'hub', text: '', note: message.note, files: [] };
 }
 
-function messageEntry(message: Message, { tasks, questions, files }: ChatDeps): ChatEntry {
+function messageEntry(message: Message, { tasks, groups, questions, files }: ChatDeps): ChatEntry {
   const { id, at, role, text: whole, hubChars = 0, taskId } = message;
   const end = role === 'hub' ? 0 : whole.length - hubChars;
   const attached = whole === ERASED ? [] : (message.files ?? []);
@@ -85,7 +86,7 @@ function messageEntry(message: Message, { tasks, questions, files }: ChatDeps): 
     })),
     task: taskId,
     state: role === 'person' ? tasks.get(taskId ?? 0)?.state : undefined,
-    question: question && question.taskId === taskId ? shownQuestion(question, tasks) : undefined,
+    question: question && question.taskId === taskId ? shownQuestion(question, { tasks, groups }) : undefined,
   };
 }
 

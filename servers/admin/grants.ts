@@ -24,7 +24,7 @@ export function grantTools({ grants, groups }: GrantDeps): BuiltinTool[] {
       .map((grant) => (isHidden(grant) ? { ...grant, destination: PRIVATE } : grant));
   };
   const line = (grant: Grant, { groupId }: Caller): string =>
-    `${grant.id}. ${oneLine(describeGrant(grant), 300)}${grant.groupId === groupId ? '' : `, in ${groups.nameOf(grant.groupId)}`}`;
+    `${grant.id}. ${oneLine(describeGrant(grant, groups), 300)}${grant.groupId === groupId ? '' : `, in ${groups.nameOf(grant.groupId)}`}`;
   return [
     tool({
       name: 'grants',

@@ -18,7 +18,10 @@ export interface QuestionDeps {
   answers: Answers;
 }
 
-export function shownQuestion(question: Question, tasks: Tasks): ShownQuestion {
+export function shownQuestion(
+  question: Question,
+  { tasks, groups }: Pick<QuestionDeps, 'tasks' | 'groups'>,
+): ShownQuestion {
   const { id, groupId, taskId, decider, state, answer, decidedBy, text, choices, call, lasting, expiresAt } = question;
   const { scheduleId, principal } = tasks.get(taskId ?? 0) ?? {};
   const asked = {
@@ -46,14 +49,14 @@ export function shownQuestion(question: Question, tasks: Tasks): ShownQuestion {
     summary: summaryOf(call),
     details: [labelled(call.args), call.details].filter(Boolean).join('\n\n'),
     answers,
-    meanings: Object.fromEntries(answers.map((each) => [each, meaningOf(each, call, onlyIn)])),
+    meanings: Object.fromEntries(answers.map((each) => [each, meaningOf(each, call, onlyIn, groups)])),
     reading: call.reading?.map((each) => each.tool),
   };
 }
 
 export function questionTools({ groups, tasks, questions, answers }: QuestionDeps): BuiltinTool[] {
   const shown = (found: Question[]): ShownQuestion[] =>
-    found.filter((each) => !isPrivateQuestion(each, groups)).map((each) => shownQuestion(each, tasks));
+    found.filter((each) => !isPrivateQuestion(each, groups)).map((each) => shownQuestion(each, { tasks, groups }));
   return [
     tool({
       name: 'approvals',
@@ -66,7 +69,8 @@ export function questionTools({ groups, tasks, questions, answers }: QuestionDep
       run({ closed }) {
         const approvals = shown(questions.open());
         const lines = approvals.map(
-          ({ id, group, tool: name, details, text }) => `#${id} in ${group}: ${name ? `${name}\n${details}` : text}`,
+          ({ id, group, tool: name, details, text }) =>
+            `#${id} in ${groups.nameOf(group)}: ${name ? `${name}\n${details}` : text}`,
         );
         const data = { approvals, closed: shown(questions.closed(closed)) };
         return { text: lines.join('\n') || 'Nothing waits for an answer.', data };

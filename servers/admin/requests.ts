@@ -34,10 +34,10 @@ function requests(deps: RequestDeps): BuiltinTool {
     }),
     needs: 'operator',
     effect: 'reads',
-    run({ limit, before, text, group, kind, state, from, to }) {
+    async run({ limit, before, text, group, kind, state, from, to }, { signal }) {
       // A match would tell what somebody has said in private.
       const groupIds = groups.list().flatMap(({ id }) => (groups.isPrivate(id) ? [] : id));
-      const ids = findRequests(store, {
+      const filter = {
         limit: limit + 1,
         before,
         groupId: group && (groups.find(group)?.id ?? group),
@@ -47,11 +47,12 @@ function requests(deps: RequestDeps): BuiltinTool {
         fromMs: from ? Date.parse(from) : undefined,
         toMs: to ? Date.parse(to) : undefined,
         text: text ? { containing: text, groupIds } : undefined,
-      });
+      };
+      const ids = await findRequests(store, filter, signal);
       const found = ids.slice(0, limit).flatMap((id) => tasks.get(id) ?? []);
       const listed = found.map((task) => summaryOf(task, tasks.sequelsOf(task.id), deps));
       const lines = listed.map(
-        (row) => `${row.id}  ${row.created}  ${row.group}  ${row.state}  ${oneLine(row.request, 60)}`,
+        (row) => `${row.id}  ${row.created}  ${groups.nameOf(row.group)}  ${row.state}  ${oneLine(row.request, 60)}`,
       );
       const next = ids.length > limit ? listed.at(-1)?.id : undefined;
       return { text: lines.join('\n') || 'No request matches.', data: { requests: listed, next } };

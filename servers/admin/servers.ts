@@ -19,7 +19,7 @@ export interface ServerAdminDeps {
 interface ServerView {
   name: string;
   trust: string;
-  /** `command`, `image`, `url` or `unusable`. */
+  /** `command`, `image`, `url` or `unusable`. The dashboard offers a login for a `url`. */
   kind: string;
   state: Health['state'];
   /** It is not running, and starts when it is needed. */

@@ -62,8 +62,8 @@ export function signInTools({ signIns, store, tokens, directory, messenger }: Si
         const taken = new Set(tokens.list().map((token) => token.name));
         let name = client.name;
         for (let number = 2; taken.has(name); number++) name = `${client.name}-${number}`;
-        const groupId = directory.groups.named(group).id;
-        const text = `${introduce(client)}, has signed in, with ${counted(tools.length, 'tool')} in ${groupId}. To cut it off, revoke the token "${name}" on the dashboard or with hubbub token revoke.`;
+        const { id: groupId, name: groupName } = directory.groups.named(group);
+        const text = `${introduce(client)}, has signed in, with ${counted(tools.length, 'tool')} in ${groupName}. To cut it off, revoke the token "${name}" on the dashboard or with hubbub token revoke.`;
         store.transaction(() => {
           // The token's own secret is never shown. The client gets short-lived ones in its place.
           tokens.create({ name, tools, groupId, ask, client: client.id });

@@ -26,7 +26,8 @@ function turns(deps: SummaryDeps): BuiltinTool {
       const found = deps.tasks.newest(limit + 1, before);
       const listed = found.slice(0, limit).map((task) => summaryOf(task, [], deps));
       const lines = listed.map(
-        ({ id, created, group, state, request }) => `${id}  ${created}  ${group}  ${state}  ${oneLine(request, 60)}`,
+        ({ id, created, group, state, request }) =>
+          `${id}  ${created}  ${deps.groups.nameOf(group)}  ${state}  ${oneLine(request, 60)}`,
       );
       const next = found.length > limit ? listed.at(-1)?.id : undefined;
       return { text: lines.join('\n') || 'No task has run yet.', data: { turns: listed, next } };
@@ -59,7 +60,7 @@ function trace(deps: SummaryDeps): BuiltinTool {
         task.tainted && 'read outside data',
       ];
       const lines = [
-        `Task ${task.id}: ${task.kind} in ${task.groupId}, by ${task.principal} in ${task.chat}, ${summary.created}`,
+        `Task ${task.id}: ${task.kind} in ${deps.groups.nameOf(task.groupId)}, by ${task.principal} in ${task.chat}, ${summary.created}`,
         ...steps.flatMap(stepLines),
         totals.filter(Boolean).join(', '),
         ...(result ? [oneLine(result, LINE_CHARS)] : []),

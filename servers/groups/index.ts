@@ -75,9 +75,10 @@ function withdraw({ directory, grants }: GroupDeps): BuiltinTool {
       const group = groupOf(input.group, caller);
       const found = grants.list(group).filter((grant) => grant.tool === input.tool);
       grants.withdraw(found);
+      const name = directory.groups.nameOf(group);
       if (found.length === 0)
-        throw new Refusal(`${input.tool} is not approved "always" in ${group}. groups_list shows what is.`);
-      return { text: `${input.tool} will ask again in ${group}.`, data: { tool: input.tool, group } };
+        throw new Refusal(`${input.tool} is not approved "always" in ${name}. groups_list shows what is.`);
+      return { text: `${input.tool} will ask again in ${name}.`, data: { tool: input.tool, group } };
     },
   });
 }

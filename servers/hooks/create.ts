@@ -69,7 +69,9 @@ export function createTool(deps: CreateDeps): BuiltinTool {
       if (tools.length > 0) effects.push({ kind: 'permits' });
       const lines = tools.flatMap((name) => {
         const own = permits.filter((permit) => permit.tool === name);
-        return own.length > 0 ? own.map((permit) => `- ${describeGrant(permit)}, without asking`) : `- ${name}`;
+        return own.length > 0
+          ? own.map((permit) => `- ${describeGrant(permit, deps.directory.groups)}, without asking`)
+          : `- ${name}`;
       });
       return {
         effects,

@@ -28,20 +28,19 @@ export interface SendingDeps {
 }
 
 /** A message to the turn's own chat shows itself, so it is left out of the change list. */
-function assessSend(destination: Destination, caller: Caller): Assessment {
+function assessSend(destination: Destination, caller: Caller, directory: Directory): Assessment {
   const { chat, groupId, foreign, relay } = destination;
   return {
     admin: needsAdmin(destination),
     effects: foreign ? [{ kind: 'sends', destination: groupId }] : [],
-    summary: `Send this to ${groupId}${relay ? `, from ${caller.name}` : ` (${chat})`}`,
-    subject: chat === caller.chat ? undefined : `to ${nameOf(destination)}`,
+    summary: `Send this to ${directory.groups.nameOf(groupId)}${relay ? `, from ${caller.name}` : ` (${chat})`}`,
+    subject: chat === caller.chat ? undefined : `to ${nameOf(destination, directory)}`,
   };
 }
 
 /** Another person's address is not a member's to know. */
-function nameOf({ chat, groupId, relay }: Destination): string {
-  return relay ? groupId : chat;
-}
+const idOf = ({ chat, groupId, relay }: Destination): string => (relay ? groupId : chat);
+const nameOf = (destination: Destination, { groups }: Directory): string => groups.nameOf(idOf(destination));
 
 function post(messenger: Messenger, { chat, relay }: Destination, message: Outgoing, { name, taskId }: Caller): number {
   return relay ? messenger.relay(chat, name, message, { taskId }) : messenger.send(chat, message, { taskId });
@@ -58,14 +57,14 @@ export function send({ directory, messenger }: SendingDeps): BuiltinTool {
     needs: 'guest',
     effect: 'changes',
     public: true,
-    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory, { relays: true }), caller),
+    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory, { relays: true }), caller, directory),
     run({ text: written, to }, { caller }) {
       const destination = destinationOf(to, caller, directory, { relays: true });
-      const chat = nameOf(destination);
+      const chat = nameOf(destination, directory);
       const text = withoutForgedChanges(withoutReasoning(written));
       if (!text) throw new Refusal('The text is empty. Write what is to be sent.');
       const id = post(messenger, destination, { text }, caller);
-      return { text: `Sent to ${chat}.`, data: { id, to: chat } };
+      return { text: `Sent to ${chat}.`, data: { id, to: idOf(destination) } };
     },
   });
 }
@@ -86,10 +85,10 @@ export function sendFile({ directory, messenger, files, sandbox }: SendingDeps):
     input: fileInput,
     needs: 'member',
     effect: 'changes',
-    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory, { relays: true }), caller),
+    assess: ({ to }, caller) => assessSend(destinationOf(to, caller, directory, { relays: true }), caller, directory),
     async run(input, { caller }) {
       const destination = destinationOf(input.to, caller, directory, { relays: true });
-      const chat = nameOf(destination);
+      const chat = nameOf(destination, directory);
       const bytes = await bytesOf(input, caller.groupId, sandbox);
       if (bytes.length === 0) throw new Refusal('The file is empty, and chats take no empty file.');
       if (bytes.length > MAX_FILE_BYTES) throw new Refusal(`The file is too large: the limit is ${FILE_LIMIT}.`);
@@ -97,7 +96,10 @@ export function sendFile({ directory, messenger, files, sandbox }: SendingDeps):
       const file = { name, mime: await typeOf(name), path: files.save(bytes) };
       const text = withoutForgedChanges(withoutReasoning(input.caption ?? '')) || undefined;
       const id = post(messenger, destination, { text, file }, caller);
-      return { text: `Sent ${name} to ${chat}.`, data: { id, to: chat, name, type: file.mime, bytes: bytes.length } };
+      return {
+        text: `Sent ${name} to ${chat}.`,
+        data: { id, to: idOf(destination), name, type: file.mime, bytes: bytes.length },
+      };
     },
   });
 }

@@ -61,7 +61,11 @@ export function usageReport(deps: UsageDeps, asked: Asked): ToolOutput {
     `Today: ${counted(totalTokens(today), 'token')}${tokenBudget ? ` of ${tokenBudget.toLocaleString('en')}` : ''}`,
     ...budgets.map((each) => `The ${budgetName(each)}: ${dollars(each.spent)} of ${dollars(each.limit)}`),
     ...section('By day', [...Map.groupBy(rows, ({ day }) => day)]),
-    ...section('By group', all ? byGroup.slice(0, MOST_LINES) : [], byGroup.length),
+    ...section(
+      'By group',
+      all ? byGroup.slice(0, MOST_LINES).map(([id, own]) => [directory.groups.nameOf(id), own]) : [],
+      byGroup.length,
+    ),
     ...section('By model', byModel.slice(0, MOST_LINES), byModel.length),
     ...section('By schedule, hook and memory', named, bySource.length),
   ];
@@ -128,7 +132,7 @@ function sourceName({ directory, schedules, hooks }: UsageDeps, { caller, turn }
   const [kind, id] = source.split(':');
   if (id === undefined) return source;
   const groupId = rows[0]?.groupId ?? '';
-  const where = groupId === caller.groupId ? '' : ` in ${groupId}`;
+  const where = groupId === caller.groupId ? '' : ` in ${directory.groups.nameOf(groupId)}`;
   const found = kind === 'hook' ? hooks.get(Number(id)) : schedules.get(Number(id));
   const hidden = where && (!caller.groupPersonId || directory.groups.isPrivate(groupId));
   if (!found || hidden) return `${kind} ${id}${where}`;

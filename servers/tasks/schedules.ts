@@ -5,12 +5,12 @@ import { ANY, type Effect } from '../../hub/access/flow.ts';
 import type { Rights } from '../../hub/access/rights.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import { PRIVATE } from '../../hub/directory/groups.ts';
-import { describeTiming, nextRun, planTiming } from '../../hub/schedules/recurrence.ts';
+import { nextRun, planTiming, type Timing } from '../../hub/schedules/recurrence.ts';
 import { runnable } from '../../hub/access/runnable.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Caps } from '../../hub/access/caps.ts';
 import { SCHEDULE_TYPES, type Schedule, type Schedules } from '../../hub/schedules/schedules.ts';
-import { timingInWords } from '../../hub/schedules/words.ts';
+import { briefTiming, timingInWords } from '../../hub/schedules/words.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Clock } from '../../hub/runtime/clock.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
@@ -67,6 +67,8 @@ function effectsOf(
   return groupId === caller.groupId ? effects : [...effects, { kind: 'sends', destination: groupId }];
 }
 
+const withZone = async (timing: Timing): Promise<string> => `${await timingInWords(timing)} (${timing.timeZone})`;
+
 function schedule(deps: ScheduleDeps): BuiltinTool {
   const { store, schedules, caps, directory, timeZone, clock } = deps;
   // A prompt would run with the other group's notes and tools.
@@ -90,8 +92,8 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
       const fixedText = isFixed(input, destination);
       if (!fixedText) await checkOwnModel(deps, ownModel(deps, input.model), groupId, caller);
       const timing = plan(input, clock.now());
-      const when = timing.type === 'once' ? localTime(timing.nextRunAt, timing.timeZone) : describeTiming(timing);
-      const inWords = timing.type === 'cron' ? `${await timingInWords(timing)} (${timing.timeZone})` : when;
+      const when = timing.type === 'once' ? localTime(timing.nextRunAt, timing.timeZone) : await briefTiming(timing);
+      const inWords = timing.type === 'cron' ? await withZone(timing) : when;
       // A fixed text is sent as it is, and no model acts on it.
       const permitted = await assessPermits(deps, caller, fixedText ? '' : input.prompt, input.allow);
       return {
@@ -120,11 +122,12 @@ function schedule(deps: ScheduleDeps): BuiltinTool {
       const nowMs = clock.now();
 
       const maker = { principal, byEmail, tainted, private: caller.private };
-      return store.transaction(() => {
+      const made = store.transaction(() => {
         const added = schedules.add({ groupId, chat, relay, ...maker, ...what, ...plan(input, nowMs) });
         setPermits(deps, added, context);
-        return confirmation(added, nowMs);
+        return added;
       });
+      return confirmation(made, nowMs);
     },
   });
 }
@@ -159,7 +162,7 @@ function list(deps: ScheduleDeps): BuiltinTool {
       if (outside || running.outside) turn?.taint();
       const elsewhere = (id: string): string => (id === caller.groupId ? '' : `, in ${directory.groups.nameOf(id)}`);
       const details = caller.operator ? await Promise.all(entries.map((each) => detailsOf(deps, each.schedule))) : [];
-      const { text, data } = listing(entries, elsewhere, details);
+      const { text, data } = await listing(entries, elsewhere, details);
       return { text: [...running.lines, text].join('\n'), data: { ...data, background: running.data } };
     },
   });
@@ -236,11 +239,13 @@ function changing<Input extends { id: number; allow?: string[] }>(
       const orders = newOrders(found, changed, input);
       const permitted = orders === undefined ? { effects: [] } : await assessPermits(deps, caller, orders, input.allow);
       const subject = `${found.id}: ${oneLine(shownTo(caller, found, deps.directory).prompt, 50)}`;
+      const retimed = (['type', 'value', 'timeZone'] as const).some((field) => changed[field] !== found[field]);
+      const timing = retimed ? `. New timing: ${await withZone(changed)}` : '';
       return {
         ...permitted,
         admin: !stopsOwn && needsAdmin({ foreign, relay }),
         effects: [...(spec.name === 'pause' ? [] : effectsOf(deps, changed, found, caller)), ...permitted.effects],
-        summary: `${spec.name.charAt(0).toUpperCase()}${spec.name.slice(1)} schedule ${subject}`,
+        summary: `${spec.name.charAt(0).toUpperCase()}${spec.name.slice(1)} schedule ${subject}${timing}`,
         target: String(found.id),
         subject,
       };
@@ -261,10 +266,11 @@ function changing<Input extends { id: number; allow?: string[] }>(
       const [run] = tasks.ofSchedule(found.id, 1);
       if (!spec.revives && run?.state === 'waiting') tasks.end(run, 'stopped');
 
-      return store.transaction(() => {
+      const changed = store.transaction(() => {
         setPermits(deps, found, context);
-        return confirmation(shownTo(caller, schedules.update(found, changes), deps.directory), nowMs);
+        return schedules.update(found, changes);
       });
+      return confirmation(shownTo(caller, changed, deps.directory), nowMs);
     },
   });
 }

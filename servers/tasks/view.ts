@@ -1,7 +1,7 @@
 // Schedules as people and programs are shown them.
-import { describeTiming } from '../../hub/schedules/recurrence.ts';
 import type { ToolOutput } from '../../hub/gateway/builtin.ts';
 import type { Schedule } from '../../hub/schedules/schedules.ts';
+import { briefTiming } from '../../hub/schedules/words.ts';
 import type { Task } from '../../hub/queue/tasks.ts';
 import { oneLine, shorten } from '../../hub/runtime/text.ts';
 import { formatDuration, isoInZone, localTime } from '../../hub/runtime/time.ts';
@@ -26,7 +26,7 @@ function scheduleData(schedule: Schedule): Record<string, unknown> {
 const onModel = ({ model }: Schedule): string => (model ? `, on ${model}` : '');
 
 /** Confirms a change, with the next run in words and local time. */
-export function confirmation(schedule: Schedule, nowMs: number): ToolOutput {
+export async function confirmation(schedule: Schedule, nowMs: number): Promise<ToolOutput> {
   const { id, state, nextRunAt, timeZone } = schedule;
   const next =
     nextRunAt === undefined
@@ -34,21 +34,22 @@ export function confirmation(schedule: Schedule, nowMs: number): ToolOutput {
       : ` Next run: ${localTime(nextRunAt, timeZone)}, in ${formatDuration(nextRunAt - nowMs)}.`;
   const signed = schedule.relay ? " Its text is sent as it is, under its maker's name." : '';
   return {
-    text: `Schedule ${id} (${describeTiming(schedule)}${onModel(schedule)}) is ${state}.${next}${signed}`,
+    text: `Schedule ${id} (${await briefTiming(schedule)}${onModel(schedule)}) is ${state}.${next}${signed}`,
     data: scheduleData(schedule),
   };
 }
 
 /** `elsewhere` names a group that is not the reader's, and `details` is further data for each entry. */
-export function listing(
+export async function listing(
   entries: { schedule: Schedule; runs: Task[] }[],
   elsewhere: (groupId: string) => string,
   details: object[],
-): ToolOutput {
-  const lines = entries.flatMap(({ schedule, runs: [last] }) => {
+): Promise<ToolOutput> {
+  const timings = await Promise.all(entries.map(({ schedule }) => briefTiming(schedule)));
+  const lines = entries.flatMap(({ schedule, runs: [last] }, at) => {
     const { id, state, nextRunAt, timeZone, groupId, prompt } = schedule;
     const when = nextRunAt === undefined ? state : `next ${localTime(nextRunAt, timeZone)}`;
-    const line = `${id}. ${oneLine(prompt, 120)} - ${describeTiming(schedule)}${onModel(schedule)}, ${when}${elsewhere(groupId)}`;
+    const line = `${id}. ${oneLine(prompt, 120)} - ${timings[at]}${onModel(schedule)}, ${when}${elsewhere(groupId)}`;
     return last
       ? [line, `   last run ${localTime(last.dueAt, timeZone)}, ${last.state}: ${oneLine(last.result ?? '', 120)}`]
       : [line];

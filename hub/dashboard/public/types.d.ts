@@ -45,6 +45,7 @@ export interface Results extends FormResults {
       created: string;
     }[];
     sends: { id: number; chat: string; state: string; error?: string; text: string }[];
+    more: boolean;
   };
   admin_chat: { entries: ChatEntry[]; next?: number; unread: number };
   admin_progress: { tasks: OpenTask[] };

@@ -129,7 +129,7 @@ export class Webhooks {
   /** Few senders try again, so somebody must hear that deliveries are refused. */
   #tell({ id, name, groupId }: Hook, why: string): void {
     const { messenger, directory } = this.#deps;
-    const note = `The hook ${name} of ${groupId} is refusing deliveries. ${why}`;
+    const note = `The hook ${name} of ${directory.groups.nameOf(groupId)} is refusing deliveries. ${why}`;
     messenger.notifyOnce(`hook:${id}`, DAY_MS, directory.ownerChat(), note);
   }
 }

@@ -5,7 +5,7 @@ import { FAMILY } from '../../support/family.ts';
 import { startWorld } from '../../support/start.ts';
 import { until } from '../../support/until.ts';
 import type { World } from '../../support/world.ts';
-import { holdTimers, open, PHONE, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
+import { holdTimers, open, PHONE, press, pressAndConfirm, shoot, shown, signedIn, withBrowser } from './browser.ts';
 
 withBrowser();
 
@@ -123,6 +123,10 @@ test('a double click retries one task and pauses one schedule; a failed task is 
   await shown(page).toMatch(/Telegram.*Blocked/s);
   await press(page, 'Send again');
   expect(await world.hear()).toBe('Late');
+  store.transaction(() => outbox.update(outbox.add('tg:42', { text: 'Lost' }), { state: 'failed', error: 'Gone' }));
+  await shown(page).toContain('Gone');
+  await pressAndConfirm(page, 'Dismiss');
+  await shown(page).toContain('Everything has been sent');
 
   for (const prompt of ['Stretch', 'Drink'])
     await world.call('tasks_schedule', { prompt, schedule_type: 'interval', schedule_value: '2h' });

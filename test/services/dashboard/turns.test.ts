@@ -70,6 +70,12 @@ test('turns are found by words, group, kind, state and day, and a background tas
   await search(() => page.getByLabel('State').selectOption('running'), ['Compare bicycles']);
   await search(() => page.getByLabel('To', { exact: true }).fill('2027-03-01'), ['Where is the Étui?']);
 
+  await open(page, 'turns?text=zebra');
+  await shown(page).toContain('No turn matches');
+  await world.say(`${calling('tasks_list', {})}\nSAY A zebra`);
+  await press(page, 'Search');
+  await rows(page).toHaveLength(1);
+
   await open(page, 'turns?state=lost');
   await shown(page).toMatch(/Check what you entered. state must be one of [^.]*\.$/);
 

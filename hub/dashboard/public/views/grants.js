@@ -40,7 +40,11 @@ function lasts({ task, schedule, hook }) {
 /** @param {Grant} grant */
 function where({ tool, destination }) {
   if (destination === '*') return h('span', 'muted', 'anywhere');
-  return h('span', 'prose', /^(messaging|tasks|groups)_/.test(tool) ? groupName(destination) : visible(destination));
+  return h(
+    'span',
+    'prose',
+    /^(messaging|tasks|groups|hooks|memory)_/.test(tool) ? groupName(destination) : visible(destination),
+  );
 }
 
 /** @param {Grant[]} rows */

@@ -17,7 +17,7 @@ export function queue() {
 }
 
 /** @param {Results['admin_queue']} found */
-function draw({ tasks, sends }) {
+function draw({ tasks, sends, more }) {
   const open = table(
     tasks.filter(({ state }) => state !== 'failed'),
     ({ id }) => id,
@@ -51,9 +51,18 @@ function draw({ tasks, sends }) {
       To: ({ chat }) => chatName(chat),
       Message: ({ text, error }) => [text, error && h('small', 'bad', error)],
       State: ({ state }) => badge(state),
-      Actions: ({ id, state }) => state === 'failed' && action('Send again', 'admin_retry', { send: id }),
+      Actions: ({ id, state }) =>
+        state === 'failed' && [
+          action('Send again', 'admin_retry', { send: id }),
+          action('Dismiss', 'admin_dismiss', { send: id }, { confirm: 'Give this message up? It will never be sent.' }),
+        ],
     },
     empty('Everything has been sent', 'A message that a platform refuses is kept here, for you to send again.'),
   );
-  return [card('Running and waiting', open), card('Set aside', setAside), card('Not sent', unsent)];
+  return [
+    card('Running and waiting', open),
+    card('Set aside', setAside),
+    card('Not sent', unsent),
+    more && h('small', {}, 'Only the newest are shown. Older ones follow as you retry or dismiss these.'),
+  ];
 }

@@ -1,5 +1,6 @@
 /** @import { TaskSummary } from '../../step.ts' */
 /** @import { Child, Place } from '../types.js' */
+import { useState } from 'preact/hooks';
 import { dataOf } from '../api.js';
 import { field, form, select } from '../controls.js';
 import { region } from '../data.js';
@@ -35,6 +36,7 @@ export const stateBadge = (state) => badge(state, new Map(Object.entries(STATES)
 export function turns({ query }) {
   const filter = Object.fromEntries(['before', ...FILTERS].map((name) => [name, query.get(name) || undefined]));
   const filtered = FILTERS.some((name) => filter[name]);
+  const [repeats, setRepeats] = useState(0);
   const found = region(
     () =>
       dataOf('admin_requests', { ...filter, limit: 50, from: midnight(filter.from, 0), to: midnight(filter.to, 1) }),
@@ -46,12 +48,12 @@ export function turns({ query }) {
       pager('turns', query, next),
     ],
     // A search for words may read every message, so it is not made again at each change.
-    { once: Boolean(filter.text) },
+    { once: Boolean(filter.text), on: repeats },
   );
   return page(
     'Turns',
     'Everything that an agent was asked. Open one to see it step by step.',
-    filters(query, filtered),
+    filters(query, filtered, () => setRepeats(repeats + 1)),
     found,
   );
 }
@@ -72,11 +74,14 @@ function midnight(day, later) {
 /**
  * @param {URLSearchParams} query
  * @param {boolean} filtered
+ * @param {() => void} repeat For a search that is the same as the last, which leaves the address as it is.
  */
-function filters(query, filtered) {
+function filters(query, filtered, repeat) {
   /** @param {import('../controls.js').Values} values */
   const submit = ({ text }) => {
+    const before = location.hash;
     location.hash = addressOf('turns', Object.fromEntries(FILTERS.map((name) => [name, text(name).trim()])));
+    if (location.hash === before) repeat();
   };
   /**
    * @param {string} name
