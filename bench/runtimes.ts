@@ -1,6 +1,6 @@
 // What each runtime costs in its container, on a private Docker engine and with an instant model. It needs what
 // `npm run test:runtimes` needs.
-import { readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { setTimeout as pause } from 'node:timers/promises';
 import { shippedImage } from '../hub/config/images.ts';
 import { RuntimeEngine } from '../test/runtimes/engine.ts';
@@ -17,7 +17,11 @@ const SETTLE_MS = 5000;
 async function memoryMb(engine: RuntimeEngine) {
   const [container] = await engine.list('ps', 'hubbub.role=agent');
   const pids = (await engine.docker('top', container!, '-o', 'pid')).match(/\d+/g)!;
-  const sizes = pids.map((pid) => Number(/^Pss: +(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))![1]));
+  // One may have ended since.
+  const maps = await Promise.all(
+    pids.map((pid) => readFile(`/proc/${pid}/smaps_rollup`, 'utf8').catch(() => 'Pss: 0')),
+  );
+  const sizes = maps.map((map) => Number(/^Pss: +(\d+)/m.exec(map)?.[1] ?? 0));
   return sizes.reduce((sum, kb) => sum + kb) / 1024;
 }
 
@@ -34,8 +38,8 @@ async function measure(engine: RuntimeEngine, harness: (typeof RUNTIMES)[number]
     await world.hub.harnesses.release('main');
     cold.push(await turnMs(world));
     await pause(SETTLE_MS);
-    warm.push(await turnMs(world));
     memory.push(await memoryMb(engine));
+    warm.push(await turnMs(world));
   }
   return { coldSeconds: median(cold) / 1000, warmMs: median(warm), memoryMb: median(memory), requestKb };
 }
