@@ -1,5 +1,6 @@
 // What the dashboard's listings show of the hub's records, and what they no longer show.
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { meaningOf } from '../hub/approvals/cards.ts';
 import { findRequests } from '../hub/queue/request-search.ts';
 import { DAY_MS } from '../hub/runtime/clock.ts';
 import { calling } from './fakes/model.ts';
@@ -50,7 +51,11 @@ test('cards, grants and listings call a group by its name', async () => {
     await world.call('groups_register', { chat, name });
   await world.say('hubbub hello', { chat: -2 });
   const daily = { prompt: 'Report', schedule_type: 'interval', schedule_value: '1d' };
+  const sending = { tool: 'messaging_send', args: {}, definition: '' };
+  vi.spyOn(world.hub.harnesses, 'health').mockReturnValueOnce([{ name: 'agent g-2', state: 'ok' }]);
   const texts = [
+    await textOf('status_overview'),
+    meaningOf('always', { ...sending, effects: [{ kind: 'sends', destination: 'g-2' }] }, 'here', world.hub.groups),
     await world.say(calling('tasks_schedule', { ...daily, allow: ['messaging_send Работа'] })),
     await world.say('yes').then(() => textOf('admin_grants')),
     ...(await Promise.all(

@@ -90,10 +90,12 @@ function overview(
   const oldest =
     queue.oldest_waiting_ms === undefined ? '' : ` (the oldest for ${formatDuration(queue.oldest_waiting_ms)})`;
   const off = seesAll(caller) ? offFeatures(directory.groups.named(caller.groupId)) : [];
+  const withGroupName = (line: string): string =>
+    line.replace(/(?<=^agent )[\w-]+/, (id) => directory.groups.nameOf(id));
   const lines = [
     `Hubbub ${VERSION}, up for ${formatDuration(clock.now() - startedAt)}`,
     `model: ${model ?? 'none is set'}`,
-    ...Object.values(shown).flat().map(healthLine),
+    ...Object.values(shown).flat().map(healthLine).map(withGroupName),
     `tasks: ${queue.running} running, ${queue.waiting} waiting${oldest}, ${queue.set_aside} set aside`,
     queue.unsent + queue.failed_sends > 0 && `outbox: ${queue.unsent} waiting, ${queue.failed_sends} refused`,
     queue.open_questions > 0 && `${counted(queue.open_questions, 'question')} waiting for an answer`,

@@ -83,7 +83,7 @@ function health({ version, model, channels, agents, servers }) {
         h(
           'div',
           {},
-          kind === 'agent' ? groupName(name) : name,
+          kind === 'agent' ? groupName(name.replace(/^agent /, '')) : name,
           ' ',
           h('span', 'muted', kind),
           detail && h('small', {}, detail),
