@@ -26,6 +26,8 @@ export interface AgentStart {
   /** The contract, given the address at which this agent reaches the hub. */
   contract: (hubUrl: string) => AgentContract;
   secrets: AgentSecrets;
+  /** What it prints is the conversation, of which the sandbox must keep no log. */
+  talksOnStdio?: boolean;
   /** Decides each connection that its shell asks the proxy for. Without it there is no proxy. */
   gate?: Gate;
   signal: AbortSignal;

@@ -69,6 +69,8 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
     expect(ownTools(world)).toEqual(tools.shell);
     expect(offered(world)).toContain('catalog_search');
     expect(offered(world)).not.toContain('groups_update');
+    const [container] = await engine.list('ps', 'hubbub.role=agent');
+    await expect(engine.docker('logs', container!)).rejects.toThrow('does not support reading');
     // Any connection through the proxy would have marked it.
     expect(world.hub.shellMarks.has('main')).toBe(false);
   });

@@ -34,7 +34,8 @@ export function acpHarness(deps: AcpDeps, runtime: Runtime): Harness {
 async function start({ sandbox, log }: AcpDeps, launch: Launch, up: Set<AcpAgent>): Promise<AcpAgent> {
   const others = (): Copies[] =>
     [...up].filter((other) => other !== agent && other.groupId === agent.groupId).map(({ copies }) => copies);
-  const agent = new AcpAgent(launch, await startAgent(sandbox, launch.start), others, log);
+  const running = await startAgent(sandbox, { ...launch.start, talksOnStdio: true });
+  const agent = new AcpAgent(launch, running, others, log);
   up.add(agent);
   void agent.gone.then(() => up.delete(agent));
   try {

@@ -27,6 +27,8 @@ export interface Plan {
   volumes: Volume[];
   /** The files of the contract's folder, by name. The container can read them, and not change them. */
   contract?: Record<string, string>;
+  /** Its output may be kept in a log. That of any other is data. */
+  logged?: boolean;
 }
 
 export interface ExecOptions {

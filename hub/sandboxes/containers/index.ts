@@ -64,7 +64,8 @@ export class ContainerSandbox implements Sandbox {
     return unlessAborted(this.#driver.image(runtime, onProgress), signal);
   }
 
-  async start({ runtime, groupId, shell, contract, secrets, gate, signal }: AgentStart): Promise<RunningAgent> {
+  async start(start: AgentStart): Promise<RunningAgent> {
+    const { runtime, groupId, shell, contract, secrets, gate, signal } = start;
     const { settings, log } = this.#deps;
     const env = {
       ...(shell && { ...forwardedTo(groupId, settings.containers), ...PROXY_ENVIRONMENT }),
@@ -75,8 +76,9 @@ export class ContainerSandbox implements Sandbox {
       [SECRETS_FILE]: JSON.stringify(secrets),
     };
     const image = await this.#driver.image(runtime);
+    const logged = !start.talksOnStdio;
     const container = await this.#driver.run(
-      { role: 'agent', groupId, shell, runtime, image, env, volumes: volumesOf(shell), contract: files },
+      { role: 'agent', groupId, shell, runtime, image, env, volumes: volumesOf(shell), contract: files, logged },
       signal,
     );
     const { stdin, stdout, stderr } = container;

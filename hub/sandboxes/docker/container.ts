@@ -22,6 +22,7 @@ export interface ContainerPlan {
   mounts?: Docker.MountSettings[];
   /** Without one it has only loopback. */
   network?: string;
+  logged?: boolean;
 }
 
 export function createContainer(engine: Engine, plan: ContainerPlan): Promise<Docker.Container> {
@@ -49,11 +50,9 @@ export function createContainer(engine: Engine, plan: ContainerPlan): Promise<Do
       MemorySwap: memoryBytes,
       NanoCpus: engine.info.CpuCfsQuota ? Math.round(Math.min(cpus, engine.info.NCPU) * 1e9) : undefined,
       PidsLimit: MAX_PIDS,
-      // The output of the others is data, which does not belong in a log.
-      LogConfig:
-        role === 'agent'
-          ? { Type: 'json-file', Config: { 'max-size': '5m', 'max-file': '2' } }
-          : { Type: 'none', Config: {} },
+      LogConfig: plan.logged
+        ? { Type: 'json-file', Config: { 'max-size': '5m', 'max-file': '2' } }
+        : { Type: 'none', Config: {} },
       NetworkMode: network ?? 'none',
     },
   });

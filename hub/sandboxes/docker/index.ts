@@ -108,7 +108,7 @@ export class DockerDriver implements Driver {
     return this.#engine.docker.getVolume(this.#engine.name('workspace', groupId));
   }
 
-  #create({ role, groupId, image, entrypoint, env, volumes, contract }: Plan): Promise<Docker.Container> {
+  #create({ role, groupId, image, entrypoint, env, volumes, contract, logged }: Plan): Promise<Docker.Container> {
     const engine = this.#engine;
     const Labels = engine.labels('volume', groupId);
     const mounts = volumes.map(({ kind, path, readOnly }): Docker.MountSettings => ({
@@ -120,7 +120,7 @@ export class DockerDriver implements Driver {
     }));
     // A volume without a name goes with its container.
     if (contract) mounts.push({ Type: 'volume', Source: '', Target: CONTRACT_FOLDER });
-    return createContainer(engine, { role, owner: groupId, image, entrypoint, env, mounts });
+    return createContainer(engine, { role, owner: groupId, image, entrypoint, env, mounts, logged });
   }
 }
 
