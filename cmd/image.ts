@@ -12,7 +12,7 @@ Running it is subject to Anthropic's terms:
   https://www.anthropic.com/legal/commercial-terms
   https://code.claude.com/docs/en/legal-and-compliance
 They forbid reselling its use, or providing it to other people on your key: read them before you give it to a group with others in it.
-Do not publish the image. After an upgrade the hub builds it again by itself, until you remove it.`;
+Do not publish the image. After an upgrade the hub builds it again by itself, until you remove all its versions.`;
 
 export async function buildImage(kind: ShippedImage, options: { tag?: string; yes?: boolean }): Promise<void> {
   if (kind === 'claude-code') await acceptTerms(options.yes);

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { readGroupTools } from '../agent/opencode/group-tools.ts';
+import { checkSandbox } from '../cmd/doctor/checks.ts';
 import { forwardedTo } from '../hub/config/containers.ts';
 import { readSettings } from '../hub/config/settings.ts';
 import { shippedImage } from '../hub/config/images.ts';
@@ -18,9 +19,11 @@ async function withoutEngine(sandbox: string) {
   return world;
 }
 
-/** A hub on a server that has no container, network or image, and whose pulls fail. */
-async function onBareEngine(info: object, env: Record<string, string> = {}) {
+/** A hub on a server that has no container, network or image, and whose pulls fail, but for what `answers` has. */
+async function onBareEngine(info: object, env: Record<string, string> = {}, answers?: (url: string) => unknown) {
   const server = await serve(({ url = '' }, response) => {
+    const answer = answers?.(decodeURIComponent(url));
+    if (answer) return json(response, 200, answer);
     if (url.startsWith('/images/create')) return json(response, 200, { errorDetail: { message: 'no space left' } });
     if (/^\/(images|containers)\/.+\/json/.test(url)) return json(response, 404, { message: 'not found' });
     return json(response, 200, url === '/info' ? { ServerVersion: '1', NCPU: 2, ...info } : []);
@@ -82,6 +85,46 @@ test("Claude Code's image is never built unasked, and its terms come before the 
     stdout: expect.stringMatching(/proprietary[^]*commercial-terms/),
     stderr: 'Nothing was built. Add --yes to accept these terms.\n',
   });
+});
+
+test("after an upgrade, Claude Code's image is built again for an owner who has built one before", async () => {
+  const world = await onBareEngine({}, { AGENT_HARNESS: 'lite' }, (url) => {
+    if (url.startsWith('/images/json') && url.includes('["hubbub-claude-code"]')) return [{ Id: 'earlier' }];
+    return url.startsWith('/build') && { error: 'a build began' };
+  });
+  const preparing = world.hub.sandbox.prepare?.('claude-code', new AbortController().signal, () => {});
+  await expect(preparing).rejects.toThrow('a build began');
+});
+
+test("an image of ours whose registry's copy is outdated is built again, and not pulled for every turn", async () => {
+  const name = 'registry.invalid/codex';
+  const asked: string[] = [];
+  const world = await onBareEngine({}, { AGENT_HARNESS: 'lite', AGENT_IMAGE_CODEX: name }, (url) => {
+    const [, making] = /^\/(images\/create|build)/.exec(url) ?? [];
+    if (making) return { stream: String(asked.push(making)) };
+    const digest = asked.includes('build') ? recipeOf('codex').digest : 'earlier';
+    const Labels = { 'hubbub.built-from': `${name} ${digest}` };
+    return /^\/images\/.+\/json/.test(url) && { Id: digest, Config: { Labels } };
+  });
+  for (const _ of [1, 2]) await world.hub.sandbox.prepare?.('codex', new AbortController().signal, () => {});
+  expect(asked).toEqual(['images/create', 'build']);
+});
+
+test('a group cannot be given an image of your own before one is named', async () => {
+  const world = await onBareEngine({}, { AGENT_HARNESS: 'lite' });
+  const { text } = await world.call('groups_update', { group: 'main', harness: 'acp' });
+  expect(text).toContain('Name it in AGENT_IMAGE_ACP');
+});
+
+test('doctor does not promise the process sandbox where the hub would not take it, or could not use it', async () => {
+  const world = await onBareEngine({}, { AGENT_HARNESS: 'acp', AGENT_IMAGE: 'missing' });
+  const check = async (more = {}) => {
+    const settings = readSettings({ environment: { ...world.env, ...more }, cwd: world.folder });
+    return JSON.stringify(await checkSandbox({ settings, log: world.hub.log, groups: [], running: false }));
+  };
+  expect(await check()).toMatch(/"fail".*"The engine has no image missing/);
+  const DOCKER_HOST = `unix://${join(world.folder, 'none.sock')}`;
+  expect(await check({ DOCKER_HOST })).toMatch(/"fail".*runs only in a container\. No Docker engine answers/);
 });
 
 test('/stop ends a turn whose file is still waiting for its workspace', async () => {

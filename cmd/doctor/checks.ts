@@ -1,7 +1,7 @@
 // The checks of what a hub depends on. None takes a channel's message or changes a record.
 import { findOpenCode } from '../../hub/harnesses/opencode/binary.ts';
 import type { Channel } from '../../hub/channels/channel.ts';
-import { unfitModel } from '../../hub/config/harnesses.ts';
+import { needsContainer, unfitModel } from '../../hub/config/harnesses.ts';
 import { findModel } from '../../hub/config/models.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import { MAIN_GROUP, type Group } from '../../hub/directory/groups.ts';
@@ -88,11 +88,14 @@ export async function checkSandbox({ settings, live, log }: Subject): Promise<Fi
   if (!health && sandbox !== 'process') {
     try {
       health = await (await openDriver(settings, log)).check();
-      if (health.state === 'down') throw new Error(health.detail);
     } catch (error) {
       if (sandbox !== 'auto') return [fail('sandbox', describeError(error))];
-      [health, hint] = [undefined, `. For a shell: ${describeError(error)}`];
+      if (needsContainer(harness))
+        return [fail('sandbox', `The ${harness} harness runs only in a container. ${describeError(error)}`)];
+      hint = `. For a shell: ${describeError(error)}`;
     }
+    // Where an engine answers, the hub takes it, whatever is wrong with the image.
+    if (health?.state === 'down') return [fail('sandbox', health.detail ?? '')];
   }
   health ??= { name: 'sandbox', state: 'ok', detail: `process: the hub's tools only, no shell${hint}` };
   if (harness === 'opencode' && health.detail?.startsWith('process')) await findOpenCode(settings, log);

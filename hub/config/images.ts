@@ -14,3 +14,5 @@ export function shippedImage(image: ShippedImage): string {
 export function imageVariable(runtime: Runtime): string {
   return `AGENT_IMAGE_${runtime.toUpperCase().replace('-', '_')}`;
 }
+
+export const NO_OWN_IMAGE = `The acp harness runs an image of your own. Name it in ${imageVariable('acp')}, and restart the hub.`;

@@ -3,6 +3,8 @@ import { z } from 'zod';
 import type { Channels } from '../../hub/channels/channel.ts';
 import { HARNESSES } from '../../hub/config/agents.ts';
 import { needsContainer } from '../../hub/config/harnesses.ts';
+import { NO_OWN_IMAGE } from '../../hub/config/images.ts';
+import type { Settings } from '../../hub/config/settings.ts';
 import { MAIN_GROUP, type Group, type GroupChanges } from '../../hub/directory/groups.ts';
 import { followGroup, type MoveDeps } from '../../hub/inbound/moves.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
@@ -15,6 +17,7 @@ import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
 import type { Store } from '../../hub/store/store.ts';
 
 export interface RoomDeps extends MoveDeps {
+  settings: Settings;
   store: Store;
   models: Models;
   channels: Channels;
@@ -223,10 +226,11 @@ function toFields(input: Changes, { directory, models }: RoomDeps): GroupChanges
 }
 
 /** Refuses a harness and a model that could not run a turn together. */
-function checkHarness(before: GroupChanges, fields: GroupChanges, { models, sandbox }: RoomDeps): void {
+function checkHarness(before: GroupChanges, fields: GroupChanges, { models, sandbox, settings }: RoomDeps): void {
   if (!('harness' in fields || 'model' in fields)) return;
   const uncontained = fields.harness && !sandbox.workspaces && needsContainer(fields.harness);
-  const problem = uncontained || models.unfit({ ...before, ...fields });
+  const imageless = fields.harness === 'acp' && !settings.containers.images.acp && NO_OWN_IMAGE;
+  const problem = uncontained || imageless || models.unfit({ ...before, ...fields });
   if (problem) throw new Refusal(problem);
 }
 

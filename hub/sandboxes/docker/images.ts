@@ -1,7 +1,7 @@
 // An agent's image is built from agent/ when it is missing or older than those sources. Other images are pulled.
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
-import { imageVariable, shippedImage, type Runtime, type ShippedImage } from '../../config/images.ts';
+import { imageVariable, NO_OWN_IMAGE, shippedImage, type Runtime, type ShippedImage } from '../../config/images.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { describeError, Refusal } from '../../runtime/errors.ts';
 import type { Log } from '../../runtime/log.ts';
@@ -44,8 +44,7 @@ export class Images {
   /** The one that the settings name. */
   of(runtime: Runtime): AgentImage {
     const name = this.#deps.engine.settings.images[runtime];
-    if (!name)
-      throw new Refusal(`The ${runtime} harness runs an image of your own. Name it in ${imageVariable(runtime)}.`);
+    if (!name) throw new Refusal(NO_OWN_IMAGE);
     const image = this.#images.get(runtime) ?? this.named(runtime, name);
     this.#images.set(runtime, image);
     return image;
@@ -93,7 +92,7 @@ export class AgentImage {
     const [{ name }, kind] = [this, this.#kind];
     const inspecting = this.#deps.engine.docker.getImage(name).inspect().catch(unlessStatus(404));
     const image = await unlessAborted(inspecting, AbortSignal.timeout(ANSWER_MS));
-    if (!image && kind === 'claude-code' && !this.#isPulled()) {
+    if (!image && kind === 'claude-code' && !this.#isPulled() && !(await this.#hasEarlierVersion())) {
       const command = `hubbub image build ${kind}${name === shippedImage(kind) ? '' : ` --tag ${name}`}`;
       throw new Refusal(`Claude Code is proprietary, so the owner builds its image: run "${command}".`);
     }
@@ -124,6 +123,14 @@ export class AgentImage {
     });
   }
 
+  /** A shipped image has the hub's version in its name. One of before an upgrade shows that the owner has accepted its terms. */
+  async #hasEarlierVersion(): Promise<boolean> {
+    if (this.#kind === 'acp' || this.name !== shippedImage(this.#kind)) return false;
+    const filters = { reference: [this.name.replace(/:.*/, '')], label: [`${RUNTIME_LABEL}=${this.#kind}`] };
+    const listing = this.#deps.engine.docker.listImages({ filters });
+    return (await unlessAborted(listing, AbortSignal.timeout(ANSWER_MS))).length > 0;
+  }
+
   #isPulled(): boolean {
     return this.name.includes('/');
   }
@@ -147,7 +154,9 @@ export class AgentImage {
     const verb = this.#isPulled() ? 'Pulling' : 'Building';
     this.#tell(`${verb} the ${this.#title()} ${this.name}. This takes a few minutes, once.`);
     try {
-      await (this.#isPulled() ? pullImage(engine, this.name) : this.build());
+      if (this.#isPulled()) await pullImage(engine, this.name);
+      // A registry's copy may be outdated too, and would be pulled again for every turn.
+      if (!this.#isPulled() || !(await this.current())) await this.build();
     } catch (error) {
       if (error instanceof Refusal) throw error;
       throw new Refusal(
