@@ -32,4 +32,11 @@ test('for a group, in chat and for a schedule, and a group that was set up elsew
   const schedule = { prompt: 'x', schedule_type: 'once', schedule_value: '1d', model: 'local/other-model' };
   expect((await world.call('tasks_schedule', schedule)).text).toContain('cannot speak to local/other-model');
   expect(await update({ harness: 'default', model: 'default' })).toMatch(/^Changed [^.]*\.$/);
+
+  Object.assign(world.hub.sandbox, { workspaces: {} });
+  const toClaude = { harness: 'claude-code', model: 'anthropic/test-model' };
+  await world.call('hooks_create', { name: 'ci', prompt: 'Look.', model: 'local/other-model' });
+  expect(await update(toClaude)).toMatch(/^The hook ci has a model of its own.*cannot speak to local\/other-model/);
+  await world.call('tasks_schedule', schedule);
+  expect(await update(toClaude)).toMatch(/^Schedule #1 has a model of its own/);
 });

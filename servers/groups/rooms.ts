@@ -2,27 +2,20 @@
 import { z } from 'zod';
 import type { Channels } from '../../hub/channels/channel.ts';
 import { HARNESSES } from '../../hub/config/agents.ts';
-import { needsContainer } from '../../hub/config/harnesses.ts';
-import { NO_OWN_IMAGE } from '../../hub/config/images.ts';
-import type { Settings } from '../../hub/config/settings.ts';
 import { MAIN_GROUP, type Group, type GroupChanges } from '../../hub/directory/groups.ts';
 import { followGroup, type MoveDeps } from '../../hub/inbound/moves.ts';
 import type { Worker } from '../../hub/turns/worker.ts';
 import { tool, type BuiltinTool, type ToolOutput } from '../../hub/gateway/builtin.ts';
-import type { Models } from '../../hub/models/models.ts';
 import { CHAT_EXAMPLES, parseChat, platformOf } from '../../hub/runtime/address.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { matchesGlobs } from '../../hub/runtime/text.ts';
-import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
 import type { Store } from '../../hub/store/store.ts';
+import { checkHarness, checkOwnModels, type HarnessDeps } from './harness.ts';
 
-export interface RoomDeps extends MoveDeps {
-  settings: Settings;
+export interface RoomDeps extends MoveDeps, HarnessDeps {
   store: Store;
-  models: Models;
   channels: Channels;
   worker: Worker;
-  sandbox: Sandbox;
 }
 
 export const nameInput = z
@@ -126,6 +119,7 @@ function update(deps: RoomDeps): BuiltinTool {
       if (group.personId && (fields.chat || fields.isAdmin !== undefined))
         throw new Refusal(`${group.name} is a personal group. Only a room has chat and is_admin.`);
       checkHarness(group, fields, deps);
+      if ('harness' in fields) checkOwnModels({ ...group, ...fields }, deps);
       return {
         effects: [{ kind: widens(group, { ...group, ...fields }) ? 'rights' : 'lasts', destination: group.id }],
         summary: `Change the group ${group.name}`,
@@ -223,15 +217,6 @@ function toFields(input: Changes, { directory, models }: RoomDeps): GroupChanges
   if (input.newcomer_tier !== undefined) fields.newcomerTier = input.newcomer_tier;
   if (input.is_admin !== undefined) fields.isAdmin = input.is_admin;
   return fields;
-}
-
-/** Refuses a harness and a model that could not run a turn together. */
-function checkHarness(before: GroupChanges, fields: GroupChanges, { models, sandbox, settings }: RoomDeps): void {
-  if (!('harness' in fields || 'model' in fields)) return;
-  const uncontained = fields.harness && !sandbox.workspaces && needsContainer(fields.harness);
-  const imageless = fields.harness === 'acp' && !settings.containers.images.acp && NO_OWN_IMAGE;
-  const problem = uncontained || imageless || models.unfit({ ...before, ...fields });
-  if (problem) throw new Refusal(problem);
 }
 
 async function checkModel({ model }: Changes, { models }: RoomDeps): Promise<string | undefined> {
