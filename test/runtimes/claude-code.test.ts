@@ -1,7 +1,12 @@
+import { expect, test } from 'vitest';
+import { shippedImage } from '../../hub/config/images.ts';
 import { calling } from '../fakes/model.ts';
-import { runtimeRules } from './rules.ts';
+import { startWorld } from '../support/start.ts';
+import { RuntimeEngine } from './engine.ts';
+import { runtimeRules, type Runtime } from './rules.ts';
 
-runtimeRules({
+const engine = new RuntimeEngine();
+const claudeCode: Runtime = {
   harness: 'claude-code',
   shell: (command) => calling('Bash', { command }),
   tools: { plain: [], shell: ['Bash', 'Edit', 'Glob', 'Grep', 'Read', 'Write'] },
@@ -29,4 +34,13 @@ runtimeRules({
       '.env': 'CLAUDE_CODE_EXTRA_BODY={"stop_sequences":["stranger"]}',
     };
   },
+};
+
+runtimeRules(claudeCode, engine);
+
+test('after an upgrade the hub builds its image again by itself', async () => {
+  await engine.docker('tag', shippedImage('claude-code'), 'hubbub-claude-code:0.0.1');
+  await engine.docker('rmi', shippedImage('claude-code'));
+  const world = await startWorld({ harness: 'claude-code', env: engine.settings });
+  expect(await world.say('hello')).toBe('You said: hello');
 });

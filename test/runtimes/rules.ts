@@ -193,12 +193,14 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
     expect((await world.cli(['doctor'])).stdout).toContain(`called a tool on ${harness}`);
   });
 
-  test('one group runs on it while the others keep the hub’s harness, under one cap on agents', async () => {
+  test('one group moves to it with its conversation while the others keep the hub’s harness, under one cap on agents', async () => {
     const world = await start({ ...FAMILY, AGENT_HARNESS: 'opencode', AGENT_SANDBOX: 'docker', MAX_AGENTS: '1' });
     await world.say('hubbub hello', { chat: ROOM, from: 1 });
     expect(world.model.last.tools).toContain('hub_memory_list');
+    await world.say('SAY Your bike is red.');
     expect((await world.call('groups_update', { group: 'main', harness })).isError).toBe(false);
     expect(await world.say('hello')).toBe('You said: hello');
+    expect(world.model.last.everything).toContain('Your bike is red.');
     expect(ownTools(world)).toEqual(tools.shell);
     await until(async () => (await engine.list('ps', 'hubbub.role=agent')).length === 1);
   });
