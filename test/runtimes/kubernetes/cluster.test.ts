@@ -78,7 +78,7 @@ describe('where policies are enforced', () => {
     expect(await world.say(calling('catalog_call', skill))).toMatch(/^Approval #/);
     expect(await world.say('yes')).toContain('✓ skills_write');
 
-    expect(await inShell(world, 'echo "$COLOUR" $(id -u); stat -c %u /workspace ~; ls /var/run/secrets')).toMatch(
+    expect(await inShell(world, 'echo "$COLOUR" $(id -u); stat -c %u /workspace ~; ls /var/run/secrets 2>&1')).toMatch(
       /^green \$\(TZ\) 1000\n1000\n1000\nls: .*No such file/,
     );
     const direct = [site, 'https://10.96.0.1/', `https://${NODE_ADDRESS}:10250/`];
