@@ -11,7 +11,7 @@ import { withFilesAsImages, withoutFiles } from './cures.ts';
 import { harmless } from './harmless.ts';
 import type { ModelAnswer, Models } from './models.ts';
 import { PROTOCOL_PATHS, protocolAt } from './provider.ts';
-import { watchCalls, withoutDeferred, type KnownTools } from './tools.ts';
+import { bareNamesIn, watchCalls, withoutDeferred, type KnownTools } from './tools.ts';
 
 /** Room for a history with images and PDFs in it. */
 const MAX_REQUEST_BYTES = 48 * 2 ** 20;
@@ -82,7 +82,7 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, catalog 
     const { watcher } = turn;
     // Before the pipe, so that the hub knows of a call first.
     if (watcher)
-      watchCalls(answer.response, type?.includes('event-stream') ?? stream === true, catalog, () =>
+      watchCalls(answer.response, type?.includes('event-stream') ?? stream === true, bareNamesIn(body, catalog), () =>
         watcher.onOwnTool(),
       );
     (watcher && model.provider.plan ? answer.response.pipe(fromPlan()) : answer.response).pipe(response);

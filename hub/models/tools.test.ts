@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { expect, test } from 'vitest';
 import { PROTOCOLS } from '../../test/fakes/model-protocols.ts';
-import { watchCalls, withoutDeferred } from './tools.ts';
+import { bareNamesIn, isHubTool, watchCalls, withoutDeferred } from './tools.ts';
 
 const known = {
   has: (name: string) => ['memory_list', 'groups_list'].includes(name),
@@ -42,6 +42,14 @@ test.for(Object.entries(PROTOCOLS))(
     }
   },
 );
+
+test("a server's tool that is named like Codex's shell does not hide a use of that shell", () => {
+  const catalog = new Set(['exec_command']);
+  const own = { name: 'exec_command' };
+  const ofCodex = bareNamesIn({ tools: [own, { name: 'mcp__hub', tools: [own] }] }, catalog);
+  expect([isHubTool(ofCodex, 'exec_command'), isHubTool(ofCodex, 'exec_command', 'mcp__hub')]).toEqual([false, true]);
+  expect(isHubTool(bareNamesIn({ tools: [own] }, catalog), 'exec_command')).toBe(true);
+});
 
 test("a hub tool's schema is left open, unless the request is strict", () => {
   const closed = () => ({ type: 'object', additionalProperties: false });

@@ -17,15 +17,24 @@ export interface KnownTools {
   isDeferred(name: string, caller: Caller): boolean;
 }
 
+/** The names without a prefix that mean a tool of the hub. */
+type BareNames = Pick<KnownTools, 'has'>;
+
 /** The hub's own name for a tool that a model has named. */
 export const withoutPrefix = (name: string): string => name.replace(PREFIX, '');
 
-export function isHubTool(known: KnownTools, name: string, namespace?: string): boolean {
+export function isHubTool(known: BareNames, name: string, namespace?: string): boolean {
   return namespace === NAMESPACE || PREFIX.test(name) || known.has(name);
 }
 
 const named = z.object({ name: z.string().optional(), function: z.object({ name: z.string() }).optional() });
 const listing = z.looseObject({ tools: z.array(z.unknown()) });
+
+/** Where a request has the hub's tools in their namespace, a bare name is the agent's own, though a server may have it too. */
+export function bareNamesIn(body: unknown, known: BareNames): BareNames {
+  const tools = listing.safeParse(body).data?.tools ?? [];
+  return tools.some((tool) => named.safeParse(tool).data?.name?.startsWith(NAMESPACE)) ? new Set() : known;
+}
 
 /** An agent knows all of the hub's tools, and the model is sent only those that are not deferred. */
 export function withoutDeferred(body: unknown, isDeferred: (name: string) => boolean): unknown {
@@ -69,7 +78,7 @@ const holders = z.object({
 });
 
 /** Calls `onOwnTool` as soon as the model's answer has named a tool that is not the hub's. */
-export function watchCalls(answer: Readable, streamed: boolean, known: KnownTools, onOwnTool: () => void): void {
+export function watchCalls(answer: Readable, streamed: boolean, known: BareNames, onOwnTool: () => void): void {
   const read = (json: string): void => {
     const found = MAY_CALL.test(json) ? holders.safeParse(parseJson(json)).data : undefined;
     if (!found) return;
