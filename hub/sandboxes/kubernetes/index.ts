@@ -1,7 +1,7 @@
 // Containers as pods of one namespace. All passes through the API server, so the hub may be outside the cluster.
 import { Readable } from 'node:stream';
 import { WORKSPACE_FOLDER } from '../../../agent/contract.ts';
-import { imageVariable, type Runtime } from '../../config/images.ts';
+import { NO_OWN_IMAGE, type Runtime } from '../../config/images.ts';
 import type { Settings } from '../../config/settings.ts';
 import { MINUTE_MS } from '../../runtime/clock.ts';
 import { describeError, Refusal } from '../../runtime/errors.ts';
@@ -57,7 +57,7 @@ export class KubernetesDriver implements Driver {
 
   async image(runtime: Runtime): Promise<string> {
     const name = this.#settings.containers.images[runtime];
-    if (!name) throw new Refusal(`The ${runtime} harness runs an image of your own. Set ${imageVariable(runtime)}.`);
+    if (!name) throw new Refusal(NO_OWN_IMAGE);
     return name;
   }
 
@@ -151,10 +151,11 @@ export class KubernetesDriver implements Driver {
 
   async #probe(): Promise<void> {
     let gap = await this.#gapInPolicies();
-    const image = await this.image(this.#settings.containers.runtime);
+    const { runtime } = this.#settings.containers;
+    const image = await this.image(runtime);
     const patience = { scheduleMs: this.#patienceMs(), startMs: FIRST_PULL_MS, signal: this.#closing.signal };
     try {
-      const plan = { role: 'probe' as const, groupId: 'hub', image, volumes: [], probe: !gap };
+      const plan = { role: 'probe' as const, groupId: 'hub', runtime, image, volumes: [], probe: !gap };
       await this.#pods.remove(await this.#pods.start(plan, patience));
     } catch (error) {
       if (!(error instanceof OpenNetwork)) throw error;

@@ -14,7 +14,7 @@ export const ASKED_FOR = 'hubbub.asked-for';
 const KEEPER = 'read -t 900 && while read; do :; done; kill -TERM -1; sleep 1';
 const HARDENED = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } };
 
-export interface PodPlan extends Pick<Plan, 'groupId' | 'image' | 'env' | 'volumes' | 'contract'> {
+export interface PodPlan extends Pick<Plan, 'groupId' | 'runtime' | 'image' | 'env' | 'volumes' | 'contract'> {
   role: Plan['role'] | 'probe';
   /** The pod starts only once it has found its network closed. */
   probe: boolean;

@@ -1,6 +1,7 @@
 // A pod's life up to where it runs, and its removal. Its Secret comes and goes with it.
 import { setTimeout as pause } from 'node:timers/promises';
 import { z } from 'zod';
+import { imageVariable } from '../../config/images.ts';
 import { oneLine } from '../../runtime/text.ts';
 import { formatDuration } from '../../runtime/time.ts';
 import { NotStarted } from '../sandbox.ts';
@@ -55,7 +56,7 @@ export class Pods {
     await Promise.allSettled(['pods', 'secrets'].map((kind) => this.#api.request('DELETE', `${kind}/${name}`)));
   }
 
-  async #untilRunning(name: string, { image }: PodPlan, since: number, patience: Patience): Promise<void> {
+  async #untilRunning(name: string, { image, runtime }: PodPlan, since: number, patience: Patience): Promise<void> {
     const { scheduleMs, startMs, signal } = patience;
     for (;;) {
       const progress = progressOf(await this.look(name));
@@ -72,7 +73,7 @@ export class Pods {
           throw new NotStarted(`The agent's pod failed as it started (${progress.cause}). ${buildAgain(image)}`);
         case 'unpullable':
           throw new NotStarted(
-            `The cluster cannot get the image ${image} (${progress.cause}). Build it, push it to a registry that the cluster can read, and name it in AGENT_IMAGE: see docs/kubernetes.md.`,
+            `The cluster cannot get the image ${image} (${progress.cause}). Build it, push it to a registry that the cluster can read, and name it in ${imageVariable(runtime)}: see docs/kubernetes.md.`,
           );
         // A volume or a node may be on its way.
         case 'unschedulable':
