@@ -22,6 +22,17 @@ with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as target:
         target.mux(stream.encode(frame))
 `;
 
+/** The default voice without its randomness. Of its usual readings, this small model stops hearing some at the first pause. */
+const STEADY_VOICE = `
+import json, os, sys
+from hubbub_stt.voice import DEFAULT_VOICE, files_of
+model, config = files_of(DEFAULT_VOICE)
+settings = json.load(open(config))
+settings["inference"].update(noise_scale=0, noise_w=0)
+os.symlink(model, sys.argv[1])
+json.dump(settings, open(sys.argv[1] + ".json", "w"))
+`;
+
 const folder = mkdtempSync(join(tmpdir(), 'hubbub-speech-'));
 const env = { ...process.env, PYTHONPATH: STT, PYTHONDONTWRITEBYTECODE: '1' };
 let bin = '';
@@ -36,8 +47,10 @@ beforeAll(async () => {
   const recipe = readFileSync(join(STT, 'pyproject.toml'), 'utf8');
   const [venv] = await Promise.all([cached('stt', recipe, install), debianPackages('flite', 'ffmpeg')]);
   bin = join(venv, 'bin');
+  const voice = join(folder, 'steady.onnx');
+  await run(join(bin, 'python'), ['-c', STEADY_VOICE, voice], { env });
   // The sources go before the copy in the cached environment.
-  const service = spawn(join(bin, 'hubbub-stt'), ['--port', '0', '--model', MODEL, '--voice'], {
+  const service = spawn(join(bin, 'hubbub-stt'), ['--port', '0', '--model', MODEL, '--voice', voice], {
     env,
     stdio: ['ignore', 'ignore', 'pipe'],
   });
@@ -84,7 +97,7 @@ test('an Ogg/Opus voice note is echoed as text and becomes a turn, whose spoken 
   expect(file?.kind).toBe('voice');
   await world.hear();
   world.telegram.write(undefined, { extra: { voice: world.telegram.upload(file!.bytes) } });
-  // The voice never says a text twice alike, and this small model mishears a word now and then.
+  // This small model may mishear a word.
   const heard = (await world.hear()).match(/evening|brother|garden|children|dinner|kitchen|table/gi);
   expect(heard?.length).toBeGreaterThanOrEqual(4);
   expect((await world.call('media_speak', { text: '...' })).text).toContain('no words');
