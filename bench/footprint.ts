@@ -120,7 +120,8 @@ export async function idleServers(): Promise<Row[]> {
   await using opened = new AsyncDisposableStack();
   const command = `"${process.execPath}" "${(await referencePrograms())('server-everything')}"`;
   const env = Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`MCP_SERVER_S${at}_COMMAND`, command]));
-  const [none, twenty] = [await World.create({ ownProcess: true }), await World.create({ ownProcess: true, env })];
+  const real = { harness: 'opencode', ownProcess: true } as const;
+  const [none, twenty] = [await World.create(real), await World.create({ ...real, env })];
   const allMb = ({ process: hub }: World) =>
     [hub!, ...descendants(hub!.pid!)].reduce((sum, { pid }) => sum + memoryMb(pid!), 0);
   for (const world of [none, twenty]) opened.defer(() => world.close());
