@@ -86,18 +86,25 @@ export function buildRoutes(deps: Deps): Routes {
     open,
   );
 
+  const routed = router(
+    {
+      '/healthz': (_request, response) => void response.end('ok\n'),
+      // Its secret is all the proof that a sender needs, by whatever name it knows the hub.
+      '/hooks/:secret/**': hook,
+    },
+    (request, response, path) => {
+      checkOrigin(request);
+      return guarded(request, response, path);
+    },
+  );
+
   return {
-    main: router(
-      {
-        '/healthz': (_request, response) => void response.end('ok\n'),
-        // Its secret is all the proof that a sender needs, by whatever name it knows the hub.
-        '/hooks/:secret/**': hook,
-      },
-      (request, response, path) => {
-        checkOrigin(request);
-        return guarded(request, response, path);
-      },
-    ),
+    // Tool and model calls are nearly all requests, and pass no router.
+    main(request, response, path) {
+      if (!path.startsWith('/mcp') && !path.startsWith('/llm/')) return routed(request, response, path);
+      checkOrigin(request);
+      return open(request, response, path);
+    },
     agents,
     async close() {
       (await dashboard)?.close();

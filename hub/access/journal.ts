@@ -48,9 +48,11 @@ export const journalTables: Migration[] = [
   },
   {
     // The owner's messages and answers pass the gateway, but nobody would count them as tool calls.
+    // For a list after IN, SQLite would build a table at every call.
     version: 2,
     sql: `DROP TRIGGER count_call;
-      CREATE TRIGGER count_call AFTER INSERT ON calls WHEN new.tool NOT IN ('admin_say', 'admin_listen', 'admin_decide') BEGIN
+      CREATE TRIGGER count_call AFTER INSERT ON calls
+        WHEN new.tool != 'admin_say' AND new.tool != 'admin_listen' AND new.tool != 'admin_decide' BEGIN
         INSERT INTO call_counts VALUES (new.at - new.at % ${SLOT_MS}, new.group_id, 1, new.state = 'refused')
         ON CONFLICT DO UPDATE SET calls = calls + 1, refused = refused + excluded.refused;
       END`,
