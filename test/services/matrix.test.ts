@@ -45,28 +45,33 @@ const healthOf = (world: World) => world.hub.channels.get('mx')!.health();
 test('a plain room and an encrypted one go on across a SIGKILL, and every message is answered once', async () => {
   const { world, bot, room: plain } = await startChat({ ownProcess: true });
   const secret = await ann.createRoom([bot], { encrypted: true });
-  const rooms = [plain, secret];
-  for (const room of rooms) await ann.write(room, 'before');
-  for (const room of rooms) await ann.hear(room, bot, 'You said: before');
+  // Both rooms are one conversation, where a second message would steer the first. So only one is open at a time.
+  for (const room of [plain, secret]) {
+    await ann.write(room, 'before');
+    await ann.hear(room, bot, 'You said: before');
+  }
 
   world.model.script = () => NEVER;
   await ann.write(secret, 'in the middle');
   await until(() => world.model.last.said.includes('in the middle'));
   await world.stop('SIGKILL');
   world.model.script = obey;
-  for (const room of rooms) await ann.write(room, 'SAY old key');
   await world.start();
-  for (const room of rooms) await ann.hear(room, bot, 'old key');
   await ann.hear(secret, bot, 'in the middle');
 
-  await world.stop('SIGKILL');
+  const sayWhileDown = async (room: string, words: string) => {
+    await world.stop('SIGKILL');
+    await ann.write(room, `SAY ${words}`);
+    await world.start();
+    await ann.hear(room, bot, words);
+  };
+  await sayWhileDown(plain, 'no key');
+  await sayWhileDown(secret, 'old key');
   await ann.newRoomKey(secret);
-  await ann.write(secret, 'SAY new key');
-  await world.start();
-  await ann.hear(secret, bot, 'new key');
+  await sayWhileDown(secret, 'new key');
 
-  expect(bodies(plain, bot)).toEqual(['You said: before', 'old key']);
-  expect(bodies(secret, bot)).toHaveLength(4);
+  expect(bodies(plain, bot)).toEqual(['You said: before', 'no key']);
+  expect(bodies(secret, bot)).toEqual(['You said: before', 'You said: in the middle', 'old key', 'new key']);
   const { chunk } = await bot.api('GET', `/rooms/${secret}/messages?dir=b&limit=100`);
   expect(chunk.filter(({ type }: any) => type === 'm.room.message')).toEqual([]);
   const folder = join(world.dataDir, 'channels/mx');
