@@ -90,14 +90,17 @@ test("what a member says and keeps in private is in none of the owner's listings
     `${calling('memory_write', { uri: 'memory://user/b.md', content: 'b' })}\n${calling('memory_delete', { uri: 'memory://user/b.md' })}`,
     ann,
   );
-  await world.say('always', ann);
+  expect(await world.hear(1)).toMatch(/^Approval #2/);
+  expect(await world.say('always', ann)).toContain('✓ memory_delete');
   expect((await world.call('admin_grants')).data.grants).toMatchObject([{ group: 'ann', destination: '(private)' }]);
   await world.say('/withdraw all', ann);
   await world.say(calling('memory_delete', { uri: 'memory://user/quince.md' }), ann);
   await world.say(calling('memory_write', { uri: 'memory://user/own.md', content: 'medlar' }));
+  // It is the harness that words a provider's refusal, so this takes a real one.
+  await world.call('groups_update', { group: 'ann', harness: 'lite' });
   const { script } = world.model;
   world.model.script = () => ({ status: 400, error: 'Bad input (near "quince")' });
-  expect(await world.say('hello', ann)).toContain('quince');
+  expect(await world.say('hello', ann)).toContain('Bad input (near "quince")');
   world.model.script = script;
 
   const listings = async () => {
