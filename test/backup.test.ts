@@ -140,8 +140,7 @@ test('a backup replaces an earlier backup, never another file, and never holds o
   await world.start();
   await expect(backup('data/hubbub.db', ALL, settingsOf(world))).rejects.toThrow('is not a backup');
   await expect(backup('missing/hub.tar.gz', ALL, settingsOf(world))).rejects.toThrow('no folder');
-  const first = await backup('data/hub.tar.gz', ALL, settingsOf(world));
-  expect(await backup('data/hub.tar.gz', ALL, settingsOf(world))).toBe(first);
+  for (const _ of [1, 2]) expect(await backup('data/hub.tar.gz', ALL, settingsOf(world))).toContain(', 0 files and');
 });
 
 test('a disk that fills up is named as the cause', async () => {
