@@ -11,6 +11,7 @@ import { HOUR_MS } from '../hub/runtime/clock.ts';
 import { OAuthLogin } from '../hub/runtime/oauth/login.ts';
 import { startChatGpt } from './fakes/chatgpt.ts';
 import { calling, obey } from './fakes/model.ts';
+import { awayFromMidnight } from './support/clock.ts';
 import { FAMILY } from './support/family.ts';
 import { closeConversation } from './support/memory.ts';
 import { createWorld } from './support/start.ts';
@@ -85,7 +86,8 @@ test('setup signs in without a browser, refuses what is not proven or allowed, a
 });
 
 test('a token is renewed once for all who need it, also after a trial, and an ended login says what to do', async () => {
-  const { world, openai } = await onPlan({ harness: 'lite', env: { AI_TEMPERATURE: '0.2', MONTHLY_BUDGET: '5' } });
+  const env = { AI_TEMPERATURE: '0.2', MONTHLY_BUDGET: '5', ...awayFromMidnight() };
+  const { world, openai } = await onPlan({ harness: 'lite', env });
   const { settings, secrets, clock } = world.hub;
   expect(await tryTurn(settings, { model: 'chatgpt/gpt-5.5', harness: 'lite' })).toEqual({ kind: 'calls' });
   expect(await world.say(`${calling('tasks_list')}\nSAY None.`)).toBe('None.');

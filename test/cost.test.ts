@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { DAY_MS, HOUR_MS } from '../hub/runtime/clock.ts';
 import { calling, MODEL_KEY } from './fakes/model.ts';
+import { awayFromMidnight } from './support/clock.ts';
 import { FAMILY } from './support/family.ts';
 import { PRINTING_LOADS } from './support/loads.ts';
 import { closeConversation } from './support/memory.ts';
@@ -72,7 +73,7 @@ test('an unknown price is never 0, and a budget that cannot be priced is refused
 });
 
 test('the price table is loaded by the first call, and not by a start with a budget', async () => {
-  const env = { NODE_OPTIONS: PRINTING_LOADS, DAILY_BUDGET: '1', MODEL: `anthropic/${HAIKU}` };
+  const env = { NODE_OPTIONS: PRINTING_LOADS, DAILY_BUDGET: '1', MODEL: `anthropic/${HAIKU}`, ...awayFromMidnight() };
   const world = await createWorld({ harness: 'lite', ownProcess: true, env });
   Object.assign(world.env, { ANTHROPIC_API_KEY: MODEL_KEY, ANTHROPIC_BASE_URL: world.model.url });
   await world.start();
@@ -106,7 +107,7 @@ test('a budget warns once at 80%, stops at 100% across a restart, and starts aga
 });
 
 test("a group's own budget stops that group alone, and both it and the owner are told", async () => {
-  const world = await startWorld({ env: { ...FAMILY, ...PRICED } });
+  const world = await startWorld({ env: { ...FAMILY, ...PRICED, ...awayFromMidnight() } });
   await world.call('groups_update', { group: 'ann', monthly_budget: 0.1 });
   expect(await world.say(calling('tasks_list'), { from: 1 })).toContain('monthly budget of ann ($0.10) is used up');
   expect(await world.hear()).toContain('monthly_budget with groups_update');

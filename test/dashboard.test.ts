@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../hub/runtime/clock.ts';
 import { calling, obey } from './fakes/model.ts';
+import { awayFromMidnight } from './support/clock.ts';
 import { startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 import { OWNER_TOKEN, type World } from './support/world.ts';
@@ -144,7 +145,7 @@ test("the page's changes are audited and announced, and its routine readings are
 });
 
 test("a message's files are bounded and stay out of the audit log, and only main's are given out", async () => {
-  const world = await startWorld({ env: ROOM });
+  const world = await startWorld({ env: { ...ROOM, ...awayFromMidnight() } });
   const session = await signIn(world);
   const say = async (...sizes: number[]) => {
     const files = sizes.map((bytes) => ({ name: 'a.txt', base64: Buffer.alloc(bytes, 'a').toString('base64') }));

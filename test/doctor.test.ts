@@ -5,7 +5,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { examine } from '../cmd/doctor/index.ts';
 import { readSettings } from '../hub/config/settings.ts';
 import { obey } from './fakes/model.ts';
-import { json, serve } from './support/serve.ts';
+import { awayFromMidnight } from './support/clock.ts';
+import { freePort, json, serve } from './support/serve.ts';
 import { createWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 import { ROOT, type World, type WorldOptions } from './support/world.ts';
@@ -32,6 +33,10 @@ async function troubles(world: World, env: Record<string, string> = {}) {
   const findings = await examine(readSettings({ environment: { ...world.env, ...env }, cwd: world.folder }));
   return findings.filter(({ level }) => level !== 'ok').map(({ level, area, text }) => `${level} ${area} ${text}`);
 }
+
+/** A channel connects after the start, and doctor warns of one that has not yet. */
+const connected = (world: World) => until(() => world.hub.health().channels.every(({ state }) => state === 'ok'));
+
 const lines = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
 
 test('a healthy hub takes under 15 lines, running or stopped, and no update is taken from a channel', async () => {
@@ -43,6 +48,7 @@ test('a healthy hub takes under 15 lines, running or stopped, and no update is t
   expect(stopped.stdout).toContain('no search (run "hubbub setup search"');
 
   await world.start();
+  await connected(world);
   await until(() => world.hub.thirdParty.all()[0]?.health().state === 'ok');
   const { code, stdout } = await world.cli(['doctor']);
   expect([code, stdout]).toEqual([0, expect.stringMatching(/hub +running[^]*called a tool[^]*No problems\.\n$/)]);
@@ -51,8 +57,7 @@ test('a healthy hub takes under 15 lines, running or stopped, and no update is t
 
 test('every failure is named with its mend, no secret is shown, and the exit code is 1', async () => {
   const world = await worldWithSpeech();
-  const gone = await serve(() => {});
-  await gone.close();
+  const gone = `http://127.0.0.1:${await freePort()}`;
   mkdirSync(join(world.folder, 'bin'));
   const env = {
     AGENT_TIMEOUT: 'soon',
@@ -63,7 +68,7 @@ test('every failure is named with its mend, no secret is shown, and the exit cod
     MCP_SERVER_NOTES_COMMAND: 'no-such-program',
     WORKSPACE_AREA_DOCS: join(world.folder, 'missing'),
     BROWSER_PATH: join(world.folder, 'bin/chromium'),
-    ...Object.fromEntries(['STT_URL', 'OPENVIKING_URL', 'SEARCH_URL'].map((name) => [name, gone.url])),
+    ...Object.fromEntries(['STT_URL', 'OPENVIKING_URL', 'SEARCH_URL'].map((name) => [name, gone])),
   };
   const { code, stdout } = await world.cli(['doctor'], { env });
   expect(code).toBe(1);
@@ -107,7 +112,9 @@ test('a context of Ollama that is too small, or smaller than the hub counts on, 
 });
 
 test('it says why a hub with good credentials is quiet', async () => {
-  const world = await worldWithSpeech({ env: { INITIAL_GROUP_JID: 'tg:-100', DAILY_TOKEN_BUDGET: '50' } });
+  const world = await worldWithSpeech({
+    env: { INITIAL_GROUP_JID: 'tg:-100', DAILY_TOKEN_BUDGET: '50', ...awayFromMidnight() },
+  });
   await world.start();
   await world.say('Hello');
   world.telegram.bot.can_read_all_group_messages = false;
@@ -115,9 +122,7 @@ test('it says why a hub with good credentials is quiet', async () => {
   expect(await troubles(world)).toEqual(expected);
   expect(await troubles(world, { MCP_SERVER_NEW_COMMAND: SERVER })).toContainEqual(lines(/server reload/)[0]);
   expect(await troubles(world, { HUB_TOKEN: 'another' })).toContainEqual(lines(/^fail hub .*HUB_TOKEN/)[0]);
-  const free = await serve(() => {});
-  await free.close();
-  expect(await troubles(world, { HUB_PORT: new URL(free.url).port })).toContainEqual(
+  expect(await troubles(world, { HUB_PORT: String(await freePort()) })).toContainEqual(
     lines(/^fail hub .*not on port/)[0],
   );
   await world.stop();
@@ -127,9 +132,11 @@ test('it says why a hub with good credentials is quiet', async () => {
 test('a hub that was started before its model was set or changed has to be restarted', async () => {
   const world = await worldWithSpeech({ env: { AI_MODEL: '' } });
   await world.start();
+  await connected(world);
   expect(await troubles(world, { AI_MODEL: 'test-model' })).toEqual(lines(/^fail model .*Restart/));
   world.env.AI_MODEL = 'test-model';
   await world.restart();
+  await connected(world);
   expect(await troubles(world, { AI_MODEL: 'other-model' })).toEqual(lines(/^warn model .*test-model.*Restart/));
 });
 

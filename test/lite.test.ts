@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { schemaOf } from './fakes/model-protocols.ts';
 import { calling, MODEL_KEY, NEVER, obey, type Script, type Step } from './fakes/model.ts';
+import { awayFromMidnight } from './support/clock.ts';
 import { createWorld, startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 
@@ -17,7 +18,7 @@ const inOrder =
     steps.shift()!;
 
 test('a greeting is one model call, constrained by a schema, with the tools listed by kind', async () => {
-  const world = await start({ AI_TEMPERATURE: '0.2', AI_MAX_TOKENS: '300' });
+  const world = await start({ AI_TEMPERATURE: '0.2', AI_MAX_TOKENS: '300', ...awayFromMidnight() });
   expect(await world.say('hello')).toBe('You said: hello');
 
   expect(world.model.requests).toHaveLength(1);

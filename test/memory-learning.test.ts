@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DAY_MS, MINUTE_MS } from '../hub/runtime/clock.ts';
 import { calling, obey, type ModelRequest, type Script } from './fakes/model.ts';
+import { awayFromMidnight } from './support/clock.ts';
 import { byHand, CAR, closeConversation, fileOf, FORWARDED, found } from './support/memory.ts';
 import { startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
@@ -122,7 +123,7 @@ test("only a person's own words and clean notes reach the call, and a room's fac
 });
 
 test('no call is made for a greeting, past the budget, or with MEMORY_LEARN=false', async () => {
-  const world = await learningWorld({ DAILY_TOKEN_BUDGET: '1' });
+  const world = await learningWorld({ DAILY_TOKEN_BUDGET: '1', ...awayFromMidnight() });
   for (const text of ['hello', 'I live in Leeds']) {
     await world.say(text);
     await closeConversation(world);

@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { calling, NEVER } from './fakes/model.ts';
 import { BOT } from './fakes/telegram.ts';
+import { awayFromMidnight } from './support/clock.ts';
 import { FAMILY, ROOM } from './support/family.ts';
 import { startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
@@ -125,7 +126,7 @@ test("a guest's turn is refused what a member's may do, until their tier changes
 });
 
 test("a group's model, tools and budget hold from its next turn", async () => {
-  const world = await startWorld({ env: FAMILY });
+  const world = await startWorld({ env: { ...FAMILY, ...awayFromMidnight() } });
   expect(await world.say('/model local/dearer', { from: 1 })).toContain('needs the owner');
   expect(await world.say('/model openai/gpt')).toContain('Set OPENAI_API_KEY');
   world.model.listed.push('small');

@@ -13,7 +13,7 @@ import { DISCORD_TOKEN, FakeDiscord } from './fakes/discord.ts';
 import { startKeylessSearch } from './fakes/keyless-search.ts';
 import { MODEL_KEY } from './fakes/model.ts';
 import { BOT, BOT_TOKEN } from './fakes/telegram.ts';
-import { json, serve } from './support/serve.ts';
+import { freePort, json, serve } from './support/serve.ts';
 import { createWorld } from './support/start.ts';
 import { CTRL_C, DOWN, ENTER, typist, UP } from './support/typist.ts';
 import type { World } from './support/world.ts';
@@ -68,12 +68,11 @@ test('each answer is tried at once, and only what works is added to a private .e
 test('a local model takes the place of a hosted one, once Ollama has context enough', async () => {
   const world = await createWorld();
   writeFileSync(join(world.folder, '.env'), 'MODEL=groq/old\nGROQ_API_KEY=old-key\n');
-  const gone = await serve(() => {});
-  await gone.close();
+  const gone = `http://127.0.0.1:${await freePort()}`;
   const { after, done, settings } = begin(world);
   world.model.ollamaContext = 4096;
   await after('Keep groq/old', UP + ENTER);
-  await after('Its address', gone.url + ENTER);
+  await after('Its address', gone + ENTER);
   await after('Start the server');
   await after('Keep groq/old', UP + ENTER);
   await after('Its address', `nonsense${ENTER}`);

@@ -42,3 +42,6 @@ export class MovableClock implements Clock {
     return this.#timers.size;
   }
 }
+
+/** For a test that counts what was used today: a zone in which the day does not end within the hour. */
+export const awayFromMidnight = () => ({ TZ: new Date().getUTCHours() === 23 ? 'Asia/Tokyo' : 'UTC' });

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import type { HarnessName } from '../../hub/config/agents.ts';
 import { DIALECTS } from '../fakes/model-dialects.ts';
 import { calling, MODEL_KEY, obey } from '../fakes/model.ts';
+import { awayFromMidnight } from './clock.ts';
 import { createWorld, startWorld } from './start.ts';
 import { until } from './until.ts';
 import { ROOT } from './world.ts';
@@ -34,7 +35,7 @@ export async function startOn(harness: HarnessName, MODEL: string, env: Record<s
 /** `placed` says where its agents run. */
 export function providerRules(harness: HarnessName, placed: Record<string, string> = {}) {
   test.for(Object.keys(DIALECTS))('%s takes back its own tool call, and answers beside files', async (model) => {
-    const world = await startOn(harness, model, placed);
+    const world = await startOn(harness, model, { ...placed, ...awayFromMidnight() });
     expect(await world.say(`${calling('tasks_list')}\nSAY None.`)).toBe('None.');
     expect(world.model.last.results).toHaveLength(1);
     expect((await world.call('status_usage')).data.today_tokens).toBe(2 * 110);
