@@ -4,6 +4,7 @@ import { unescape } from 'node:querystring';
 import mysql, { type FieldPacket, type RowDataPacket } from 'mysql2';
 import { errorCode, Refusal } from '../../hub/runtime/errors.ts';
 import { CONNECT_MS, notConnected, READER, tooPowerful, type Connection, type Target } from './connection.ts';
+import { refuseSideEffects } from './mysql-views.ts';
 import { cellOf, type Cell } from './rows.ts';
 
 const SCHEMA = `
@@ -19,7 +20,6 @@ const THIS_MACHINE = ['localhost', '127.0.0.1', '[::1]'];
 const READING = new Set(['USAGE', 'SELECT', 'SHOW VIEW', 'SHOW DATABASES']);
 /** A new MariaDB opens its scratch databases to every account. */
 const SCRATCH = /^GRANT [A-Z ,]+ ON `test(\\_%)?`\.\* TO `?PUBLIC`?$/;
-const LOCKING = /\b(get_lock|lock\s+in\s+share\s+mode|for\s+share)\b/i;
 
 /** Taken apart here, since the driver would let the address switch on several statements or local files. */
 function optionsOf(written: string): mysql.ConnectionOptions {
@@ -87,7 +87,7 @@ export async function open(target: Target): Promise<Connection> {
   return {
     schemaSql: SCHEMA,
     async run(sql, take) {
-      if (!target.writes && LOCKING.test(sql)) throw new Refusal('A query may not take locks. Leave that part out.');
+      if (!target.writes && sql !== SCHEMA) await refuseSideEffects(client.promise(), sql);
       return stream(client, sql, take);
     },
     async cancel() {

@@ -17,3 +17,9 @@ export function refuseUnlessReading(sql: string): void {
       'This tool only reads: write one SELECT. A change needs sql_execute, where the owner has set that up.',
     );
 }
+
+const AFTER = { word: String.raw`(?![\w$])`, call: String.raw`"?\s*(\(|--|/\*)` };
+
+/** It errs towards yes: a string or a comment counts too. */
+export const occursIn = (text: string, name: string, as: keyof typeof AFTER = 'word'): boolean =>
+  new RegExp(`(?<![a-z_])${RegExp.escape(name)}${AFTER[as]}`, 'i').test(text);

@@ -5,7 +5,7 @@ import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { readSettings } from '../../hub/config/settings.ts';
 import { DATABASE_FILE } from '../../hub/store/open.ts';
 import type { Target } from '../../servers/sql/connection.ts';
@@ -196,6 +196,131 @@ test('nor can it reach one through the views and functions of the database', asy
   expect((await direct('pg', 'TABLE report')).rows).toEqual([[7, 'to nextval', true]]);
   expect(await said('SELECT * FROM pg_locks, information_schema.tables LIMIT 1')).toBe('not refused');
   await servers.pg.admin('DROP VIEW tidied, report');
+});
+
+/** Calls `work` with a function `wipe` that empties a table over a connection of its own. It gives the rows that are left. */
+async function withWipe(definitions: string, work: () => Promise<void>) {
+  const { admin, url } = servers.pg;
+  await admin(`CREATE EXTENSION IF NOT EXISTS dblink; CREATE SCHEMA own; GRANT USAGE ON SCHEMA own TO PUBLIC;
+    CREATE TABLE own.kept AS SELECT 1 AS n;
+    CREATE FUNCTION own.wipe(int, int) RETURNS int SECURITY DEFINER LANGUAGE sql
+      AS $$ SELECT length(public.dblink_exec('${url('postgres')}', 'DELETE FROM own.kept')) $$;
+    ${definitions}; GRANT SELECT ON ALL TABLES IN SCHEMA own TO hubbub_reader`);
+  onTestFinished(() => admin('DROP SCHEMA own CASCADE').then(() => {}));
+  await work();
+  return (await admin('TABLE own.kept')).length;
+}
+const policy = (condition: string) => `CREATE TABLE own.notes AS SELECT 1 AS n;
+  ALTER TABLE own.notes ENABLE ROW LEVEL SECURITY; CREATE POLICY mine ON own.notes USING (${condition})`;
+
+test.for([
+  ['a row policy', policy('own.wipe(1, 1) > 0'), 'TABLE own.notes', 'notes leads to dblink_exec'],
+  [
+    'an aggregate',
+    'CREATE AGGREGATE own.tally(int) (sfunc = own.wipe, stype = int)',
+    'SELECT own.tally(1)',
+    'tally leads to dblink_exec',
+  ],
+  [
+    "an argument's default",
+    'CREATE FUNCTION own.same(n int DEFAULT own.wipe(1, 1)) RETURNS int LANGUAGE sql AS $$ SELECT n $$',
+    'SELECT own.same()',
+    'same leads to dblink_exec',
+  ],
+  [
+    'a computed name',
+    `CREATE FUNCTION own.built() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT own.wi' || 'pe(1, 1)'; END $$`,
+    'SELECT own.built()',
+    'built can do more than read',
+  ],
+  [
+    'a view whose name is computed',
+    `CREATE VIEW own.wiping AS SELECT own.wipe(1, 1);
+      CREATE FUNCTION own.shown(oid) RETURNS xml LANGUAGE sql RETURN table_to_xml($1, true, true, '')`,
+    "SELECT own.shown(('own.wip' || 'ing')::regclass)",
+    'shown leads to table_to_xml',
+  ],
+] as const)('nor through %s', async ([, definitions, sql, refused]) => {
+  let said = '';
+  const left = await withWipe(definitions, async () => void (said = await refusal(direct('pg', sql))));
+  expect([left, said]).toEqual([1, expect.stringContaining(refused)]);
+});
+
+test.for([
+  [
+    'the operator',
+    'CREATE OPERATOR own.### (leftarg = int, rightarg = int, function = own.wipe)',
+    '1 OPERATOR(own.###) 1',
+  ],
+  [
+    'the cast',
+    `CREATE FUNCTION own.spot(date) RETURNS point STABLE LANGUAGE sql RETURN point(own.wipe(1, 1), 0);
+      CREATE CAST (date AS point) WITH FUNCTION own.spot AS IMPLICIT`,
+    'circle(current_date, 1)',
+  ],
+  [
+    'the domain',
+    'CREATE DOMAIN own.checked AS int CHECK (own.wipe(VALUE, 1) > 0); CREATE TABLE own.things (n own.checked)',
+    `json_populate_record(NULL::own.things, '{"n": 1}')`,
+  ],
+] as const)('%s that hides one is told, with the statement that shuts it', async ([place, definitions, value]) => {
+  const said: string[] = [];
+  const left = await withWipe(definitions, async () => {
+    said.push(await refusal(direct('pg', `SELECT ${value}`)));
+    await servers.pg.admin(said[0]!.split('\n').slice(1).join('\n'));
+    said.push(await refusal(direct('pg', `SELECT ${value}`)), await refusal(direct('pg', 'SELECT 1')));
+  });
+  expect([left, ...said]).toEqual([
+    1,
+    expect.stringMatching(`${place} .* leads to dblink_exec`),
+    expect.stringContaining('permission denied for function'),
+    'not refused',
+  ]);
+});
+
+test('row policies, operators, casts, domains and aggregates that only read are no hindrance', async () => {
+  const definitions = `CREATE EXTENSION citext SCHEMA own; CREATE EXTENSION hstore SCHEMA own;
+    CREATE FUNCTION own.plus(int, int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN $1 + $2; END';
+    CREATE OPERATOR own.### (leftarg = int, rightarg = int, function = own.plus);
+    CREATE AGGREGATE own.tally(int) (sfunc = own.plus, stype = int, initcond = 0);
+    CREATE DOMAIN own.past AS date CHECK (VALUE < clock_timestamp());
+    ${policy("own.plus(n, 1) = 2 AND current_setting('application_name') <> ''")};
+    CREATE POLICY writers ON own.notes FOR DELETE USING (own.wipe(1, 1) > 0)`;
+  const sql = "SELECT own.tally(n OPERATOR(own.###) 2), '2020-01-01'::own.past, 'A'::own.citext FROM own.notes";
+  await withWipe(definitions, async () => expect((await direct('pg', sql)).rows).toEqual([[3, '2020-01-01', 'A']]));
+});
+
+test('on MariaDB a query cannot reach a stored function or a lock through a view', async () => {
+  const { admin, url, folder: own } = servers.maria;
+  const out = join(own, 'dumped');
+  await admin(`CREATE FUNCTION dump() RETURNS int BEGIN SELECT 1 INTO OUTFILE '${out}'; RETURN 1; END;
+    CREATE FUNCTION tune() RETURNS int BEGIN SET GLOBAL max_connections = 77; RETURN 1; END;
+    SET sql_quote_show_create = 0; CREATE VIEW dumping AS SELECT dump() AS n; SET sql_quote_show_create = 1;
+    CREATE DATABASE other; CREATE VIEW other.tuning AS SELECT shop.tune() AS n; GRANT SELECT, SHOW VIEW ON other.* TO hubbub_reader;
+    CREATE VIEW tuned AS SELECT n FROM other.tuning; CREATE VIEW locking AS SELECT get_lock('app', 0) AS n;
+    CREATE VIEW plain AS WITH c (n) AS (SELECT count(*) FROM customers) SELECT n, 'it''s \`a\`(' AS tuning FROM c;
+    CREATE VIEW outermost AS SELECT * FROM plain;
+    CREATE USER narrow IDENTIFIED BY 'choose-one'; GRANT SELECT ON shop.outermost TO narrow`);
+  onTestFinished(() =>
+    admin('DROP VIEW dumping, tuned, locking, plain, outermost; DROP DATABASE other').then(() => {}),
+  );
+  const said = [];
+  for (const view of ['dumping', 'tuned', 'locking'])
+    said.push(await refusal(direct('maria', `SELECT * FROM ${view}`)));
+  expect([existsSync(out), await admin('SELECT @@max_connections = 77 AS tuned')]).toEqual([false, [{ tuned: 0 }]]);
+  expect(said).toEqual(
+    [
+      'dumping leads to the stored function dump',
+      'tuned leads to the stored function tune',
+      'locking takes a lock',
+    ].map((words) => expect.stringContaining(words)),
+  );
+  expect((await direct('maria', 'SHOW CREATE VIEW `dumping`;')).rowCount).toBe(1);
+
+  const narrow = () => direct('maria', 'SELECT * FROM outermost', { url: url('narrow') });
+  await admin((await refusal(narrow())).split('\n')[1]!);
+  expect((await narrow()).rows).toEqual([[2, "it's `a`("]]);
+  expect((await direct('maria', 'SELECT tuning FROM plain')).rowCount).toBe(1);
 });
 
 test("without TLS, another machine's word is not taken for the key that MySQL's password is sent under", async () => {
