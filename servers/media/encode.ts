@@ -58,6 +58,8 @@ const LEAST_BITS = { sound: 32_000, picture: 100_000 };
 const MOST_PICTURE_BITS = 8_000_000;
 /** A jump in a transport stream can land between key frames, so it goes to this long before the start. */
 const RUN_UP_SECONDS = 15;
+/** How much shorter than planned a whole result can be. */
+const SLACK_SECONDS = 2;
 const MAX_GIF_SECONDS = 60;
 const WAVEFORM_LEVELS = 100;
 
@@ -78,7 +80,7 @@ export async function encode(
       );
     tracks.push({ ...track, ...contents });
   }
-  const { format, args, note } = plan(source, tracks, wanted);
+  const { format, args, start, length, note } = plan(source, tracks, wanted);
   const path = join(folder, randomUUID());
   // Past the limit it stops, and the file is refused below.
   await ffmpeg.run([...args, '-fs', String(wanted.maxBytes + 1), `file:${path}`], signal);
@@ -89,12 +91,31 @@ export async function encode(
     );
   const made = await ffmpeg.probe(path, signal);
   const { mime, kind } = OUTPUTS[format];
+  // A thumbnail's usual moment lies after the only frame of a still GIF.
+  if (!made && wanted.start === undefined && start > 0)
+    return encode(ffmpeg, source, { ...wanted, start: 0 }, { folder, signal });
   if (!made || (kind !== 'image' && !made.seconds))
     throw new Refusal(`Nothing of ${source.name} lies at that time. Give an earlier start.`);
+  if (kind === 'video' && !made.picture)
+    throw new Refusal(`${source.name} has no picture at that time. Give an earlier start, or ask for an audio format.`);
   const { seconds, width, height } = made;
+  // ffmpeg ends well on a file that was cut off.
+  const lacking =
+    seconds && length && seconds < length - SLACK_SECONDS
+      ? `That is less than the ${length.toFixed(1)} s expected: ${source.name} breaks off early, and may be incomplete.`
+      : undefined;
   const voice = format === 'ogg' ? { waveform: await waveformOf(ffmpeg, path, signal) } : undefined;
   const name = nameOf(source, wanted, format);
-  return { name, mime, bytes, width, height, durationMs: seconds && Math.round(seconds * 1000), voice, note };
+  return {
+    name,
+    mime,
+    bytes,
+    width,
+    height,
+    durationMs: seconds && Math.round(seconds * 1000),
+    voice,
+    note: lacking ?? note,
+  };
 }
 
 /** Never the source's own name, which a later call must still find the source by. */
@@ -104,7 +125,16 @@ function nameOf({ name }: Source, { start = 0, end }: Wanted, format: Format): s
   return `${stem}${part}.${format}` === name ? `${stem}-2.${format}` : `${stem}${part}.${format}`;
 }
 
-function plan(source: Source, tracks: Track[], wanted: Wanted): { format: Format; args: string[]; note?: string } {
+interface Plan {
+  format: Format;
+  args: string[];
+  start: number;
+  /** In seconds, where the source tells its own. */
+  length?: number;
+  note?: string;
+}
+
+function plan(source: Source, tracks: Track[], wanted: Wanted): Plan {
   const seen = tracks.find(({ picture }) => picture);
   const heard = tracks.findLast(({ hasSound }) => hasSound);
   // A JPEG would lose a PNG's transparency.
@@ -140,7 +170,7 @@ function plan(source: Source, tracks: Track[], wanted: Wanted): { format: Format
   // Metadata can tell where a picture was taken.
   const options = `-map_metadata -1 -map_chapters -1 ${output.options}`.split(' ');
   const note = (wanted.end ?? 0) > (total ?? Infinity) ? endsAt : undefined;
-  return { format, args: [...streams, ...rates.map(String), ...options], note };
+  return { format, args: [...streams, ...rates.map(String), ...options], start, length: total && length, note };
 }
 
 /** The inputs, each cut at `start`. A file with both picture and sound is read once, which keeps the two in step. */
@@ -159,7 +189,8 @@ function streamsFrom(start: number, picture: Track | undefined, sound: Track | u
       const stream = `${index}:${track.picture === 'still' ? 'v' : 'V'}:0`;
       outputs.push('-map', stream, '-vf', [`trim=start=${rest}`, `setpts=PTS-${rest}/TB`, ...filters].join(','));
     }
-    if (track === sound) outputs.push('-map', `${index}:a:0`, '-af', `atrim=start=${rest},asetpts=PTS-${rest}/TB`);
+    if (track === sound)
+      outputs.push('-map', `${index}:a:${track.soundIndex}`, '-af', `atrim=start=${rest},asetpts=PTS-${rest}/TB`);
   }
   return [...inputs, ...outputs];
 }

@@ -29,7 +29,7 @@ const probed = z.object({
       start_time: time,
       width: z.number().optional(),
       height: z.number().optional(),
-      disposition: z.object({ attached_pic: z.number() }).optional(),
+      disposition: z.object({ attached_pic: z.number(), default: z.number() }).optional(),
     }),
   ),
 });
@@ -38,6 +38,8 @@ export interface Contents {
   /** A song's cover is `still`. */
   picture?: 'moving' | 'still';
   hasSound: boolean;
+  /** Which of its sound tracks a player takes. */
+  soundIndex: number;
   /** How long the sound runs before the first frame. */
   leadSeconds: number;
   /** A browser's recording does not tell its own. */
@@ -94,7 +96,7 @@ export class Ffmpeg {
   /** `undefined` for what is no video, audio or image. */
   async probe(path: string, signal: AbortSignal): Promise<Contents | undefined> {
     const entries =
-      'format=format_name,start_time,duration:stream=codec_type,start_time,width,height:stream_disposition=attached_pic';
+      'format=format_name,start_time,duration:stream=codec_type,start_time,width,height:stream_disposition=attached_pic,default';
     const { output } = await this.#start(
       'ffprobe',
       ['-of', 'json', '-show_entries', entries, ...reading(path)],
@@ -106,13 +108,18 @@ export class Ffmpeg {
     const isImage = found.format.format_name.endsWith('_pipe');
     const moving = isImage ? undefined : pictures.find(({ disposition }) => !disposition?.attached_pic);
     const shown = moving ?? pictures[0];
-    const hasSound = found.streams.some(({ codec_type: type }) => type === 'audio');
+    const sounds = found.streams.filter(({ codec_type: type }) => type === 'audio');
+    const hasSound = sounds.length > 0;
+    const soundIndex = Math.max(
+      0,
+      sounds.findIndex(({ disposition }) => disposition?.default),
+    );
     if (!shown && !hasSound) return undefined;
     const picture = shown && (moving ? 'moving' : 'still');
     const seconds = isImage ? undefined : found.format.duration;
     const begins = found.format.start_time ?? 0;
     const leadSeconds = (moving?.start_time ?? begins) - begins;
-    return { picture, hasSound, leadSeconds, seconds, width: shown?.width, height: shown?.height };
+    return { picture, hasSound, soundIndex, leadSeconds, seconds, width: shown?.width, height: shown?.height };
   }
 
   /** Resolves with what it wrote to standard output. */

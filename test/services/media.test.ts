@@ -270,6 +270,29 @@ test('files as phones and browsers make them come out whole and upright', async 
     });
 });
 
+test("a film's default sound track is the one that is taken", async () => {
+  const tracks = '-map 1:a -map 0:a -disposition:a:0 0 -disposition:a:1 default';
+  ffmpeg(`-ss 12 -i clip.mp4 -f lavfi -i anullsrc -t 2 ${tracks} -c:a flac dubbed.mkv`);
+  const { bytes } = await convert({ source: 'films/dubbed.mkv', format: 'wav' });
+  expect(played(bytes, { picture: false }).sound).toBe('♪♪♪♪');
+});
+
+test('a GIF of one frame has a thumbnail', async () => {
+  ffmpeg('-i clip.mp4 -frames:v 1 still.gif');
+  const { text, bytes } = await convert({ source: 'films/still.gif', format: 'png' });
+  expect(text).toContain('Made still.png');
+  expect(played(bytes, { sound: false }).frames).toBe('r');
+});
+
+test('a result that lacks a part of what was asked for says why', async () => {
+  ffmpeg('-i clip.mp4 -c copy whole.mkv');
+  writeFileSync(join(folder, 'half.mkv'), read('whole.mkv').subarray(0, read('whole.mkv').length / 2));
+  expect((await convert({ source: 'films/half.mkv', start: 5, end: 25 })).text).toContain('half.mkv breaks off');
+  expect((await convert({ source: 'films/whole.mkv', start: 5, end: 25 })).text).not.toContain('breaks off');
+  ffmpeg('-t 4 -i clip.mp4 -i clip.mp4 -map 0:v -map 1:a -c copy brief.mp4');
+  expect((await convert({ source: 'films/brief.mp4', start: 10, end: 12 })).text).toContain('has no picture at that');
+});
+
 test('what cannot be done is told with its cause', async () => {
   writeFileSync(join(folder, 'watch'), '<!doctype html><video>');
   const source = 'films/clip.mp4';
