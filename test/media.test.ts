@@ -28,10 +28,18 @@ async function start() {
 function soon(world: World, holds: () => unknown, { stepMs = 250, steps = 20 } = {}) {
   return until(() => holds() || (steps-- > 0 && world.clock.advance(stepMs)));
 }
-const PAST_THE_TURN = { stepMs: 5000, steps: Infinity };
 const photos = ({ telegram }: World) => telegram.sent.filter(({ file }) => file?.kind === 'photo');
 const told = ({ telegram }: World, words: string) =>
   [...telegram.sent, ...telegram.live].some(({ text }) => text.includes(words));
+
+/** Asks for an image, and lets its turn end before it is ready. */
+async function drawPastTheTurn(world: World) {
+  world.telegram.write(DRAW);
+  await until(() => world.hub.generations.open().length);
+  world.clock.advance(30_000);
+  await world.settled();
+  expect(world.telegram.texts().at(-1)).toContain('the hub will send it');
+}
 
 test('a missing ffmpeg or service gets a sentence with the mend, from a call and from doctor', async () => {
   const { world, sd } = await start();
@@ -70,12 +78,14 @@ test('an image shows its progress and arrives as a photo, a failure is told, and
   await soon(world, () => told(world, 'step 3 of 20'));
   job.complete(PNG);
   await soon(world, () => told(world, 'Sent image.png'));
+  await world.settled();
   expect(photos(world).map(({ file }) => file?.bytes)).toEqual([PNG]);
   expect(world.model.last.everything).not.toContain('iVBOR');
 
   world.telegram.write(DRAW);
   (await until(() => sd.jobs[1])).fail('out of memory');
   await soon(world, () => told(world, 'Results: The image was not made. stable-diffusion.cpp says: out of memory'));
+  await world.settled();
   expect(sd.jobs[1]!.request.seed).not.toBe(job.request.seed);
 
   world.telegram.write(DRAW);
@@ -84,10 +94,7 @@ test('an image shows its progress and arrives as a photo, a failure is told, and
   await until(() => sd.jobs[2]!.status === 'cancelled');
   await world.settled();
 
-  world.telegram.write(DRAW);
-  await until(() => world.hub.generations.open().length);
-  await soon(world, () => told(world, 'the hub will send it'), PAST_THE_TURN);
-  await world.settled();
+  await drawPastTheTurn(world);
   world.telegram.write('/stop');
   await until(
     () => sd.jobs[3]!.status === 'cancelled' && world.telegram.sent.at(-1)?.text === 'The image is cancelled.',
@@ -112,11 +119,10 @@ test('an image is delivered once after a restart of the hub, even if its server 
   await world.settled();
   expect([photos(world).length, world.hub.generations.open()]).toEqual([1, []]);
 
-  world.telegram.write(DRAW);
-  await until(() => world.hub.generations.open().length);
-  await soon(world, () => told(world, 'the hub will send it'), PAST_THE_TURN);
+  await drawPastTheTurn(world);
   await sd.close();
-  await soon(world, () => told(world, 'Start sd-server'), { stepMs: 120_000, steps: Infinity });
+  await soon(world, () => world.hub.generations.open().length === 0, { stepMs: 120_000, steps: Infinity });
+  await until(() => told(world, 'Start sd-server'));
 });
 
 test('an outside client gets progress and the image itself, and cancels by giving up', async () => {

@@ -68,7 +68,9 @@ beforeAll(async () => {
   }
   const env = { SQL_PG_URL: urls.pg, SQL_MARIA_URL: urls.maria, SQL_LITE_URL: urls.lite };
   const writing = { SQL_PG_WRITE_URL: writers.pg, SQL_MARIA_WRITE_URL: writers.maria, SQL_LITE_WRITE_URL: urls.lite };
-  world = await World.create({ harness: 'lite', env: { ...env, ...writing } });
+  // No deadline ends a query before a test has given up on it.
+  const patient = { SQL_PG_TIMEOUT: '5m', SQL_MARIA_TIMEOUT: '5m', SQL_LITE_TIMEOUT: '5m' };
+  world = await World.create({ harness: 'lite', env: { ...env, ...writing, ...patient } });
   await world.start();
 });
 afterAll(async () => {
@@ -404,7 +406,7 @@ test.for(NAMES)('/stop ends a runaway query on %s, and the hub answers meanwhile
   await until(isRunning);
   expect((await world.call('tasks_list')).isError).toBe(false);
   await world.say('/stop');
-  await until(async () => !(await isRunning()), 'the query to end', 15_000);
+  await until(async () => !(await isRunning()), 'the query to end');
   await world.settled();
 });
 

@@ -72,6 +72,7 @@ test('an answer covers one command on one host, and a host goes only to its grou
   expect(await world.say(calling('tasks_schedule', { ...schedule, allow: ['ssh_run nas'] }))).toContain('exact text');
   await world.say(calling('tasks_schedule', { ...schedule, allow: ['ssh_run nas: echo Daily'] }));
   await world.say('yes');
+  await world.settled();
   world.clock.advance(DAY_MS);
   expect(await world.hear()).toContain('Exit status 0 on nas.\nDaily');
 
@@ -103,10 +104,10 @@ test('a command arrives as it was written, and its output is bounded', async () 
   expect(text.length).toBeLessThan(39_000);
   expect(await run('yes')).toMatchObject({ isError: true, text: expect.stringContaining('after 64 MB of output') });
 
-  const left = Number((await run('sleep 8 & echo $!')).data.stdout);
+  const left = Number((await run('sleep 900 & echo $!')).data.stdout);
+  onTestFinished(() => void process.kill(left));
   await run('true');
   expect(isAlive(left)).toBe(true);
-  process.kill(left);
 });
 
 test.for(['the deadline', '/stop', 'a kill -9 of the hub'])('%s ends the command on the host', async (cause) => {
@@ -115,7 +116,9 @@ test.for(['the deadline', '/stop', 'a kill -9 of the hub'])('%s ends the command
   rmSync(file, { force: true });
   // `timeout` leads a process group of its own.
   const stubborn = cause === '/stop' ? 'trap "" TERM; ' : '';
-  await world.say(running(`${stubborn}echo begun; timeout 90 sleep 90 & echo $! $$ > ${file}; sleep 90`));
+  // That is more than SSH keeps under way, so the hub has had the first line once the file is there.
+  const begin = cause === 'the deadline' ? 'echo begun; seq 2000000; ' : '';
+  await world.say(running(`${stubborn}${begin}timeout 90 sleep 90 & echo $! $$ > ${file}; sleep 90`));
   world.telegram.write('yes');
   const pids = (await until(() => existsSync(file) && readFileSync(file, 'utf8'))).trim().split(' ').map(Number);
   expect(pids.map(isAlive)).toEqual([true, true]);

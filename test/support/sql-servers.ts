@@ -48,10 +48,12 @@ export async function startPostgres(): Promise<SqlServer> {
   // It does not run as root.
   const user = { uid: Number(await run('id', ['-u', 'postgres'])), gid: Number(await run('id', ['-g', 'postgres'])) };
   chownSync(folder, user.uid, user.gid);
-  const [data, passwordFile, port] = [join(folder, 'data'), join(folder, 'password'), await freePort()];
+  const [data, passwordFile] = [join(folder, 'data'), join(folder, 'password')];
   writeFileSync(passwordFile, 'choose-one');
   const init = ['-D', data, '-N', '-E', 'UTF8', '--no-locale', '-A', 'scram-sha-256', '--pwfile', passwordFile];
   await run(join(bin, 'initdb'), init, { ...user, cwd: folder });
+  // Taken last, since another test may get the port while it is free.
+  const port = await freePort();
   const args = ['-D', data, '-F', '-h', '127.0.0.1', '-p', String(port), '-k', folder, '-c', 'timezone=Europe/Berlin'];
   const stop = await launch(join(bin, 'postgres'), args, 'ready to accept connections', user);
   const url = urlOn('postgres', port);
@@ -71,10 +73,11 @@ export async function startPostgres(): Promise<SqlServer> {
 
 export async function startMariaDb(): Promise<SqlServer> {
   const folder = mkdtempSync(join(tmpdir(), 'hubbub-mariadb-'));
-  const [socketPath, port] = [join(folder, 'socket'), await freePort()];
+  const socketPath = join(folder, 'socket');
   const common = ['--no-defaults', '--user=root', `--datadir=${join(folder, 'data')}`, '--skip-name-resolve'];
   common.push('--innodb-log-file-size=4M', '--innodb-flush-method=nosync', '--character-set-server=utf8mb4');
   await run('mariadb-install-db', [...common, '--auth-root-authentication-method=normal']);
+  const port = await freePort();
   const args = [...common, '--bind-address=127.0.0.1', `--port=${port}`, `--socket=${socketPath}`];
   const stop = await launch('/usr/sbin/mariadbd', args, 'ready for connections');
   const client = await mysql.createConnection({ socketPath, user: 'root', multipleStatements: true });
