@@ -12,8 +12,8 @@ import { oneLine } from '../hub/runtime/text.ts';
 /** Checkouts that lie on the hub. The workspace server offers them beside the owner's areas. */
 export interface AreaSource {
   of(groupId: string): Area[];
-  /** Resolves once the area's folder is there, or refuses with the cause. */
-  ready(groupId: string, name: string, signal?: AbortSignal): Promise<void>;
+  /** Resolves once the area's folder is there and `way` in it can be used, or refuses with the cause. */
+  ready(groupId: string, name: string, way: string, signal?: AbortSignal): Promise<void>;
 }
 
 export interface Place {
@@ -71,9 +71,9 @@ export class Areas {
 
   /** Waits for the checkout that the path lies in, if it lies in one. */
   async ready(written: string, groupId: string, signal?: AbortSignal): Promise<void> {
-    const name = partsOf(written)[0]?.toLowerCase();
-    const area = this.#checkouts?.of(groupId).find((each) => each.name === name);
-    if (area) await this.#checkouts?.ready(groupId, area.name, signal);
+    const [name, ...way] = partsOf(written);
+    const area = this.#checkouts?.of(groupId).find((each) => each.name === name?.toLowerCase());
+    if (area) await this.#checkouts?.ready(groupId, area.name, way.join('/'), signal);
   }
 
   /** Where `area/folder/file` lies. The file need not exist. */

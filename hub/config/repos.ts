@@ -17,15 +17,21 @@ export interface Repo extends Named {
 /** Hosts that take a token as the password want some name with it, and most take any. */
 const ANY_USERNAME = 'x-access-token';
 
+const SSH_ADDRESSES = [
+  /^(?:git\+)?ssh:\/\/(?:[^/]*@)?([\w.-]+)(?::\d+)?[:/]([\w./~-]+)$/,
+  /^(?:[\w.-]+@)?([\w.-]+):(?!\/\/)\/?([\w./~-]+)$/,
+];
+
 const address = readAs(
   (written) => {
     const url = URL.parse(written);
     return url && /^(https?:\/\/|file:\/\/\/)[^?#]*$/.test(url.href) ? url : undefined;
   },
   (written) => {
-    const [, host = 'github.com', path = 'you/site.git'] =
-      /^(?:ssh:\/\/)?[\w.-]+@([\w.-]+)(?::\d+\/|[:/])([\w./~-]+)$/.exec(written) ?? [];
-    return `Write the address from which it is cloned over HTTPS, such as https://${host}/${path}, or its path on this machine.`;
+    const [, host, path] = SSH_ADDRESSES.map((form) => form.exec(written)).find(Boolean) ?? [];
+    return host
+      ? `That is an SSH address, and the hub does not run git over SSH. Write the HTTPS one, such as https://${host}/${path}. For a private repository, or for pushing, put an access token in its _TOKEN.`
+      : 'Write the address from which it is cloned over HTTPS, such as https://github.com/you/site.git, or its path on this machine.';
   },
 );
 

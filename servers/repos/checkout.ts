@@ -17,7 +17,7 @@ export interface Checkout {
   find(signal: AbortSignal): Promise<'nothing' | 'repository' | 'other'>;
   /** It appears whole, or not at all. `options` are those of `git clone`. */
   clone(options: string[], target: Target, signal: AbortSignal): Promise<void>;
-  /** Only for commands that read objects, or read and write refs and settings: those run nothing that a repository names. */
+  /** Only for commands that read objects or the index, or read and write refs and settings: those run nothing that a repository names. */
   git(args: string[], input?: string): Promise<Buffer>;
 }
 

@@ -12,6 +12,7 @@ import type { ShellMarks } from '../../hub/sandboxes/marks.ts';
 import type { Sandbox } from '../../hub/sandboxes/sandbox.ts';
 import { authorOf, type Checkout } from './checkout.ts';
 import { HubCheckout } from './hub-checkout.ts';
+import { leftOutOf, noteOnLeftOut, type LeftOut } from './left-out.ts';
 import { COMMIT, lines, type Mirror } from './mirror.ts';
 import { WorkspaceCheckout } from './workspace-checkout.ts';
 
@@ -27,7 +28,7 @@ export interface CheckoutDeps {
 }
 
 /** A `mismatch` is in the hub's own words alone. A `failure` may quote git or the host. */
-export type State = { kind: 'ready'; mismatch?: string } | { kind: 'failed'; failure: string };
+export type State = { kind: 'ready'; mismatch?: string; leftOut: LeftOut } | { kind: 'failed'; failure: string };
 
 export class Checkouts {
   readonly #deps: CheckoutDeps;
@@ -103,7 +104,10 @@ export class Checkouts {
       const problem = problemOf(state);
       const isNews = problem && problem !== problemOf(this.stateOf(checkout)) && !this.#closed.signal.aborted;
       if (isNews) this.#deps.log.warn('system', problem);
+      const noted = this.noteOn(checkout);
       this.#states.set(checkout, state);
+      const note = this.noteOn(checkout);
+      if (note && note !== noted) this.#deps.log.warn('system', note);
       this.#preparing.delete(checkout);
       return state;
     };
@@ -126,6 +130,12 @@ export class Checkouts {
     return [...new Set(all.flatMap((checkout) => problemOf(this.stateOf(checkout)) ?? []))];
   }
 
+  /** What a checkout lacks by design. That is no problem to be tried again. */
+  noteOn(checkout: Checkout): string {
+    const state = this.stateOf(checkout);
+    return state?.kind === 'ready' ? noteOnLeftOut(checkout.where, state.leftOut) : '';
+  }
+
   async close(): Promise<void> {
     this.#closed.abort(new Refusal('The hub is stopping.'));
     await Promise.all(this.#preparing.values());
@@ -133,12 +143,16 @@ export class Checkouts {
 
   async #prepare(checkout: Checkout): Promise<State> {
     const { signal } = this.#closed;
-    const { mirror } = checkout;
     const found = await checkout.find(signal);
     if (found === 'other')
       throw new Refusal(`${folderOf(checkout)} is in the way, and was left as it is. Move it away.`);
-    if (found === 'repository') return { kind: 'ready', mismatch: await mismatchOf(checkout, signal) };
+    if (found === 'nothing') await this.#clone(checkout, signal);
+    const mismatch = found === 'repository' ? await mismatchOf(checkout, signal) : undefined;
+    return { kind: 'ready', mismatch, leftOut: await leftOutOf(checkout) };
+  }
 
+  async #clone(checkout: Checkout, signal: AbortSignal): Promise<void> {
+    const { mirror } = checkout;
     await mirror.update(signal);
     const target = await mirror.wanted(signal);
     const { url, ref = '' } = mirror.repo;
@@ -149,7 +163,6 @@ export class Checkouts {
     else if (await mirror.tipOf(target.branch)) options.push(`--branch=${target.branch}`);
     await checkout.clone(options, target, signal);
     this.#deps.log.info('system', `${url} is checked out in ${folderOf(checkout)}`);
-    return { kind: 'ready' };
   }
 }
 

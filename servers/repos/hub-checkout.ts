@@ -9,6 +9,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { git } from '../../hub/runtime/git.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
 import { authorOf, type Checkout } from './checkout.ts';
+import { submodulesOf } from './left-out.ts';
 import { lines, removeLocks, TRANSFER_MS, unlessFailed, type Mirror, type Target } from './mirror.ts';
 
 export class HubCheckout implements Checkout {
@@ -36,9 +37,18 @@ export class HubCheckout implements Checkout {
     if (!existsSync(this.#gitDir)) return existsSync(this.folder) ? 'other' : 'nothing';
     // A backup holds no empty folder.
     for (const path of [this.files, join(this.#gitDir, 'refs')]) mkdirSync(path, { recursive: true });
-    if (!this.#opened) removeLocks(this.#gitDir);
+    if (!this.#opened) {
+      removeLocks(this.#gitDir);
+      await this.#restoreSubmoduleFolders();
+    }
     this.#opened = true;
     return 'repository';
+  }
+
+  /** Without its empty folder, the next commit would delete a submodule. */
+  async #restoreSubmoduleFolders(): Promise<void> {
+    const missing = (await submodulesOf(this)).filter((folder) => !existsSync(join(this.files, folder)));
+    for (const folder of missing) mkdirSync(join(this.files, folder), { recursive: true });
   }
 
   async clone(options: string[], { branch = 'main', commit }: Target, signal: AbortSignal): Promise<void> {

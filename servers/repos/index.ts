@@ -10,6 +10,7 @@ import type { Checkout } from './checkout.ts';
 import { Checkouts, problemOf, type CheckoutDeps } from './checkouts.ts';
 import { fetchingSite, mirrorsOf } from './fetching.ts';
 import { HubCheckout } from './hub-checkout.ts';
+import { refuseLeftOut } from './left-out.ts';
 import { pushTool } from './push.ts';
 import { statusTool } from './status.ts';
 import { workTools } from './work.ts';
@@ -60,8 +61,10 @@ function areasOf(checkouts: Checkouts): AreaSource {
           const { name, variable, groups, url } = repo;
           return { name, variable, groups, path: files, description: url, readOnly: false, isCheckout: true };
         }),
-    async ready(groupId, name, signal) {
-      await checkouts.named(groupId, name, signal);
+    async ready(groupId, name, way, signal) {
+      const checkout = await checkouts.named(groupId, name, signal);
+      const state = checkouts.stateOf(checkout);
+      if (checkout instanceof HubCheckout && state?.kind === 'ready') refuseLeftOut(checkout, state.leftOut, way);
     },
   };
 }
@@ -80,8 +83,9 @@ function contextOf({ gateway, prompts, clock }: ReposDeps, checkouts: Checkouts)
     if (own.length === 0 || !gateway.visible(caller).some(({ upstream }) => upstream.name === 'repos')) return {};
     const repos = own.map(({ where, mirror }) => `${where} (${mirror.repo.url})`).join(', ');
     const notes = await unlessAborted(Promise.all(own.map(noteOn)), signal);
+    const usage = prompts.render(own[0] instanceof HubCheckout ? 'repos-files' : 'repos-shell', { repos });
     return {
-      system: prompts.render(own[0] instanceof HubCheckout ? 'repos-files' : 'repos-shell', { repos }),
+      system: [usage, ...own.map((each) => checkouts.noteOn(each))].filter(Boolean).join('\n'),
       context: notes.filter(Boolean).join('\n'),
     };
   };

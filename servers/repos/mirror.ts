@@ -121,8 +121,8 @@ export class Mirror {
     });
   }
 
-  async git(args: string[], input?: GitOptions['input']): Promise<string> {
-    return String(await git(args, { ...this.#options(), input })).trimEnd();
+  async git(args: string[], input?: GitOptions['input'], env?: GitOptions['env']): Promise<string> {
+    return String(await git(args, { ...this.#options(), input, env })).trimEnd();
   }
 
   /** One step of a fetch from it. Without a request, that is the list of its refs. */

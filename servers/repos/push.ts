@@ -7,6 +7,7 @@ import { Refusal } from '../../hub/runtime/errors.ts';
 import { counted, oneLine } from '../../hub/runtime/text.ts';
 import { refsOf, repoInput, type Branch, type Checkout } from './checkout.ts';
 import type { Checkouts } from './checkouts.ts';
+import { leftOutOfPush } from './left-out.ts';
 import { lines, unlessFailed, type Mirror } from './mirror.ts';
 
 /** A card lists every commit. */
@@ -21,6 +22,8 @@ const planSchema = z.object({
   /** Where the host has the branch. Unset for a new one. */
   from: z.string().optional(),
   commits: z.array(z.string()),
+  /** Set where a submodule moves. */
+  note: z.string().optional(),
 });
 
 export function pushTool(checkouts: Checkouts): BuiltinTool {
@@ -51,21 +54,22 @@ export function pushTool(checkouts: Checkouts): BuiltinTool {
         throw new Refusal(
           `That is ${counted(commits.length, 'commit')}, and one push takes ${MAX_COMMITS}. Squash them, or push in parts.`,
         );
+      const note = await leftOutOfPush(mirror, commit);
       const destination = `${name} ${branch}`;
       return {
         subject: destination,
         summary: `Push ${counted(commits.length, 'commit')} to ${from ? '' : 'the new branch '}${branch} of ${name}`,
-        details: labelled({ to: url, branch, ...(await contents(mirror, plan)) }),
+        details: labelled({ to: url, branch, ...(await contents(mirror, plan)), ...(note && { note }) }),
         effects: [{ kind: 'operates', destination }],
         // It goes out under the owner's token.
         ownerDecides: true,
-        plan,
+        plan: { ...plan, note },
       };
     },
     async run(input, { caller, plan, signal }) {
       const checkout = await checkouts.named(caller.groupId, input.repo);
       const { mirror } = checkout;
-      const { url, branch, commit, hasUpstream, from, commits } = planSchema.parse(plan);
+      const { url, branch, commit, hasUpstream, from, commits, note } = planSchema.parse(plan);
       const data = { repo: mirror.repo.name, branch, commit, commits };
       if (from && commits.length === 0)
         return {
@@ -80,7 +84,7 @@ export function pushTool(checkouts: Checkouts): BuiltinTool {
       // The push is made, whatever state the checkout is in. Its next fetch would tell it the same.
       await noteThePush(checkout, branch, commit, hasUpstream).catch(() => {});
       return {
-        text: `Pushed ${counted(commits.length, 'commit')} to ${branch} of ${url}. It is at ${commit.slice(0, 7)}.`,
+        text: `Pushed ${counted(commits.length, 'commit')} to ${branch} of ${url}. It is at ${commit.slice(0, 7)}.${note ? ` ${note}` : ''}`,
         data,
       };
     },

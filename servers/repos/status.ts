@@ -12,7 +12,12 @@ export function statusTool(checkouts: Checkouts): BuiltinTool {
     const state = await checkouts.forCall(checkout, signal);
     if (state.kind === 'failed') return state.failure;
     const { name, url } = checkout.mirror.repo;
-    const said = [`${name} (${url}) is in ${checkout.where}`, state.mismatch, ...(await position(checkout))];
+    const said = [
+      `${name} (${url}) is in ${checkout.where}`,
+      state.mismatch,
+      checkouts.noteOn(checkout),
+      ...(await position(checkout)),
+    ];
     if (checkout instanceof HubCheckout) {
       const changes = await checkout.changes();
       said.push(`${counted(changes.length, 'changed file')} not committed.`, ...changes, await checkout.diff());

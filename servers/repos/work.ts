@@ -45,7 +45,12 @@ export function workTools(checkouts: Checkouts): BuiltinTool[] {
       description: "Take in the host's new commits.",
       input: z.object({ repo: repoInput }),
       assess: (input, caller, signal) => listed(input, caller, signal),
-      run: async (input, { caller, signal }) => ({ text: await (await open(input, caller.groupId)).pull(signal) }),
+      async run(input, { caller, signal }) {
+        const checkout = await open(input, caller.groupId);
+        const text = await checkout.pull(signal);
+        await checkouts.prepare(checkout);
+        return { text };
+      },
     }),
     tool({
       ...common,

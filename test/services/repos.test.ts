@@ -121,6 +121,60 @@ test('a backup holds work that was not pushed, and throwing that away asks', asy
   expect(await call('repos_status')).toMatch(/origin\/main\n\w+ First\n0 changed files/);
 });
 
+const POINTER = `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 12345\n`;
+
+function addSubmodule(host: Awaited<ReturnType<typeof startGitHost>>) {
+  host.git('update-index', '--add', '--cacheinfo', `160000,${'1'.repeat(40)},themes/my theme`);
+  const commit = ['-c', 'user.name=Other', '-c', 'user.email=other@example.org', 'commit', '-qm', 'Add a theme'];
+  host.git('--work-tree=work', ...commit);
+}
+
+test('a submodule is told of wherever it is met, and outlasts a backup and a push', async () => {
+  const { world, host, call, commit } = await withRepo({}, 'scripted', addSubmodule);
+  const status = await call('repos_status');
+  await world.say('Hello');
+  for (const text of [status, world.model.last.everything, world.output])
+    expect(text).toMatch(/site\/ has a submodule, which the hub neither fetches nor pushes.*REPO_<NAME>_URL/);
+  for (const said of [
+    await call('workspace_list', { path: 'site/themes/my theme' }),
+    await call('workspace_write', { path: 'site/themes/my theme/a.css', content: 'a' }),
+  ])
+    expect(said).toContain('site/themes/my theme is a submodule');
+
+  await world.stop();
+  await world.cli(['backup', 'all.tar.gz']);
+  world.env.DATA_DIR = join(world.folder, 'restored');
+  await world.cli(['restore', 'all.tar.gz']);
+  await world.start();
+  await commit('Mine', 'themes/my theme.md');
+  expect(await call('repos_push')).toMatch(/^Pushed 1 commit to main of \S+ It is at \w+\.$/);
+  expect(host.git('diff', '--name-status', 'main^', 'main')).toBe('A\tthemes/my theme.md');
+
+  // As an agent with a shell can.
+  const own = ['--git-dir', join(world.env.DATA_DIR, 'repos/main/site/git')];
+  host.run(...own, 'update-index', '--cacheinfo', `160000,${'2'.repeat(40)},themes/my theme`);
+  await call('repos_commit', { message: 'Move the theme' });
+  expect(await world.say(calling('repos_push'))).toContain("submodule themes/my theme only the commit's id is pushed");
+});
+
+test('a Git LFS pointer is not taken for its file, and a push that would lack a file is refused', async () => {
+  const { host, call, commit } = await withRepo();
+  expect(await call('repos_status')).not.toContain('LFS');
+  host.commit('Add a film', { 'media/.gitattributes': '*.mp4 filter=lfs -text\n', 'media/film.mp4': POINTER });
+  await call('repos_pull');
+  expect(await call('workspace_read', { path: 'site/media/film.mp4' })).toMatch(/film.mp4 is kept in Git LFS.*git-lfs/);
+  expect(await call('repos_status')).toContain('site/ has files in Git LFS');
+  await commit('Mine', 'media/notes.md');
+  expect(await call('repos_push')).toContain('Pushed 1 commit');
+
+  await commit('Another film', 'media/é "2".mp4', POINTER.replace('12345', '6'));
+  await commit('More', 'media/notes.md');
+  expect(await call('repos_push')).toMatch(
+    /Nothing was pushed: .gitattributes keeps "media\/é \\"2\\".mp4" in Git LFS/,
+  );
+  expect(host.subjects()).toEqual(['Mine', 'Add a film', 'First']);
+});
+
 test('each group has its own checkout of each repository, an empty one too', async () => {
   const host = await startGitHost();
   host.run('init', '--bare', '--initial-branch=trunk', 'new.git');
@@ -224,6 +278,8 @@ test('a wrong token gets the same sentence from a tool and from doctor, and a ch
   expect([doctor.code, doctor.stdout]).toEqual([1, expect.stringMatching(sentence)]);
   await world.say('Hello');
   expect(world.model.last.prompt).toContain('site/ is not checked out yet');
+  // The turn does not wait for the end of its own attempt, and this call does.
+  expect(await call('repos_status')).toMatch(sentence);
   host.isPublic = true;
   expect(await call('workspace_read', { path: 'site/README.md' })).toBe('Helo, world\n');
   await host.close();
@@ -260,9 +316,10 @@ test('doctor names the cause and the mend, and gives the token to no other host'
   expect(await found({ REPO_SITE_TOKEN: '' })).toContain('asks for a login. Set REPO_SITE_TOKEN');
   expect(await found({ REPO_SITE_REF: 'mian' })).toContain('no branch, tag or commit "mian". Mend REPO_SITE_REF');
   expect(await found({ REPO_SITE_URL: `${host.url}x` })).toContain('There is no repository at');
-  expect(await found({ REPO_SITE_URL: 'git@example.org:me/site.git' })).toContain(
-    'such as https://example.org/me/site.git',
-  );
+  for (const start of ['git@example.org:', 'example.org:', 'ssh://example.org/', 'ssh://git:secret@example.org:2222/'])
+    expect(await found({ REPO_SITE_URL: `${start}me/site.git` })).toMatch(
+      /^REPO_SITE_URL: That is an SSH address.*such as https:\/\/example\.org\/me\/site\.git\..*_TOKEN/,
+    );
   expect(await found({ PATH: host.folder })).toContain('apt install git');
   expect(await found({ REPO_SITE_URL: `${mover.url}/site.git` })).toContain('leads to another host');
   expect(await found({ REPO_SITE_URL: `${mover.url}/echo.git` })).toContain('Basic [secret] [secret]');
