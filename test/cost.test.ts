@@ -1,13 +1,17 @@
 // What models cost is shown in dollars, never as 0 when it is unknown, and stops at a budget.
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { DAY_MS, HOUR_MS } from '../hub/runtime/clock.ts';
+import { fakeEmbeddings } from './fakes/embeddings.ts';
 import { calling, MODEL_KEY } from './fakes/model.ts';
+import { FakeSdcpp } from './fakes/sdcpp.ts';
 import { awayFromMidnight } from './support/clock.ts';
 import { FAMILY } from './support/family.ts';
 import { PRINTING_LOADS } from './support/loads.ts';
 import { closeConversation } from './support/memory.ts';
 import { startOn } from './support/provider-rules.ts';
+import { json, serve } from './support/serve.ts';
 import { createWorld, startWorld } from './support/start.ts';
+import { until } from './support/until.ts';
 
 /** A call of the fake model, 100 tokens in and 10 out, costs $0.10. */
 const PRICED = { AI_PRICE_INPUT: '$800', AI_PRICE_OUTPUT: '2,000' };
@@ -70,6 +74,29 @@ test('an unknown price is never 0, and a budget that cannot be priced is refused
     const other = await createWorld({ env: { MONTHLY_BUDGET: '20', ANTHROPIC_BASE_URL: world.model.url, ...env } });
     await expect(other.start()).rejects.toThrow(/^MONTHLY_BUDGET: The price of \S+ is unknown/);
   }
+});
+
+test('speech, embeddings and images show as unknown, and never as 0', async () => {
+  const [sd, embeddings] = [await FakeSdcpp.start(), await fakeEmbeddings()];
+  const speech = await serve((_, response) => json(response, 200, { text: 'Hello' }));
+  onTestFinished(() => Promise.all([sd.close(), speech.close()]).then(() => {}));
+  const services = { STT_URL: speech.url, SDCPP_URL: sd.url };
+  const env = { ...FAMILY, ...PRICED, ...services, ...embeddings.env };
+  const world = await startWorld({ env, startAt: '2027-03-01T10:00Z' });
+  world.telegram.write(undefined, { from: 1, extra: { voice: world.telegram.upload('sound') } });
+  expect([await world.hear(1), await world.hear(1)]).toEqual(['🎤 Hello', 'You said: Hello']);
+  const own = await world.say('/usage', { from: 1 });
+  expect(own).toContain('at least $0.10.\nThe price of 1 call is unknown.');
+  expect(own).toContain('stt/whisper-1: unknown (1 call)');
+
+  await world.call('memory_write', { uri: 'memory://user/car.md', content: 'The Saab is on level B7.' });
+  world.telegram.write(calling('media_generate_image', { prompt: 'a cat' }));
+  const models = async () => (await world.call('status_usage')).data.models;
+  for (const model of ['embeddings/topics', 'sdcpp/image'])
+    await until(async () => (await models()).some((row: any) => row.model === model && row.cost === null), model);
+  expect((await world.call('admin_requests')).data.requests[0]).toMatchObject({ unpriced_calls: 1 });
+  const { groups } = (await world.call('admin_activity', { days: 1 })).data.days[0];
+  expect(groups).toContainEqual(expect.objectContaining({ group: 'ann', cost: 0.1, unpriced_calls: 1 }));
 });
 
 test('the price table is loaded by the first call, and not by a start with a budget', async () => {

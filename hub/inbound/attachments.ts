@@ -2,6 +2,7 @@
 // committed the event stays in the inbox, so a crash only means doing it again.
 import { extname } from 'node:path';
 import type { Attachment, Channels, InboundMessage } from '../channels/channel.ts';
+import type { Usage } from '../models/usage.ts';
 import { safeName, typeOf, type Files, type MessageFile } from '../queue/files.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { platformOf } from '../runtime/address.ts';
@@ -38,6 +39,7 @@ interface AttachmentDeps {
   files: Files;
   transcript: Transcript;
   speech: Speech;
+  usage: Usage;
   secrets: Secrets;
   clock: Clock;
 }
@@ -50,14 +52,19 @@ export class Attachments {
   }
 
   /** A room's files stay on their platform until a message that `calls` the agent brings them or replies to them. */
-  async open(sent: InboundMessage, calls: (message: InboundMessage) => boolean, signal: AbortSignal): Promise<Opened> {
+  async open(
+    sent: InboundMessage,
+    groupId: string,
+    calls: (message: InboundMessage) => boolean,
+    signal: AbortSignal,
+  ): Promise<Opened> {
     const notes: string[] = [];
     const attachments = sent.attachments?.filter(({ voice }) => !voice) ?? [];
     const said = [sent.text];
     let aside: string | undefined;
     for (const voice of sent.attachments?.filter((each) => each.voice) ?? []) {
       try {
-        const words = await this.#transcribe(sent.chat, voice, signal);
+        const words = await this.#transcribe(sent.chat, groupId, voice, signal);
         notes.push(`🎤 ${words}`);
         said.push(words);
       } catch (error) {
@@ -94,13 +101,15 @@ export class Attachments {
     return id === undefined ? [] : this.#deps.transcript.filesOf(chat, id);
   }
 
-  async #transcribe(chat: string, voice: Attachment, signal: AbortSignal): Promise<string> {
+  async #transcribe(chat: string, groupId: string, voice: Attachment, signal: AbortSignal): Promise<string> {
     // OpenAI's service goes by the name's extension, and a Matrix client may call the note "Voice message".
     const [, format = 'ogg'] = /^\w+\/(?:x-)?(flac|m4a|mp3|mp4|mpeg|wav|webm)\b/i.exec(voice.mime) ?? [];
     const name = safeName(extname(voice.name) ? voice.name : `voice.${format}`);
     const audio = async (): Promise<File> =>
       new File([Buffer.from(await this.#bytes(chat, voice, signal))], name, { type: voice.mime });
-    const words = await this.#deps.speech.transcribe(audio, signal);
+    const { speech, usage } = this.#deps;
+    const words = await speech.transcribe(audio, signal);
+    if (speech.billedAs) usage.recordUnpriced(speech.billedAs, { groupId });
     if (!words) throw new Refusal('I heard no words in it');
     return words;
   }

@@ -134,7 +134,12 @@ export class Router {
 
   async #open(event: InboundMessage, group: Group, signal: AbortSignal): Promise<Commit> {
     const { attachments, requests, messenger } = this.#deps;
-    const { message, notes, aside } = await attachments.open(event, (heard) => this.#calls(heard, group), signal);
+    const { message, notes, aside } = await attachments.open(
+      event,
+      group.id,
+      (heard) => this.#calls(heard, group),
+      signal,
+    );
     return ({ stopped }) => {
       // A download takes time, in which the sender's rights may have changed.
       const place = this.#place(event);

@@ -23,6 +23,11 @@ export class Speech {
     this.#settings = settings;
   }
 
+  /** Its name in the usage. The hub's own service, found on this machine, bills nothing and has none. */
+  get billedAs(): string | undefined {
+    return this.#settings.guessed ? undefined : `stt/${this.#settings.model}`;
+  }
+
   /** Throws a `Refusal` whose message fits into a sentence for the sender. `audio` is fetched only if it is needed. */
   async transcribe(audio: () => Promise<File>, signal: AbortSignal): Promise<string> {
     const { url, model, key } = this.#settings;

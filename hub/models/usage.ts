@@ -66,6 +66,11 @@ export type DayUsage = z.infer<typeof dayRow>;
 const usageRow = dayRow.extend({ model: z.string(), source: z.string() });
 export type UsageRow = z.infer<typeof usageRow>;
 
+interface Payer {
+  groupId: string;
+  taskId?: number;
+}
+
 export class Usage {
   readonly #store: Store;
   readonly #clock: Clock;
@@ -85,15 +90,22 @@ export class Usage {
     return this.#today.day;
   }
 
-  record(call: ModelCall, source = ''): void {
+  /** A call for no task is in the totals alone. */
+  record(call: Omit<ModelCall, 'taskId'> & Payer, source = ''): void {
     const { groupId, model, inputTokens, cachedTokens, outputTokens, cost } = call;
     const sql = `INSERT INTO usage_totals VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, coalesce(?8, 0), ?8 IS NULL)
       ON CONFLICT DO UPDATE SET calls = calls + 1, input_tokens = input_tokens + ?5, cached_tokens = cached_tokens + ?6,
       output_tokens = output_tokens + ?7, cost = cost + coalesce(?8, 0), unpriced_calls = unpriced_calls + (?8 IS NULL)`;
     this.#store.unflushed(() => {
-      this.#store.insert('model_calls', call);
+      if (call.taskId !== undefined) this.#store.insert('model_calls', { ...call });
       this.#store.run(sql, this.today(), groupId, model, source, inputTokens, cachedTokens, outputTokens, cost);
     });
+  }
+
+  /** A call of a service for speech, embeddings or images. The hub has no price for these. */
+  recordUnpriced(model: string, { groupId, taskId }: Payer, source?: string): void {
+    const counts = { inputTokens: 0, cachedTokens: 0, outputTokens: 0, durationMs: 0 };
+    this.record({ at: this.#clock.now(), groupId, taskId, model, status: 200, ...counts }, source);
   }
 
   /** Totals from `day` on, oldest first, of one group or of all. */

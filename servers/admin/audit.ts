@@ -115,6 +115,7 @@ function activity({ journal, usage, groups: known, timeZone }: AuditDeps): Built
           group,
           tokens: totalTokens(models.filter(({ groupId }) => groupId === group)),
           cost: models.find(({ groupId }) => groupId === group)?.cost ?? 0,
+          unpriced_calls: models.find(({ groupId }) => groupId === group)?.unpricedCalls ?? 0,
           tool_calls: calls.find(({ groupId }) => groupId === group)?.calls ?? 0,
         }));
         return { day: nameOf(midnight), groups };

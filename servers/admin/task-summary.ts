@@ -45,6 +45,6 @@ export function summaryOf(first: Task, sequels: Task[], deps: SummaryDeps): Task
     duration_ms: last.endedAt === undefined ? undefined : tookMs,
     tokens: totalTokens(calls),
     cost: rounded(calls.reduce((total, { cost = 0 }) => total + cost, 0)),
-    unpriced_calls: calls.filter((call) => call.cost === undefined && totalTokens([call]) > 0).length,
+    unpriced_calls: calls.filter((call) => call.cost === undefined && call.status === 200).length,
   };
 }

@@ -4,6 +4,7 @@ import type { Prompts } from '../../hub/config/prompts.ts';
 import type { Settings } from '../../hub/config/settings.ts';
 import type { Directory } from '../../hub/directory/directory.ts';
 import type { Gateway } from '../../hub/gateway/gateway.ts';
+import type { Usage } from '../../hub/models/usage.ts';
 import type { Generations } from '../../hub/queue/generations.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Transcript } from '../../hub/queue/transcript.ts';
@@ -22,6 +23,7 @@ export interface MediaDeps extends MadeFileDeps {
   transcript: Transcript;
   tasks: Tasks;
   generations: Generations;
+  usage: Usage;
   addresses: Addresses;
   gateway: Gateway;
   channels: Channels;

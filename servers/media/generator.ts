@@ -67,6 +67,7 @@ export class Generator {
       : undefined;
     const request = requestFor(kind, input, mode, image);
     const order = { kind, request, job: await this.#sdcpp.submit(kind, request) };
+    this.#deps.usage.recordUnpriced(`sdcpp/${kind}`, caller, context.turn?.source);
     if (chat === undefined) return this.#forClient(order, context);
 
     const { watch, done } = this.#watch(generations.add({ ...order, groupId, chat, taskId }), true);

@@ -22,9 +22,10 @@ export async function speak(
   text: string,
   context: ToolContext,
 ): Promise<ToolOutput> {
-  const { caller, signal } = context;
+  const { caller, turn, signal } = context;
   const limit = { what: 'Speaking', timeoutMs: TIMEOUT_MS, clock: deps.clock, signal };
   const bytes = await withinTime(limit, (inTime) => synthesize(tts, text, inTime));
+  deps.usage.recordUnpriced(`tts/${tts.model ?? 'default'}`, caller, turn?.source);
   const file = await transcoded(deps, { name: 'voice', bytes }, { format: 'ogg', chat: caller.chat, signal });
   return handOver(deps, caller, file);
 }

@@ -13,21 +13,28 @@ import { Notes } from './notes.ts';
 import { pinned, type PinnedDeps } from './pinned.ts';
 import { matching } from './recall.ts';
 import { searchTools } from './search-tools.ts';
-import { SearchIndex } from './search-index.ts';
+import { SearchIndex, type IndexDeps } from './search-index.ts';
 import { changingTools, noteResources, readingTools, type ToolDeps } from './tools.ts';
 import { Trash } from './trash.ts';
 
 type MemoryDeps = Omit<
-  ToolDeps & ArchiveDeps & LessonDeps & LearningDeps & OpenVikingDeps & PinnedDeps & ForgettingDeps,
+  ToolDeps &
+    ArchiveDeps &
+    LessonDeps &
+    LearningDeps &
+    OpenVikingDeps &
+    PinnedDeps &
+    ForgettingDeps &
+    Pick<IndexDeps, 'usage'>,
   'notes' | 'index' | 'forgetElsewhere'
 >;
 
 export function memoryServer(hub: MemoryDeps): Server {
-  const { settings, clock, log } = hub;
+  const { settings, usage, clock, log } = hub;
   const { dataDir } = settings.hub;
   const notes = new Notes(join(dataDir, 'memory'));
   const trash = new Trash(join(dataDir, 'memory'), notes);
-  const index = new SearchIndex({ dataDir, clock, log, embedding: settings.memory.embedding });
+  const index = new SearchIndex({ dataDir, usage, clock, log, embedding: settings.memory.embedding });
   const deps = { ...hub, notes, index };
   const archive = new Archive(deps);
   const closing = new AbortController();

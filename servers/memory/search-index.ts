@@ -3,6 +3,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import type { EmbeddingSettings } from '../../hub/config/memory.ts';
+import type { Usage } from '../../hub/models/usage.ts';
 import { Alarm, SECOND_MS, type Clock } from '../../hub/runtime/clock.ts';
 import { describeError, errorCode } from '../../hub/runtime/errors.ts';
 import type { Log } from '../../hub/runtime/log.ts';
@@ -58,6 +59,8 @@ export interface IndexDeps {
   clock: Clock;
   log: Log;
   embedding?: EmbeddingSettings;
+  /** Where the calls of an embeddings endpoint are counted. */
+  usage?: Usage;
 }
 
 export class SearchIndex {

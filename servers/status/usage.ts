@@ -121,7 +121,8 @@ function split(rows: UsageRow[], by: 'groupId' | 'model' | 'source'): Part[] {
 function section(title: string, parts: Part[], total = parts.length): string[] {
   if (parts.length === 0) return [];
   const lines = parts.map(([name, rows]) => {
-    const used = `${counted(totalTokens(rows), 'token')} in ${counted(sum(rows, 'calls'), 'call')}`;
+    const [tokens, calls] = [totalTokens(rows), counted(sum(rows, 'calls'), 'call')];
+    const used = tokens > 0 ? `${counted(tokens, 'token')} in ${calls}` : calls;
     return `${name || 'not recorded'}: ${costText(rows)} (${used})`;
   });
   return ['', `${title}:`, ...lines, ...(total > parts.length ? [`and ${total - parts.length} more`] : [])];

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { textOf } from '../../hub/gateway/upstream.ts';
 import { encode } from '../../servers/media/encode.ts';
 import { Ffmpeg } from '../../servers/media/ffmpeg.ts';
@@ -14,6 +14,7 @@ import { FAMILY, ROOM } from '../support/family.ts';
 import { debianPackages } from '../support/install.ts';
 import { withRepo } from '../support/repo-world.ts';
 import { serve } from '../support/serve.ts';
+import { startWorld } from '../support/start.ts';
 import { until } from '../support/until.ts';
 import { World } from '../support/world.ts';
 
@@ -332,4 +333,13 @@ test('a clip is generated from a photo in its shape, and its AVI arrives as an M
   job.complete(read('made.avi'));
   const { file } = await until(() => world.telegram.sent.find((sent) => sent.file?.name === 'clip.mp4'));
   expect([file!.kind, played(file!.bytes, { sound: false }).frames]).toEqual(['video', 'bbbbb']);
+});
+
+test('what a voice has cost is unknown, and not 0', async () => {
+  ffmpeg('-f lavfi -i sine=d=1 voice.wav');
+  const voice = await serve((_, response) => response.end(read('voice.wav')));
+  onTestFinished(() => voice.close().then(() => {}));
+  const own = await startWorld({ env: { TTS_URL: voice.url, TTS_MODEL: 'tts-1' } });
+  expect((await own.call('media_speak', { text: 'Hello' })).isError).toBe(false);
+  expect((await own.call('status_usage')).data).toMatchObject({ cost: null, models: [{ model: 'tts/tts-1' }] });
 });

@@ -1,7 +1,7 @@
 // Columns by day, stacked by group.
 /** @import { Day } from './types.js' */
 import { h } from './dom.js';
-import { compact, dollars, number } from './format.js';
+import { compact, cost, dollars, number } from './format.js';
 import { groupName } from './names.js';
 import { card, code, empty, table } from './parts.js';
 
@@ -39,7 +39,7 @@ export function activityCharts(days) {
   const figures = table(rows.toReversed(), ({ day, group }) => day + group, {
     Day: ({ day }) => dayName(day),
     Group: ({ group }) => groupName(group),
-    Cost: ({ cost }) => cost > 0 && dollars(cost),
+    Cost: cost,
     Tokens: ({ tokens }) => number(tokens),
     'Tool calls': (row) => number(row.tool_calls),
   });
@@ -48,7 +48,7 @@ export function activityCharts(days) {
     h(
       'div',
       'charts',
-      rows.some(({ cost }) => cost > 0) && chart('Cost', 'cost', days, groups),
+      rows.some((row) => row.cost > 0) && chart('Cost', 'cost', days, groups),
       chart('Tokens', 'tokens', days, groups),
       chart('Tool calls', 'tool_calls', days, groups),
     ),

@@ -12,7 +12,7 @@ export interface Health {
 
 export interface Day {
   day: string;
-  groups: { group: string; tokens: number; cost: number; tool_calls: number }[];
+  groups: { group: string; tokens: number; cost: number; unpriced_calls: number; tool_calls: number }[];
 }
 
 export interface Results extends FormResults {

@@ -2,6 +2,8 @@
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import { z } from 'zod';
 import { DEFAULT_EMBEDDING_MODEL, type EmbeddingSettings } from '../../../hub/config/memory.ts';
+import { MAIN_GROUP } from '../../../hub/directory/groups.ts';
+import type { Usage } from '../../../hub/models/usage.ts';
 import { Alarm, backoffMs, HOUR_MS, waitAtMost, type Clock } from '../../../hub/runtime/clock.ts';
 import { describeError } from '../../../hub/runtime/errors.ts';
 import type { Log } from '../../../hub/runtime/log.ts';
@@ -27,6 +29,7 @@ interface VectorDeps {
   dataDir: string;
   clock: Clock;
   log: Log;
+  usage?: Usage;
   /** The index as it is now. It is replaced when it breaks, and gone when it is closed. */
   store(): Store | undefined;
 }
@@ -136,6 +139,9 @@ export class Vectors {
 
   async #embed(texts: string[]): Promise<Int8Array[]> {
     const vectors = await this.#embedder.embed(texts);
+    // One batch may hold several groups' notes, so the owner's group is charged.
+    if ('url' in this.#settings)
+      this.#deps.usage?.recordUnpriced(`embeddings/${this.#settings.model}`, { groupId: MAIN_GROUP }, 'memory');
     [this.problem, this.#failures] = [undefined, 0];
     return vectors.map(quantized);
   }
