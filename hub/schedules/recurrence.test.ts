@@ -4,6 +4,7 @@ import { DAY_MS, MINUTE_MS } from '../runtime/clock.ts';
 import { Refusal } from '../runtime/errors.ts';
 import { isoInZone } from '../runtime/time.ts';
 import { nextRun, planTiming, type Timing } from './recurrence.ts';
+import { timingInWords } from './words.ts';
 
 const timeZone = 'Europe/Berlin';
 const NOW = Date.parse('2027-02-01T12:00:00+01:00');
@@ -25,6 +26,12 @@ test.for([
   ['interval', '90m', '02-01T13:30+01:00'],
   ['interval', 'every hour', '02-01T13:00+01:00'],
   ['interval', '3600000', '02-01T13:00+01:00'],
+  ['once', '2027-03-01 9pm', '03-01T21:00+01:00'],
+  ['interval', '30M', '02-01T12:30+01:00'],
+  ['interval', '86400000', '02-02T12:00+01:00'],
+  ['cron', '0 0 9 ? * TUE', '02-02T09:00+01:00'],
+  ['cron', '0 9 */1 * 3', '02-03T09:00+01:00'],
+  ['cron', '5/15 * * * *', '02-01T12:05+01:00'],
   ['cron', '@daily', '02-02T00:00+01:00'],
   ['cron', ' 0  9 * * SAT ', '02-06T09:00+01:00'],
 ] as const)('%s "%s" first runs at %s', ([type, value, first]) => expect(runs(type, value, 1)).toEqual([first]));
@@ -36,9 +43,29 @@ test.for([
   ['interval', '30s', 'once a minute'],
   ['interval', '90', 'ambiguous'],
   ['cron', '*/5 * * * * *', 'once a minute'],
+  ['once', '2027-03-01 9', 'not a date and time'],
+  ['once', 'in 6M', 'minutes or months'],
+  ['interval', '1M', 'minutes or months'],
+  ['interval', '86400', 'write 1d'],
+  ['cron', '0 9 * * ? *', 'Write five fields'],
+  ['cron', '0 9 ? * 2 *', 'Write five fields'],
   ['cron', '0 0 30 2 *', 'never fires'],
   ['cron', 'mornings', 'not a cron expression'],
 ] as const)('%s "%s" is refused: %s', ([type, value, cause]) => expect(() => runs(type, value, 1)).toThrow(cause));
+
+test('a range goes on past midnight and past the weekend', () => {
+  expect(runs('cron', '0 23-1 * * *', 4).map((time) => time.slice(3, 8))).toEqual(['01T23', '02T00', '02T01', '02T23']);
+  for (const days of ['FRI-MON', '5-1'])
+    expect(runs('cron', `0 9 * * ${days}`, 5).map((time) => time.slice(3, 5))).toEqual(['05', '06', '07', '08', '12']);
+});
+
+test.for([
+  ['*/15 * * * *', 'Every 15 minutes'],
+  ['*/45 * * * *', 'At 0 and 45 minutes past the hour'],
+  ['0 */10 * * *', 'At 00:00, 10:00 and 20:00'],
+])('"%s" is told as it runs: %s', async ([value = '', words]) =>
+  expect(await timingInWords({ type: 'cron', value, timeZone })).toBe(words),
+);
 
 test('an unknown zone is named', () => {
   expect(() => planTiming({ type: 'cron', value: '@daily', timeZone: 'Mars/Base' }, NOW)).toThrow(

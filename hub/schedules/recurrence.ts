@@ -1,7 +1,8 @@
 // When a schedule runs. Values are read as people and models write them, and stored in one canonical form.
 import { Cron } from 'croner';
+import { plainCron } from './cron-fields.ts';
 import type { Schedule } from './schedules.ts';
-import { DAY_MS, HOUR_MS, MINUTE_MS } from '../runtime/clock.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.ts';
 import { describeError, Refusal } from '../runtime/errors.ts';
 import { formatDuration, isoInZone, localTime, parseDuration, zoneOffsetMs } from '../runtime/time.ts';
 import { zoneProblem } from '../runtime/zones.ts';
@@ -74,18 +75,34 @@ function durationOf(text: string): number {
   return duration.ms;
 }
 
+/** Other programs write months as `M`, and a day as 86400. Read as minutes or milliseconds, these would run far too soon. */
+function refuseAmbiguous(duration: string): void {
+  const [, months] = /^([1-9]|1[0-2]) ?M$/.exec(duration) ?? [];
+  if (months)
+    throw new Refusal(
+      `"${duration}" can mean minutes or months. Write ${months}m for minutes. For months, give a date or a cron expression.`,
+    );
+  const days = (Number(duration) * SECOND_MS) / DAY_MS;
+  if (days > 0 && Number.isInteger(days) && Number(duration) % MINUTE_MS !== 0)
+    throw new Refusal(`"${duration}" has no unit. For that many seconds, write ${days}d.`);
+}
+
 function readInterval(text: string): string {
   const value = text.replace(/^every /i, '').replace(/^(?=(minute|hour|day|week)$)/i, '1 ');
+  refuseAmbiguous(value);
   if (durationOf(value) < MINUTE_MS) throw new Refusal(TOO_OFTEN);
   return value;
 }
 
 function readCron(text: string, nowMs: number): string {
+  const value = plainCron(text);
   let runs: Date[];
   try {
     // croner would take a date for a single run.
     if (text.includes(':')) throw new Error('for one time, make it run once');
-    runs = new Cron(text, { utcOffset: 0 }).nextRuns(3, new Date(nowMs));
+    // AWS has the year as its sixth field, and `?` for a day. Here those days would be read as hours and months.
+    if (/^(\S+ \S+ \? \S+ \S+|(\S+ ){4}\?) \S+$/.test(text)) throw new Error('the first of six fields is the second');
+    runs = new Cron(value, { utcOffset: 0 }).nextRuns(3, new Date(nowMs));
   } catch (error) {
     throw new Refusal(
       `"${text}" is not a cron expression (${describeError(error)}). Write five fields, as in "0 9 * * 1-5", or @daily.`,
@@ -93,17 +110,22 @@ function readCron(text: string, nowMs: number): string {
   }
   if (runs.some((run, index) => index > 0 && run.getTime() - (runs[index - 1]?.getTime() ?? 0) < MINUTE_MS))
     throw new Refusal(TOO_OFTEN);
-  return text;
+  return value;
 }
 
 const MOMENT =
-  /^(\d{4})-(\d\d?)-(\d\d?)[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,3})\d*)?)? ?(am|pm)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$/i;
+  /^(\d{4})-(\d\d?)-(\d\d?)[T ](\d\d?)(?::(\d\d)|(?= ?[ap]m))(?::(\d\d)(?:\.(\d{1,3})\d*)?)? ?(am|pm)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$/i;
 
 /** A time as people write one, as an ISO time. */
 export function readMoment(text: string, timeZone: string, nowMs: number): string {
-  const delay = parseDuration(text.replace(/^(in |\+)/i, ''));
-  if ('ms' in delay && !/^\d+$/.test(text)) return new Date(nowMs + delay.ms).toISOString();
-  const [, year, month = '', day = '', hour, minute, second = '00', ms = '0', half, offset] = MOMENT.exec(text) ?? [];
+  const length = text.replace(/^(in |\+)/i, '');
+  const delay = parseDuration(length);
+  if ('ms' in delay && !/^\d+$/.test(text)) {
+    refuseAmbiguous(length);
+    return new Date(nowMs + delay.ms).toISOString();
+  }
+  const [, year, month = '', day = '', hour, minute = '00', second = '00', ms = '0', half, offset] =
+    MOMENT.exec(text) ?? [];
   const hours = half && Number(hour) <= 12 ? (Number(hour) % 12) + (/pm/i.test(half) ? 12 : 0) : Number(hour);
   const wall = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}T${String(hours).padStart(2, '0')}:${minute}:${second}`;
   const wallMs = Date.parse(`${wall}.${ms.padEnd(3, '0')}Z`);

@@ -2,6 +2,7 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../runtime/clock.ts';
 import { counted } from '../runtime/text.ts';
 import { parseDuration } from '../runtime/time.ts';
+import { withUnevenStepsListed } from './cron-fields.ts';
 import { describeTiming, type Timing } from './recurrence.ts';
 
 /** For a line that gives a single run's time beside it. */
@@ -26,7 +27,7 @@ export async function timingInWords(timing: Timing): Promise<string> {
   try {
     // With both a day of the month and a weekday, a schedule runs on either.
     const options = { use24HourTimeFormat: true, logicalAndDayFields: false };
-    const words = cronstrue.toString(value, options);
+    const words = cronstrue.toString(withUnevenStepsListed(value), options);
     return /^At [\d:]+$/.test(words) ? `${words}, every day` : words;
   } catch {
     // The scheduler reads a few forms that have no wording.
