@@ -130,6 +130,31 @@ test('forms and text arrive as they were meant, and a long body can be read whol
   expect(await statusOf(url, 'x'.repeat(2 * 2 ** 20 + 1))).toBe(413);
 });
 
+test("nothing is lost of Windows' text, a log file or the address, and a picture is refused", async () => {
+  const world = await startWorld();
+  const { url } = await make(world);
+  const stored = async (...args: Parameters<typeof post>) =>
+    (await world.call('hooks_body', (await (await post(...args)).json()) as { task: number })).text;
+  for (const body of [Buffer.from('{"by":"Müller"}', 'latin1'), Buffer.from('\ufeff{"by":"Müller"}', 'utf16le')])
+    expect(await stored(url, body, { 'content-type': 'application/json' })).toBe('{"by":"Müller"}');
+  expect(await stored(url, 'by=M%FCller', { 'content-type': 'application/x-www-form-urlencoded' })).toBe('by=M%FCller');
+  expect(await stored(`${url}/nightly?state=failed`, '')).toBe('The address went on with: /nightly?state=failed');
+  expect(await stored(`${url}/`, 'plain')).toBe('plain');
+
+  const picture = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');
+  const parts = new FormData();
+  parts.set('log', new File(['it failed'], 'build.log', { type: 'application/octet-stream' }));
+  parts.set('shot', new File([picture], 'shot.png', { type: 'image/png' }));
+  expect(await stored(url, parts)).toBe(
+    'log: the file build.log\nit failed\nshot: the file shot.png, of 16 bytes, not shown',
+  );
+  expect(await statusOf(url, picture)).toBe(415);
+
+  const signed = await make(world, { name: 'signed', signature: 'github', signing_key: 'a key of sixteen' });
+  const signature = `sha256=${createHmac('sha256', 'a key of sixteen').update('signed').digest('hex')}`;
+  expect(await stored(`${signed.url}?unsigned`, 'signed', { 'x-hub-signature-256': signature })).toBe('signed');
+});
+
 test('signatures are checked, and a repeated delivery runs once', async () => {
   const world = await startWorld();
   // The example in GitHub's documentation.

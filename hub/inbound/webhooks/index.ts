@@ -52,7 +52,7 @@ export class Webhooks {
   async serve(request: IncomingMessage, response: ServerResponse, secret: string): Promise<void> {
     const { hooks, clock } = this.#deps;
     const header: Header = (name) => request.headersDistinct[name]?.[0] || undefined;
-    const { id } = this.#hookWith(secret);
+    const { id, signature } = this.#hookWith(secret);
     if (request.method !== 'POST') {
       response.setHeader('allow', 'POST');
       throw new HttpError(405, 'Send a POST with JSON, a form or text.');
@@ -62,8 +62,10 @@ export class Webhooks {
     const bytes = await this.#bodies.read(request, response, String(id));
     const fault = signatureFault(this.#hookWith(secret), header, bytes, clock.now());
     if (fault) throw new HttpError(403, fault);
+    // No signature covers the address.
+    const parts = [signature ? '' : restOfAddress(request), await payloadText(bytes, header('content-type'))];
     // GitHub's first delivery, its ping, holds the address that it was sent to.
-    const body = (await payloadText(bytes, header('content-type'))).replaceAll(secret, '[secret]');
+    const body = parts.filter(Boolean).join('\n').replaceAll(secret, '[secret]');
 
     // It may have been deleted meanwhile. Nothing waits from here on, so two copies of a delivery cannot both pass.
     const hook = this.#hookWith(secret);
@@ -132,4 +134,10 @@ export class Webhooks {
     const note = `The hook ${name} of ${directory.groups.nameOf(groupId)} is refusing deliveries. ${why}`;
     messenger.notifyOnce(`hook:${id}`, DAY_MS, directory.ownerChat(), note);
   }
+}
+
+/** Some senders say in the path or the query what has happened. */
+function restOfAddress({ url = '' }: IncomingMessage): string {
+  const [, rest] = /\/hooks\/[^/?]+(?:\/?$|(.+))/.exec(url) ?? [];
+  return rest ? `The address went on with: ${rest}` : '';
 }
