@@ -209,6 +209,21 @@ test('bad requests are refused, and strangers fill nothing and ring nobody', asy
   expect(await world.say('/chatid')).toContain('Your account');
 });
 
+test('a client is not refused for nulls, or for what the hub never reads', async () => {
+  const world = await publicWorld();
+  for (const fields of [
+    { client_name: null, jwks: null, grant_types: null, response_types: null, token_endpoint_auth_method: null },
+    { client_name: '', client_uri: '', logo_uri: 'data:image/png;base64,AAAA', contacts: ['Support'] },
+    { response_types: ['code', 'token'], id_token_signed_response_alg: 'ES256' },
+  ])
+    expect(await register(world, fields)).toMatchObject({
+      status: 201,
+      grant_types: ['authorization_code', 'refresh_token'],
+    });
+  for (const uris of [null, [], ['http://app.example/callback'], [CALLBACK, 'http://app.example/callback']])
+    expect((await register(world, { redirect_uris: uris })).status).toBe(400);
+});
+
 test('unanswered sign-ins make way for new ones, and a confirmed one stays until it expires', () => {
   const clock = new MovableClock();
   const signIns = new SignIns(clock);

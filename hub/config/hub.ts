@@ -39,6 +39,12 @@ const host = readAs(
   () => 'Write an address alone, such as 127.0.0.1, without http:// or a port.',
 );
 
+/** Clients compare it letter for letter with their own form of it. People paste the endpoint, or a dashboard's page. */
+const publicUrl = url.transform((written) => {
+  const address = new URL(written);
+  return new URL(address.pathname.replace(/(\/mcp)?\/*$/, '/'), address).href.slice(0, -1);
+});
+
 /** Under a day is refused: it would undo the hourly caps, and "6m" is more likely meant as months than as minutes. */
 const retention = readAs(
   (written) => {
@@ -57,7 +63,7 @@ export function readHub(read: Reader, environment: Environment): HubSettings {
     promptsDir: read.get('PROMPTS_DIR', path) ?? join(folder, 'prompts'),
     host: read.get('HUB_HOST', host) ?? '127.0.0.1',
     port: read.get('HUB_PORT', count(0, 65_535)) ?? 7420,
-    publicUrl: read.get('HUB_PUBLIC_URL', url),
+    publicUrl: read.get('HUB_PUBLIC_URL', publicUrl),
     token: read.secret('HUB_TOKEN', token),
     timeZone: read.get('TZ', timeZone) ?? new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC',
     assistantName: read.get('ASSISTANT_NAME', text) ?? 'hubbub',

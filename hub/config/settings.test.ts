@@ -109,3 +109,8 @@ test("an api key in OpenCode's auth.json is used, and an oauth login there is ex
     expect.stringMatching(/oauth login for anthropic.*Set ANTHROPIC_API_KEY/),
   ]);
 });
+
+test.for(['https://hub.example.org/mcp', 'HTTPS://Hub.Example.org:443/', 'https://hub.example.org/#/overview'])(
+  'HUB_PUBLIC_URL=%s is the address of the hub',
+  (address) => expect(read('', { HUB_PUBLIC_URL: address }).hub.publicUrl).toBe('https://hub.example.org'),
+);

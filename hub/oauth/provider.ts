@@ -13,6 +13,8 @@ import { SIGN_IN_LIFE_MS } from './sign-ins.ts';
 export const SCOPES = ['mcp', 'offline_access'];
 const GRANT_TYPES = ['authorization_code', 'refresh_token'];
 
+const UNREAD = 'scope contacts client_uri logo_uri policy_uri tos_uri id_token_signed_response_alg'.split(' ');
+
 const seconds = (ms: number): number => ms / SECOND_MS;
 
 /** The one server that a resource names, `''` for the whole endpoint, and `undefined` if it is not this hub's. */
@@ -24,7 +26,9 @@ export function serverOf(resource: string, publicUrl: string): string | undefine
 
 /** A client describes itself to all servers alike. What this one lacks is left out, and is no reason to refuse it. */
 function fitToHub(client: ClientMetadata): void {
-  delete client.scope;
+  for (const [name, value] of Object.entries(client))
+    if (value === null || value === '' || UNREAD.includes(name)) delete client[name];
+  if (Array.isArray(client.response_types) && client.response_types.includes('code')) client.response_types = ['code'];
   if (Array.isArray(client.grant_types))
     client.grant_types = client.grant_types.filter((type) => GRANT_TYPES.includes(type));
   // These are MCP's rules for redirects: HTTPS, an app's own scheme, or this computer at any port.
