@@ -46,6 +46,7 @@ test('usage is told by day, group, model and source, and a member sees only thei
   ])
     expect(text).toContain(`\n${line}`);
   expect(data).toMatchObject({ cost: 0.9, unpriced_calls: 0, days: [{ cost: 0.4 }, { cost: 0.5 }] });
+  expect(await world.say('/usage 30')).toMatch(/^Cost in the last 30 days/);
   const own = await world.say('/usage', { from: 1 });
   expect(own).toContain('$0.40, $0.20 of it schedule 1 ("SAY Private matter")');
   expect(own).not.toMatch(/main|Briefing/);

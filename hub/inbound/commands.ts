@@ -15,7 +15,7 @@ export const COMMANDS = [
   { name: 'tasks', description: 'What is scheduled or running in the background' },
   { name: 'grants', description: 'What I may do without asking' },
   { name: 'withdraw', description: 'Make me ask again, with /withdraw 3' },
-  { name: 'usage', description: 'Cost and tokens' },
+  { name: 'usage', description: 'Cost and tokens, also for more days with /usage 30' },
   { name: 'model', description: 'Show the model, or change it with /model provider/model' },
   { name: 'chatid', description: "This chat's address and your account" },
   { name: 'pair', description: 'Link this account with /pair CODE' },
@@ -49,6 +49,12 @@ export interface Command {
 export function parseCommand(text: string): Command | undefined {
   const [, name, argument = ''] = /^\/([a-z][a-z0-9_]{0,31})(?:\s+(.*))?$/is.exec(text.trim()) ?? [];
   return name && !verdictOf(`/${name}`) ? { name: name.toLowerCase(), argument } : undefined;
+}
+
+/** What came with `/new`, as the first message of the new conversation. */
+export function firstMessage({ name, argument }: Command, message: InboundMessage): InboundMessage | undefined {
+  const hasMore = argument !== '' || Boolean(message.attachments?.length);
+  return name === 'new' && hasMore ? { ...message, text: argument, addressed: true } : undefined;
 }
 
 interface CommandDeps {
@@ -93,7 +99,12 @@ export class Commands {
     if (name === 'stop' && !stopsAll({ name, argument })) return call(caller, 'tasks_stop', { id: argument });
     if (name === 'withdraw') return call(caller, 'admin_withdraw', { grant: argument });
     const tool = TOOLS.get(name);
-    if (tool) return call(caller, tool);
+    const [, days] = name === 'usage' ? (/^(\d+) ?(d|days?)?$/i.exec(argument) ?? []) : [];
+    if (tool && days) return call(caller, tool, { days: Number(days) });
+    if (tool) {
+      const unread = `What follows /${name} was not read. If it is for me, send it as a message of its own.`;
+      return [await call(caller, tool), ...(argument && name !== 'new' ? [unread] : [])].join('\n\n');
+    }
     if (name === 'model')
       return argument
         ? call(owner ?? caller, 'groups_update', { group: caller.groupId, model: argument })

@@ -11,7 +11,7 @@ import { describeError, Refusal } from '../runtime/errors.ts';
 import type { Secrets } from '../runtime/log.ts';
 import type { AnswerIntake } from './answer-intake.ts';
 import type { Attachments, OpenedMessage } from './attachments.ts';
-import { isUrgent, parseCommand, stopsAll, type Command, type Commands } from './commands.ts';
+import { firstMessage, isUrgent, parseCommand, stopsAll, type Command, type Commands } from './commands.ts';
 import { checkRoomsOf, type MembershipDeps } from './membership.ts';
 import type { Onboarding } from './onboarding.ts';
 import { followRoom, followSuccessor, type MoveDeps } from './moves.ts';
@@ -70,6 +70,15 @@ export class Router {
 
     if (command?.name === 'pair') return only(() => onboarding.pair(event, command.argument));
     const note = command && (await commands.run(command, event, place?.caller, signal));
+    const first = command && firstMessage(command, event);
+    if (note && first && place) {
+      if (place.group.personId) await checkRoomsOf(this.#deps, place.group.personId, signal);
+      const commit = await this.#open(first, place.group, signal);
+      return (facts) => {
+        messenger.notify(event.chat, note);
+        return commit(facts);
+      };
+    }
     if (note) return only(() => messenger.notify(event.chat, note));
     if (place) return this.#open(event, place.group, signal);
     if (event.private) return only(() => onboarding.stranger(event));
