@@ -12,6 +12,8 @@ test.each([
   ['See https://example.org/a_(b), e.g. at 3.15.', '<p>See <code>https://example.org/a_(b)</code>, e.g. at 3.15.</p>'],
   ['secret.example.org or 192.0.2.1/x', '<p><code>secret.example.org</code> or <code>192.0.2.1/x</code></p>'],
   ['example&#46;org&sol;x', '<p><code>example.org&sol;x</code></p>'],
+  ['1. a\n1. b', '<ol>\n<li>a</li>\n<li>b</li>\n</ol>'],
+  ['7. a\n3. b', '<ol start="7">\n<li>a</li>\n</ol>\n<ol start="3">\n<li>b</li>\n</ol>'],
   ['~5 to~ 10', '<p>~5 to~ 10</p>'],
   ['```js\n1 < 2\n```', '<pre><code class="language-js">1 &lt; 2</code></pre>'],
   ['a | b\n-|-\n1 | 2 | 3', '<pre><code>a | b\n-|-\n1 | 2 | 3</code></pre>'],

@@ -2,6 +2,7 @@
 import { Marked, type RendererObject } from 'marked';
 import { addressesAsCode } from './addresses.ts';
 import type { Outgoing } from './channel.ts';
+import { numbersOf } from './list-numbers.ts';
 
 /** `text` is Markdown. `note` follows it exactly as it is, outside anything that `text` opened. */
 export function toHtml({ text = '', note = '' }: Pick<Outgoing, 'text' | 'note'>): string {
@@ -48,6 +49,12 @@ const renderer: RendererObject = {
   link({ raw, href, tokens, title }) {
     if (raw.startsWith('[')) return writtenOut(href, this.parser.parseInline(tokens), title);
     return escapeHtml(raw.replace(/^<(.*)>$/, '$1'));
+  },
+  // Matrix allows no `value` on an item, so each number that is out of step starts a list.
+  list(token) {
+    const numbers = token.ordered ? numbersOf(token) : [];
+    if (numbers.every((number, index) => number === Number(token.start) + index)) return false;
+    return token.items.map((item, index) => `<ol start="${numbers[index]}">\n${this.listitem(item)}</ol>\n`).join('');
   },
   code({ text, lang = '' }) {
     if (!/^[\w+#.-]*$/.test(lang)) return `<pre><code>${escapeHtml(`${lang}\n${text}`)}</code></pre>`;

@@ -59,6 +59,12 @@ test.each(['<ann@example.org>', 'a_b*c', '1 < 2', 'about ~5 to ~10', '<tg-button
   (text) => expect(fromMarkdown(text)).toEqual({ text, spans: [] }),
 );
 
+test.each(['22. tea\n24. bins\n23. rent', '3. März\n17. April', '3. c\n2. b\n1. a'])('%j keeps its numbers', (text) =>
+  expect(fromMarkdown(text).text).toBe(text),
+);
+
+test('a list that repeats one number is counted', () => expect(fromMarkdown('1. a\n1. b').text).toBe('1. a\n2. b'));
+
 test('a table is laid out in columns, and an image is only a link', () => {
   expect(fromMarkdown('| a | bb |\n|-|-|\n| ccc | d |').text).toBe('a   | bb\nccc | d');
   expect(fromMarkdown('![cat](https://example.org/cat.png)')).toEqual({

@@ -1,5 +1,6 @@
 // Markdown as text plus styled ranges. Ranges can be cut anywhere, so every part of a split message is valid.
 import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
+import { numbersOf } from './list-numbers.ts';
 
 /** Room for a surrogate pair. */
 const LEAST_CHARS = 2;
@@ -150,9 +151,10 @@ function link({ raw, href, title, tokens }: Tokens.Link | Tokens.Image): StyledT
   return joinStyled([shown, plain(title ?? '')], ' ');
 }
 
-function list({ items, ordered, start }: Tokens.List, depth: number): StyledText {
-  const lines = items.map((item, index) => {
-    const bullet = ordered ? `${Number(start) + index}.` : '•';
+function list(token: Tokens.List, depth: number): StyledText {
+  const numbers = token.ordered && numbersOf(token);
+  const lines = token.items.map((item, index) => {
+    const bullet = numbers ? `${numbers[index]}.` : '•';
     const box = item.task ? (item.checked ? '☑ ' : '☐ ') : '';
     return joinStyled([plain(`${'   '.repeat(depth)}${bullet} ${box}`), blocks(item.tokens, depth + 1, '\n')]);
   });
