@@ -14,8 +14,20 @@ export const user = z.object({
 export type User = z.infer<typeof user>;
 
 const file = z.object({ filename: z.string(), content_type: z.string().optional(), size: z.number(), url: z.string() });
-const body = z.object({ content: z.string(), attachments: z.array(file).default([]) });
-export const message = body.extend({
+const embed = z.object({
+  type: z.string().nullish(),
+  title: z.string().nullish(),
+  url: z.string().nullish(),
+  description: z.string().nullish(),
+  fields: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
+});
+const body = z.object({
+  content: z.string(),
+  attachments: z.array(file).default([]),
+  embeds: z.array(embed).default([]),
+});
+const withForwards = body.extend({ message_snapshots: z.array(z.object({ message: body })).default([]) });
+export const message = withForwards.extend({
   id: snowflake,
   channel_id: snowflake,
   type: z.number(),
@@ -24,8 +36,7 @@ export const message = body.extend({
   edited_timestamp: z.string().nullish(),
   mentions: z.array(user).default([]),
   mention_roles: z.array(snowflake).default([]),
-  referenced_message: z.object({ id: snowflake, author: user, content: z.string() }).nullish(),
-  message_snapshots: z.array(z.object({ message: body })).default([]),
+  referenced_message: withForwards.extend({ id: snowflake, author: user }).nullish(),
 });
 
 export interface Place {
@@ -44,6 +55,22 @@ export function origin(from: User, place: Place): Place & { account: string; nam
 
 const nameOf = (someone: User): string => someone.global_name ?? someone.username;
 
+/** Bots and webhooks often write only a card. The other kinds of embed are links' previews. */
+function withCards({ content, embeds }: z.infer<typeof body>): string {
+  const cards = embeds
+    .filter(({ type }) => (type ?? 'rich') === 'rich')
+    .flatMap(({ title, url, description, fields }) =>
+      [title, url, description].concat((fields ?? []).map(({ name, value }) => `${name}: ${value}`)),
+    );
+  return [content, ...cards].filter(Boolean).join('\n');
+}
+
+/** A card under a person's own words is a preview too. */
+function wordsOf(sent: z.infer<typeof withForwards> & { author: User }): string {
+  const forwards = sent.message_snapshots.map((snapshot) => withCards(snapshot.message));
+  return [sent.author.bot ? withCards(sent) : sent.content, ...forwards].filter(Boolean).join('\n\n');
+}
+
 export function toInbound(
   sent: z.infer<typeof message>,
   place: Place,
@@ -54,10 +81,7 @@ export function toInbound(
   const bodies = [sent, ...sent.message_snapshots.map((snapshot) => snapshot.message)];
   // Typing the bot's name offers its role beside it, and the two look alike.
   const mentions = sent.mention_roles.some((id) => botRoles.has(id)) ? [...sent.mentions, bot] : sent.mentions;
-  const written = bodies
-    .map(({ content }) => content)
-    .join('\n\n')
-    .replace(/<@&(\d+)>/g, (mention, id) => (botRoles.has(id) ? `<@${bot.id}>` : mention));
+  const written = wordsOf(sent).replace(/<@&(\d+)>/g, (mention, id) => (botRoles.has(id) ? `<@${bot.id}>` : mention));
   const text = written.replace(new RegExp(`^<@!?${bot.id}>(?=\\s+\\S)`), '').replace(/<@!?(\d+)>/g, (mention, id) => {
     const mentioned = mentions.find((each) => each.id === id);
     return mentioned ? `@${nameOf(mentioned)}` : mention;
@@ -84,7 +108,12 @@ export function toInbound(
     messageId: sent.id,
     text: text.trim(),
     addressed,
-    replyTo: replied && { messageId: replied.id, name: nameOf(replied.author), text: replied.content },
+    replyTo: replied && {
+      messageId: replied.id,
+      name: nameOf(replied.author),
+      text: wordsOf(replied),
+      forwarded: replied.message_snapshots.length > 0 || (replied.author.bot === true && replied.author.id !== bot.id),
+    },
     forwarded: bodies.length > 1,
     edited,
     attachments: edited ? [] : attachments,
