@@ -58,6 +58,8 @@ function wishOf(name: string, words: string[], options: AddOptions): Arguments {
   if (words.length > 1 || image) return { ...wish, command: joinCommand(words) };
   if (/^https?:\/\//i.test(first)) return { ...wish, url: first };
   if (existsSync(first)) return { ...wish, command: joinCommand(words) };
+  if (/^@[\w.-]+\/\S+$/.test(first))
+    throw new Refusal(`${first} is a package, and no command. Write: hubbub server add ${name} -- npx -y ${first}`);
   return /^[\w-]+(\.[\w-]+)+\/[\w.-]+$/.test(first) ? { ...wish, registry: first } : { ...wish, command: first };
 }
 

@@ -127,6 +127,8 @@ test('the terminal adds and removes a server beside one called servers, and leav
   await world.start();
   expect((await world.call('servers_add')).text).toBe('ran add');
 
+  expect((await world.cli(['server', 'add', 'notes', '@acme/notes'])).stderr).toContain('-- npx -y @acme/notes');
+  expect((await world.cli(['server', 'add', 'notes', 'npx', '-y', 'notes'])).stderr).toContain('Put -- before');
   const args = ['server', 'add', 'notes', '--secret', 'API_KEY', '--env', 'MODE=a b', '--', FILE_SERVER];
   expect((await world.cli(args, { input: `${KEY}\r\n` })).stdout).toContain('The server notes is added, with 1 tool');
   expect((await world.call('notes_look', { env: true })).data.env).toMatchObject({ API_KEY: KEY, MODE: 'a b' });

@@ -48,6 +48,21 @@ test("VS Code's forms are read, and a file that is something else is named", () 
   expect(() => readClientFile('[]', {})).toThrow('lists no servers');
 });
 
+test("Claude Code's servers are found in its projects too, and Codex's TOML is not called broken", () => {
+  const projects = {
+    '/a': { mcpServers: { one: { command: 'second' }, two: { command: 'x' } } },
+    '/b': { mcpServers: { off: { command: 'x' } }, disabledMcpServers: ['off'] },
+    '/c': {},
+  };
+  expect(readClientFile(JSON.stringify({ mcpServers: { one: { command: 'first' } }, projects }), {})).toMatchObject([
+    { original: 'one', values: { COMMAND: 'first' } },
+    { original: 'one', notes: ['it was only for the project /a'] },
+    { original: 'two', values: { COMMAND: 'x' } },
+    { original: 'off', notes: ['left out: it is disabled'] },
+  ]);
+  expect(() => readClientFile('[mcp_servers.a]\ncommand = "x"', {})).toThrow(/TOML.*hubbub server add/);
+});
+
 test.for([
   { enabled: false },
   { enabled: 'false' },

@@ -1,4 +1,4 @@
-// Reads the list of MCP servers that Claude Desktop, Cursor and VS Code keep, as this hub's variables.
+// Reads the list of MCP servers that Claude Desktop, Claude Code, Cursor and VS Code keep, as this hub's variables.
 import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser';
 import { z } from 'zod';
 import { Refusal } from '../runtime/errors.ts';
@@ -32,7 +32,7 @@ const entry = z.looseObject({
   disabledTools: names,
 });
 const entries = z.record(z.string(), z.unknown()).optional();
-const clientFile = z.object({
+const serverList = z.object({
   mcpServers: entries,
   servers: entries,
   mcp: z.object({ servers: entries, allowed: names, excluded: names }).optional(),
@@ -42,6 +42,9 @@ const clientFile = z.object({
   excludeMCPServers: names,
   allowMCPServers: names,
 });
+
+/** Claude Code keeps a server with its project, unless it is told otherwise. */
+const clientFile = serverList.extend({ projects: z.record(z.string(), serverList).catch({}) });
 
 export interface ImportedServer {
   /** As the file calls it. */
@@ -59,29 +62,35 @@ export function readClientFile(text: string, environment: Environment): Imported
   const { data } = clientFile.safeParse(parse(text, errors, { allowTrailingComma: true }));
   const [error] = errors;
   if (error) {
+    if (/^\[mcp_servers\b/m.test(text))
+      throw new Refusal('The file is TOML, and only JSON is read. Add each of its servers with "hubbub server add".');
     const line = text.slice(0, error.offset).split('\n').length;
     throw new Refusal(`The file is not JSON: ${printParseErrorCode(error.error)} on line ${line}. Mend it there.`);
   }
-  const found = Object.entries({ ...data?.mcp?.servers, ...data?.servers, ...data?.mcpServers });
+  const ofProjects = Object.entries(data?.projects ?? {}).flatMap(([folder, list]) =>
+    serversIn(list, environment, [`it was only for the project ${folder}`]),
+  );
+  const found = [...serversIn(data ?? {}, environment, []), ...ofProjects];
   if (found.length === 0)
     throw new Refusal(
       'The file lists no servers under "mcpServers" or "servers". Name the client\'s MCP configuration.',
     );
+  return found;
+}
+
+function serversIn(list: z.infer<typeof serverList>, environment: Environment, remarks: string[]): ImportedServer[] {
   const off = [
-    data?.mcp?.excluded,
-    data?.disabledMcpServers,
-    data?.disabledMcpjsonServers,
-    data?.disabledServers,
-    data?.excludeMCPServers,
+    list.mcp?.excluded,
+    list.disabledMcpServers,
+    list.disabledMcpjsonServers,
+    list.disabledServers,
+    list.excludeMCPServers,
   ].flat();
-  const only = data?.mcp?.allowed ?? data?.allowMCPServers;
-  return found.map(([original, written]) => {
+  const only = list.mcp?.allowed ?? list.allowMCPServers;
+  return Object.entries({ ...list.mcp?.servers, ...list.servers, ...list.mcpServers }).map(([original, written]) => {
     const disabled = off.includes(original) || only?.includes(original) === false || isSwitchedOff(written);
-    return {
-      original,
-      stem: stemOf(original),
-      ...(disabled ? leftOut('it is disabled') : convert(written, environment)),
-    };
+    const { values, notes } = disabled ? leftOut('it is disabled') : convert(written, environment);
+    return { original, stem: stemOf(original), values, notes: disabled ? notes : [...notes, ...remarks] };
   });
 }
 

@@ -47,6 +47,8 @@ test('a variable is split at its first _ENV_ or _HEADER_, and its value is a sec
 
 test.for<[Record<string, string>, string]>([
   [{ A_COMMAND: 'run "open' }, 'A quote is never closed'],
+  [{ A_COMMAND: 'API_KEY=abc run' }, 'Set MCP_SERVER_A_ENV_API_KEY'],
+  [{ A_COMMAND: '{"command": "run"}' }, 'hubbub server import'],
   [{ A_TRUST: 'trusted' }, 'Set one of MCP_SERVER_A_COMMAND'],
   [{ A_COMMAND: 'run', A_URL: 'https://example.org' }, 'not both'],
   [{ A_COMMAND: 'run', A_TRUST: 'untrusted' }, 'only in a container'],
@@ -59,6 +61,15 @@ test.for<[Record<string, string>, string]>([
   const { servers, problems } = read(variables);
   expect(servers[0]?.reach).toEqual({ kind: 'unusable', problem: expect.stringContaining(cause) });
   expect(problems).toEqual([]);
+});
+
+test.for([
+  ['abc', 'Bearer abc'],
+  ['bearer abc', 'Bearer abc'],
+  ['Basic abc', 'Basic abc'],
+])('the token "%s" is sent as "%s"', ([token = '', authorization]) => {
+  const { servers } = read({ A_URL: 'https://example.org', A_BEARER_TOKEN: token });
+  expect(servers[0]?.reach).toMatchObject({ headers: { authorization } });
 });
 
 test('a misspelt variable is pointed out', () => {

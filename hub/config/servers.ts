@@ -194,7 +194,8 @@ function readReach(read: ServerReader): Reach | undefined {
     read.family('HEADER_', headerValue).map(([name, value]) => [headerName(name), value]),
   );
   const token = read.secret('BEARER_TOKEN', headerValue);
-  if (token) headers.authorization = `Bearer ${token.replace(/^bearer +/i, '')}`;
+  // A token has no space, so a word before one is its scheme.
+  if (token) headers.authorization = token.includes(' ') ? token.replace(/^bearer +/i, 'Bearer ') : `Bearer ${token}`;
   const [id, secret] = [read.get('CLIENT_ID', text), read.secret('CLIENT_SECRET')];
   const scopes = read.get('SCOPES', listOf(text)) ?? [];
   const [folders = [], confine] = [read.get('FOLDERS', folderList(all.cwd)), read.get('CONFINE', flag)];
@@ -206,6 +207,15 @@ function readReach(read: ServerReader): Reach | undefined {
   if (url) return { kind: 'url', url, headers, client: id ? { id, secret } : undefined, scopes };
   if (image) return { kind: 'image', image, command, env, network };
   const [program, ...args] = command ?? [];
+  const [, variable] = /^(\w+)=/.exec(program ?? '') ?? [];
+  if (variable)
+    read.problems.push(
+      `${prefix}COMMAND starts with a variable, and no shell runs it. Set ${prefix}ENV_${variable}; "hubbub server add" takes --env or --secret.`,
+    );
+  if (program?.startsWith('{'))
+    read.problems.push(
+      `${prefix}COMMAND is JSON, and not a command line. "hubbub server import" reads a client's file.`,
+    );
   if (program)
     return {
       kind: 'command',
