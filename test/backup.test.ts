@@ -14,7 +14,7 @@ import {
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { createGunzip, gzipSync } from 'node:zlib';
+import { createGunzip, gunzipSync, gzipSync } from 'node:zlib';
 import { extract, pack, type Headers } from 'tar-stream';
 import { expect, test } from 'vitest';
 import { MANIFEST, writeArchive } from '../cmd/backup/archive.ts';
@@ -96,6 +96,7 @@ test('a damaged archive, or one whose paths lead out, restores nothing', async (
     [Buffer.alloc(0), 'is not a backup'],
     [gzipSync('a letter'.repeat(200)), 'is not a backup'],
     [good.subarray(0, good.length >> 1), 'is damaged'],
+    [gunzipSync(good), 'Run gzip on it'],
     [good.subarray(0, -4), 'is damaged'],
     [flipped(good.length >> 1), 'is damaged'],
     [flipped(good.length - 6), 'is damaged'],
@@ -140,6 +141,7 @@ test('a backup replaces an earlier backup, never another file, and never holds o
   await world.start();
   await expect(backup('data/hubbub.db', ALL, settingsOf(world))).rejects.toThrow('is not a backup');
   await expect(backup('missing/hub.tar.gz', ALL, settingsOf(world))).rejects.toThrow('no folder');
+  for (const name of ['-', 'new/']) await expect(backup(name, ALL, settingsOf(world))).rejects.toThrow('Name a file');
   for (const _ of [1, 2]) expect(await backup('data/hub.tar.gz', ALL, settingsOf(world))).toContain(', 0 files and');
 });
 

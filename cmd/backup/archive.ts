@@ -113,13 +113,20 @@ function checkedName({ name, type }: Headers): string {
 
 /** Whether the file begins as a backup does. */
 export function isBackup(path: string): boolean {
+  return beginsWithManifest(path, (head) => gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }));
+}
+
+export function isUnzippedBackup(path: string): boolean {
+  return beginsWithManifest(path, (head) => head);
+}
+
+function beginsWithManifest(path: string, unzip: (head: Buffer) => Buffer): boolean {
   const head = Buffer.alloc(4096);
   try {
     const file = openSync(path, 'r');
     const length = readSync(file, head);
     closeSync(file);
-    const start = gunzipSync(head.subarray(0, length), { finishFlush: constants.Z_SYNC_FLUSH });
-    return start.toString('latin1', 0, MANIFEST.length) === MANIFEST;
+    return unzip(head.subarray(0, length)).toString('latin1', 0, MANIFEST.length) === MANIFEST;
   } catch {
     return false;
   }

@@ -53,6 +53,8 @@ export async function backup(
   const { dataDir } = settings.hub;
   const target = resolve(settings.source.cwd, file);
   demandData(settings.hub);
+  if (file === '-' || file.endsWith('/'))
+    throw new Refusal(`A backup goes neither to a folder nor to standard output. Name a file, such as hubbub.tar.gz.`);
   const found = statSync(target, { throwIfNoEntry: false });
   if (found && !(found.isFile() && (found.size === 0 || isBackup(target))))
     throw new Refusal(`${target} exists and is not a backup, so it is left alone. Name a new file.`);

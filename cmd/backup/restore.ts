@@ -10,7 +10,7 @@ import { DATABASE_FILE, LOCK_FILE, lockFolder, openStore } from '../../hub/store
 import { commitRestore, STAGE_PREFIX, undoRestore } from '../../hub/store/restoring.ts';
 import { openWorkspaces } from '../wiring/sandbox.ts';
 import { MIGRATIONS } from '../wiring/schema.ts';
-import { FORMAT, MANIFEST, unpackArchive } from './archive.ts';
+import { FORMAT, isUnzippedBackup, MANIFEST, unpackArchive } from './archive.ts';
 import type { BackupOptions } from './backup.ts';
 import { withCleanUp } from './clean-up.ts';
 
@@ -30,6 +30,10 @@ export async function restore(
   const found = statSync(source, { throwIfNoEntry: false });
   if (!found || found.isDirectory())
     throw new Refusal(`There is no file ${source}. Name one that "hubbub backup" made.`);
+  if (found.isFile() && isUnzippedBackup(source))
+    throw new Refusal(
+      `${source} is a backup that was unzipped, as some browsers do. Run gzip on it, and restore that.`,
+    );
 
   return withCleanUp(async (cleanUp) => {
     takeEmptyFolder(dataDir, source, cleanUp);
