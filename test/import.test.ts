@@ -370,6 +370,17 @@ test.each([
   expect((await move(world, 'openclaw')).left).toContain('tg:7: it may be you or somebody else');
 });
 
+test.each([
+  '- **Name:** Mr. Pilot 🦞',
+  '- **Name: Mr. Pilot**',
+  '- **Name**: Mr. Pilot (or Pi)',
+  'Name: Mr. Pilot - a butler',
+])('the name that calls the agent in a room is read from %j', async (line) => {
+  const world = await createWorld({ env: NEW_USER });
+  put(world.folder, { '.openclaw/workspace/IDENTITY.md': `# IDENTITY.md\n\n${line}\n` });
+  expect((await move(world, 'openclaw')).carried).toContain("ASSISTANT_NAME='Mr. Pilot'");
+});
+
 test('a damaged home is refused with the file and the cause, before anything is written', async () => {
   const world = await createWorld();
   const home = settle(world, 'openclaw');

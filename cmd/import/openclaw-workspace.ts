@@ -14,6 +14,9 @@ const READ_ELSEWHERE = ['SOUL.md', 'IDENTITY.md', 'HEARTBEAT.md', 'BOOTSTRAP.md'
 /** Sections of the stock AGENTS.md that are about OpenClaw's files and tools, and would mislead an agent here. */
 const MECHANICS = /^## \P{L}*(First Run|Session Startup|Every Session|Memory$|Heartbeats - |Automations - )/mu;
 
+/** Without the emoji or the remark that often follows it: in a room, people would have to type those too. */
+const NAME = /^[-* ]*Name[:* ]+((?:[\p{L}\d][\p{L}\p{M}\d.'’-]* )*[\p{L}\d][\p{L}\p{M}\d.'’-]*)/imu;
+
 export function workspaceOf(config: Config): string {
   return config.path(config.agent.workspace ?? 'workspace');
 }
@@ -24,7 +27,7 @@ export function addWorkspace(home: Home, config: Config): void {
   const [soul, identity] = ['SOUL.md', 'IDENTITY.md'].map((file) => readNote(home, workspace, file));
   const persona = [identity, soul].filter(Boolean).join('\n\n');
   if (persona) home.notes.push({ from: 'SOUL.md', role: 'persona', text: persona });
-  const name = /^[-* ]*Name[:* ]+([\p{L}\d].*)$/imu.exec(identity ?? '')?.[1]?.trim() ?? config.agent.identity?.name;
+  const name = NAME.exec(identity ?? '')?.[1] ?? config.agent.identity?.name;
   if (name && name !== config.agent.id) home.settings.push({ label: 'The name', values: { ASSISTANT_NAME: name } });
 
   const files = globSync(['*.md', 'memory/**/*.md'], { cwd: workspace }).toSorted();
