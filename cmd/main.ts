@@ -127,7 +127,7 @@ command(service, 'uninstall', 'stop and remove the service, and keep the data', 
 command(program, 'upgrade', 'back up, upgrade and restart; go back if the new version fails', 'hubbub upgrade')
   .argument(
     '[version]',
-    "a clone's tag or commit (default: its branch's newest); a package's tarball, folder or git URL",
+    "a clone's branch, tag or commit (default: its branch's newest); a package's tarball, folder or git URL",
   )
   .option('--yes', 'do not ask')
   .option('--from <commit>', 'you have pulled already, and this commit ran before')
@@ -218,6 +218,7 @@ command(
   .option('--allow-reading', 'its read-only tools need no approval')
   .option('--yes', 'do not ask')
   .option('--json', 'print JSON')
+  .showHelpAfterError("Put -- before a server's command that has options. Add --help to see how it is used.")
   .action(async (name: string, words: string[], options: AddOptions) =>
     (await import('./server-add.ts')).addServer(name, words, options),
   );

@@ -39,7 +39,9 @@ export async function cloneRelease(
     throw new Refusal('With --from, the new version is the one that you pulled. Name no other.');
   if (!pulledFrom) await git('fetch', '--quiet');
   const from = await commit(pulledFrom ?? 'HEAD');
-  const named = pulledFrom ? 'HEAD' : wanted;
+  // A branch means its newest commit, which the clone's own branch of that name has not got yet.
+  const remote = `refs/remotes/origin/${wanted}`;
+  const named = pulledFrom ? 'HEAD' : wanted && ((await holds('show-ref', '--verify', remote)) ? remote : wanted);
   const to = await (named
     ? commit(named)
     : commit('@{upstream}', 'This clone follows no branch. Name a version, as in "hubbub upgrade origin/main".'));

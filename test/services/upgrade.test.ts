@@ -123,7 +123,10 @@ test('a clone is upgraded under its service, and each kind of failure goes back 
 
   await git(origin, 'checkout', 'HEAD^^', '--', 'cmd');
   await release('2.0.2');
-  expect(await upgrade('--no-doctor')).toEqual(outcome(0, /Upgraded to \w+\. The hub answers/));
+  const branch = (await git(clone, 'branch', '--show-current')).trim();
+  await git(origin, 'branch', 'next');
+  expect(await launch(clone, ['upgrade', 'next'])).toEqual(outcome(1, /upgrade steps[^]*Add --yes/));
+  expect(await upgrade(branch, '--no-doctor')).toEqual(outcome(0, /Upgraded to \w+\. The hub answers/));
   expect([part(), existsSync(join(clone, '.old-modules'))]).toEqual(['2.0.2', false]);
   expect(await world.say('new')).toBe('You said: new');
   expect(readdirSync(join(world.dataDir, 'backups')).filter((name) => name.endsWith('.tar.gz'))).toHaveLength(2);
