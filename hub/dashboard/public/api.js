@@ -4,27 +4,31 @@ import { forPerson } from './errors.js';
 
 /** Local storage is this origin's alone, unlike the cookie. */
 const CSRF_KEY = 'hubbub-csrf';
+const ENDED = 'Your session had ended. Try again.';
 
-/** Emits `signed-out` when the session has ended. */
+/** Emits `signed-in` and `signed-out` for what the owner does in any tab, and `expired` when the hub ends the session. */
 export const hub = new EventTarget();
+/** @type {string | undefined} The token that the hub has refused. It stays stored, since only signing out removes one. */
+let refused;
 
 export const csrfToken = () => localStorage.getItem(CSRF_KEY) ?? '';
 export const hasSession = () => localStorage.getItem(CSRF_KEY) !== null;
+export const hasExpired = () => refused === csrfToken();
+
+const announce = () => hub.dispatchEvent(new Event(hasSession() ? 'signed-in' : 'signed-out'));
+addEventListener('storage', ({ key }) => (key === CSRF_KEY || key === null) && announce());
 
 /** @param {{ code: string } | { token: string }} credentials */
 export async function signIn(credentials) {
   const { csrf } = await (await request('login', { body: credentials })).json();
   localStorage.setItem(CSRF_KEY, csrf);
+  announce();
 }
 
 export async function signOut() {
-  await request('logout', { body: {} });
-  forgetSession();
-}
-
-function forgetSession() {
+  await request('logout', { body: {} }).catch((error) => hasExpired() || Promise.reject(error));
   localStorage.removeItem(CSRF_KEY);
-  hub.dispatchEvent(new Event('signed-out'));
+  announce();
 }
 
 /**
@@ -32,6 +36,7 @@ function forgetSession() {
  * @param {{ body?: object, signal?: AbortSignal }} options
  */
 async function request(path, { body, signal }) {
+  if (path !== 'login' && hasExpired()) throw new Error(ENDED);
   const headers = {
     'content-type': 'application/json',
     'x-csrf-token': csrfToken(),
@@ -41,9 +46,14 @@ async function request(path, { body, signal }) {
     throw new Error('The hub cannot be reached. Is it running?');
   });
   if (response.ok) return response;
-  // Another tab may have signed in since this request left.
-  const current = headers['x-csrf-token'] === csrfToken();
-  if (path !== 'login' && current && [401, 403].includes(response.status)) forgetSession();
+  if (path !== 'login' && [401, 403].includes(response.status)) {
+    // The owner may have signed in again since this request left.
+    if (headers['x-csrf-token'] === csrfToken()) {
+      refused = csrfToken();
+      hub.dispatchEvent(new Event('expired'));
+    }
+    throw new Error(ENDED);
+  }
   const refusal = await response.json().catch(() => undefined);
   throw new Error(refusal?.error?.message ?? `The hub answered with status ${response.status}.`);
 }

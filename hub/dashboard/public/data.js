@@ -1,6 +1,7 @@
 // Reading from the hub, and reading again whenever it says that something has changed.
 /** @import { Child } from './types.js' */
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { hub } from './api.js';
 import { h } from './dom.js';
 import { messageOf } from './errors.js';
 
@@ -42,19 +43,23 @@ export function useData(load, { on, once = false, progress = false } = {}) {
   const latest = useRef(load);
   latest.current = load;
   useLayoutEffect(() => {
-    let wanted = true;
+    let [wanted, succeeded] = [true, false];
     const read = oneAtATime(async () => {
-      if (!wanted) return;
+      if (!wanted || (once && succeeded)) return;
       const outcome = await latest.current().then(
         (data) => ({ data, problem: undefined }),
         (error) => ({ problem: messageOf(error) }),
       );
+      succeeded = outcome.problem === undefined;
       if (wanted) setState((before) => ({ ...before, ...outcome }));
     });
     if (!once) readers.set(read, progress);
+    const recover = () => void read();
+    hub.addEventListener('signed-in', recover);
     void read();
     return () => {
       wanted = false;
+      hub.removeEventListener('signed-in', recover);
       readers.delete(read);
     };
   }, [on, once]);
