@@ -19,6 +19,7 @@ import { viewOf } from './view.ts';
 
 const NOT_CONNECTED = /ERR_SOCKS_CONNECTION_FAILED|ERR_BLOCKED_BY_CLIENT|chrome-error:/;
 const DIALOG = /^- \[("\w+" dialog with message .*)\]: can be handled by/ms;
+const BLOCKED = /^### Error\n.*does not handle the modal state\.\s*/;
 const CLOSE_MS = 3000;
 
 interface TabsDeps {
@@ -98,7 +99,7 @@ export class Tabs {
     this.view = await this.#viewOf(text, result.isError ? DIALOG.exec(text)?.[1] : undefined);
     await this.#deps.save();
     // With a dialog open there is no snapshot, and the dialog is all that there is to see.
-    return text.replace(/^### Error\n.*does not handle the modal state\.\s*/, '');
+    return text.replace(BLOCKED, '');
   }
 
   async close(): Promise<void> {
@@ -119,14 +120,22 @@ export class Tabs {
 
   async #call(tool: string, args: Arguments): Promise<CallToolResult> {
     const result = await this.#send(tool, args);
-    // A file chooser would block every later call, and the hub's files are not a page's to have.
-    if (textOf(result).includes('[File chooser]')) await this.#send('file_upload');
     await this.#deps.save();
     if (result.isError) throw new Refusal(shorten(this.#readable(result).replace('### Error\n', ''), 2000));
     return result;
   }
 
-  #send(tool: string, args: Arguments = {}): Promise<CallToolResult> {
+  /** A file chooser blocks every later call, and the hub's files are not a page's to have. It can open at any time. */
+  async #send(tool: string, args: Arguments = {}): Promise<CallToolResult> {
+    const result = await this.#request(tool, args);
+    if (!textOf(result).includes('[File chooser]')) return result;
+    const closed = await this.#request('file_upload', {});
+    // A call that the chooser has blocked did nothing, and a snapshot shows only the chooser.
+    const blocked = tool === 'snapshot' || (result.isError && BLOCKED.test(textOf(result)));
+    return blocked && !closed.isError ? this.#request(tool, args) : result;
+  }
+
+  #request(tool: string, args: Arguments): Promise<CallToolResult> {
     const params = { name: `browser_${tool}`, arguments: args };
     return this.#client.request({ method: 'tools/call', params }, { timeout: DAY_MS });
   }

@@ -29,6 +29,8 @@ async function startSite() {
       const socket = new Promise((done) => (new WebSocket('ws://${unlisted.host}').onclose = done));
       Promise.allSettled([socket, fetch('http://${unlisted.host}'), fetch('/away')]).then(() => document.body.append('All tried'));
       </script>`,
+    '/late': `<input type="file" id="picker" hidden>
+      <button onclick="setTimeout(() => (picker.click(), document.body.append('Picking')), 1500)">Upload</button>`,
     '/controls': `<select aria-label="Size" onchange="out.append('Size ' + this.value)"><option>S<option>L</select>
       <button onclick="out.append(' Sure ' + confirm('Really?'))">Order</button><input type="file" aria-label="Upload">
       <a href="/" target="_blank">Account</a><p id="out"></p><script>onkeydown = (e) => out.append(' Key ' + e.key)</script>`,
@@ -84,7 +86,7 @@ test('an OpenCode turn logs in and is still logged in after SIGKILL and a restar
   await world.call('groups_set_tier', { person: 'tg:7', tier: 'member', name: 'Member' });
   await world.call('groups_update', { group: 'Member', browser: true });
   expect(await look({ from: 7 })).toContain('Log in');
-}, 240_000);
+});
 
 test('nothing that a page requests reaches a host that is not listed', async () => {
   const { url, env, unlisted } = await startSite();
@@ -109,6 +111,10 @@ test('forms, dialogs, tabs and screenshots work, and an idle browser leaves no p
   expect(await act('click', { ref: 'e999' })).toMatch(/e999 not found/);
   await act('click', { ref: refOf(page, 'Account') });
   await until(async () => (await act('read', { tab: 1 })).includes('Log in'));
+
+  // A file chooser may also open after the click's call has ended.
+  await act('click', { ref: refOf(await act('open', { url: `${url}/late` }), 'Upload') });
+  await expect.poll(() => act('read', {})).toContain('Picking');
 
   await world.say('hello');
   const image = await (await world.connect()).callTool({ name: 'browser_screenshot' });
@@ -160,11 +166,13 @@ test('pages open in the sandbox and never as root, and a Chromium that can have 
   const world = await startWorld({ env });
   expect((await world.call('browser_open', { url })).text).toContain('Log in');
   const renderers = chromiums().filter(({ command }) => command.includes('--type=renderer'));
-  expect(renderers.length).toBeGreaterThan(0);
-  for (const { pid, command } of renderers) {
-    expect(command).not.toContain('--no-sandbox');
-    expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^Uid:\t[1-9].*^Seccomp:\t2/ms);
-  }
+  expect(renderers.map(({ command }) => command).join()).not.toContain('--no-sandbox');
+  // Chromium starts spare renderers, which enter the sandbox a moment later, and ends those that it is done with.
+  const confinements = () =>
+    renderers.filter(({ pid }) => isAlive(pid)).map(({ pid }) => readFileSync(`/proc/${pid}/status`, 'utf8'));
+  await expect
+    .poll(() => new Set(confinements().map((status) => /^Uid:\t[1-9].*^Seccomp:\t2/ms.test(status))))
+    .toEqual(new Set([true]));
 
   // Root in a container may not make namespaces.
   const prefix = ['setpriv', '--bounding-set', '-sys_admin'];
