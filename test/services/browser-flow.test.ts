@@ -62,6 +62,7 @@ test('a click asks only where the group is logged in, and a late yes makes that 
   expect(card).toContain(`page: ${url}/login`);
   expect(card).toContain('acts in your name');
   expect(seen).not.toContain('POST /order/login');
+  await world.settled();
   world.clock.advance(60 * 60_000);
   await does('yes');
   expect(seen).toContain('POST /order/login');

@@ -86,15 +86,16 @@ async function behindCaddy(document: (site: string) => object = () => ({})) {
     caddy.kill('SIGKILL');
     await exited;
   });
-  await expect.poll(() => log, { timeout: 20_000 }).toContain('certificate obtained successfully');
+  await expect.poll(() => log).toContain('certificate obtained successfully');
   const certificate = join(world.folder, '.local/share/caddy/pki/authorities/local/root.crt');
   setDefaultCACertificates([readFileSync(certificate, 'utf8')]);
-  await expect.poll(async () => (await fetch(`${address}/healthz`)).status, { timeout: 20_000 }).toBe(200);
+  await expect.poll(async () => (await fetch(`${address}/healthz`)).status).toBe(200);
   return { world, address, site, appUrl: app.url, certificate, log: () => log };
 }
 
 async function newPage() {
   const context = await browser.newContext({ ignoreHTTPSErrors: true, viewport: { width: 900, height: 900 } });
+  context.setDefaultTimeout(60_000);
   const page = await context.newPage();
   const problems: string[] = [];
   page.on('pageerror', (error) => problems.push(error.message));
@@ -108,6 +109,8 @@ async function newPage() {
 
 /** Resolves with the address at which the browser comes back to the app. */
 async function press(page: Page, name: string) {
+  // A button that a scroll brings under the pointer would wait, and drop the click.
+  await page.mouse.move(0, 0);
   await page.getByRole('button', { name }).click();
   await page.waitForURL(/\/callback\?/);
   return page.url();

@@ -30,7 +30,7 @@ export async function weatherServer() {
   return { tool, env: { MCP_SERVER_WEATHER_URL: `${server.url}/mcp` } };
 }
 
-/** Two weeks of made-up use. */
+/** Two weeks of made-up use. They end at the last noon, so that no day ends and no briefing is due during a test. */
 export async function busyWorld() {
   const env = {
     INITIAL_GROUP_JID: 'tg:-100',
@@ -39,7 +39,8 @@ export async function busyWorld() {
     AI_PRICE_OUTPUT: '15',
     ...(await weatherServer()).env,
   };
-  const world = await startWorld({ env });
+  const lastNoon = Date.now() - ((Date.now() - DAY_MS / 2) % DAY_MS);
+  const world = await startWorld({ env, startAt: new Date(lastNoon).toISOString() });
   const { usage, journal, rights } = world.hub;
   const owner = rights.ofBearer({ kind: 'owner', id: 'owner' })!;
   world.clock.advance(-13 * DAY_MS);

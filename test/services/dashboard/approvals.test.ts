@@ -123,6 +123,7 @@ test('a double click retries one task and pauses one schedule; a failed task is 
   await shown(page).toMatch(/Telegram.*Blocked/s);
   await press(page, 'Send again');
   expect(await world.hear()).toBe('Late');
+  await world.settled();
   store.transaction(() => outbox.update(outbox.add('tg:42', { text: 'Lost' }), { state: 'failed', error: 'Gone' }));
   await shown(page).toContain('Gone');
   await pressAndConfirm(page, 'Dismiss');

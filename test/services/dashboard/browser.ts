@@ -7,6 +7,8 @@ import type { World } from '../../support/world.ts';
 
 export const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
 export const PHONE = { viewport: { width: 375, height: 700 }, hasTouch: true, isMobile: true };
+/** For a test that counts what happened today, or has a schedule that must not run meanwhile. */
+export const NOON = '2027-03-01T12:00:00Z';
 
 let browser: Browser;
 
@@ -55,20 +57,27 @@ export async function signedIn(world: World, view = 'overview', device?: Browser
   return page;
 }
 
+/** Resolves once the view has been read. Until the page has heard of the new address, it still shows the old view. */
 export async function open(page: Page, view: string) {
-  await page.goto(`${page.url().split('#')[0]}#/${view}`);
+  await page.evaluate(`new Promise((heard) => {
+    const before = location.hash;
+    addEventListener('hashchange', () => heard(), { once: true });
+    location.hash = ${JSON.stringify(`#/${view}`)};
+    if (location.hash === before) heard();
+  })`);
   await page.locator(`nav a[aria-current][href="#/${view.split(/[/?]/)[0]}"]`).waitFor();
   await expect.poll(() => page.locator('[aria-busy]').count()).toBe(0);
 }
 
-export const shown = (page: Page) => expect.poll(() => page.locator('main').innerText(), { timeout: 20_000 });
+export const shown = (page: Page) => expect.poll(() => page.locator('main').innerText());
 
-/** Clicks a button and takes the pointer away, since the rows under a pointer keep their places. */
-export async function press(within: Page | Locator, name: string) {
-  const button = within.getByRole('button', { name, exact: true });
-  await button.click();
-  await button.page().mouse.move(0, 0);
+/** Takes the pointer away afterwards: the rows under a pointer keep their places, and a button that comes under it waits. */
+export async function click(target: Locator) {
+  await target.click();
+  await target.page().mouse.move(0, 0);
 }
+
+export const press = (within: Page | Locator, name: string) => click(within.getByRole('button', { name, exact: true }));
 
 /** Presses a button that asks first, and says yes. */
 export async function pressAndConfirm(within: Page | Locator, name: string) {

@@ -5,27 +5,35 @@ import { calling, NEVER, obey } from '../../fakes/model.ts';
 import { CAR } from '../../support/busy-world.ts';
 import { startWorld } from '../../support/start.ts';
 import { until } from '../../support/until.ts';
-import { expectFits, MARKUP, open, PHONE, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
+import type { World } from '../../support/world.ts';
+import { expectFits, MARKUP, NOON, open, PHONE, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
 
 const DOT = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 
 withBrowser();
 
 const box = (page: Page) => page.getByRole('textbox', { name: 'Message' });
-const bubbles = (page: Page) => page.locator('.bubble > :first-child').allInnerTexts();
+const bubbles = (page: Page) => page.getByRole('log').locator('.bubble > :first-child').allInnerTexts();
 
 async function say(page: Page, text: string) {
   await box(page).fill(text);
   await page.keyboard.press('Enter');
 }
 
+/** A reply shows as a draft while its turn runs, and the messages move when the turn's line and draft go. */
+async function turnEnded(world: World, page: Page) {
+  await world.settled();
+  await expect.poll(() => page.locator('.under-way li, .draft').count()).toBe(0);
+}
+
 test('replies, commands and reminders keep their order, older ones are read on, and a draft is kept', async () => {
-  const world = await startWorld();
+  const world = await startWorld({ startAt: NOON });
   for (let number = 1; number <= 60; number++) world.hub.messenger.send('local:main', { text: `Old ${number}` });
   world.hub.messenger.send('local:main', { text: 'Old 60' });
   const page = await signedIn(world, 'chat');
   await say(page, 'hello');
   await shown(page).toContain('You said: hello');
+  await turnEnded(world, page);
   await say(page, '/chatid');
   await shown(page).toContain('Your account');
   await world.call('messaging_send', { text: 'Water the plants', to: 'local:main' });
@@ -52,7 +60,15 @@ test('replies, commands and reminders keep their order, older ones are read on, 
   expect((await bubbles(page)).slice(-6)).toEqual(newest);
 
   const oldest = page.getByText((await bubbles(page))[0]!, { exact: true });
-  await page.getByRole('button', { name: 'Older messages' }).scrollIntoViewIfNeeded();
+  // The reader scrolls up, and the log is drawn again before it has heard of that.
+  const top = await page.evaluate(`(async () => {
+    const log = document.querySelector('.log');
+    log.addEventListener('scroll', (event) => event.stopImmediatePropagation(), { capture: true, once: true });
+    log.scrollTop = 0;
+    await (await import('/assets/data.js')).refresh();
+    return log.scrollTop;
+  })()`);
+  expect(top).toBe(0);
   const before = await oldest.boundingBox();
   await press(page, 'Older messages');
   await expect.poll(async () => (await bubbles(page)).length).toBe(65);
@@ -80,6 +96,7 @@ test('a hung turn outlives a reload and eight more messages, and Stop ends that 
   world.model.script = ({ everything }) => ({ text: `Read ${new Set(everything.match(/more \d/g)).size}` });
   await page.getByRole('button', { name: 'Stop' }).tap();
   await shown(page).toMatch(/take your time\s+You.*stopped.*Read 8/s);
+  await turnEnded(world, page);
   expect(world.hub.questions.get(1)?.state).toBe('open');
 
   world.model.script = () => NEVER;
@@ -166,6 +183,7 @@ test('files go both ways within a limit, and none opens as a page', async () => 
   await expect
     .poll(() => page.evaluate('[...document.querySelectorAll(".log img")].map((img) => [img.alt, img.naturalWidth])'))
     .toEqual([['dot.png', 1]]);
+  await turnEnded(world, page);
   await page.evaluate(`{
     const create = URL.createObjectURL;
     URL.createObjectURL = (blob) => ((window.types ??= []).push(blob.type), create(blob));
@@ -186,11 +204,15 @@ test('choices and approvals are buttons in the chat, which then says what was de
   await world.call('memory_write', { uri: CAR, content: 'Blue' });
   const page = await signedIn(world, 'chat');
   await say(page, calling('messaging_ask', { question: 'How **many**?', choices: ['2', '4', '6'] }));
+  await shown(page).toContain('Question #1');
+  await turnEnded(world, page);
   await press(page, '4');
   await shown(page).toMatch(/How many\?\s+Answered by you: 4.*You said: 4/s);
+  await turnEnded(world, page);
   world.model.script = (request) => (request.said.includes('CALL') ? obey(request) : { text: 'It is gone.' });
   await say(page, calling('memory_delete', { uri: CAR }));
   await shown(page).toContain('Approval #2');
+  await turnEnded(world, page);
   await shoot(page, 'chat-approval');
   await press(page, 'Approve');
   await shown(page).toContain('✓ memory_delete');

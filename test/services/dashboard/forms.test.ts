@@ -7,21 +7,21 @@ import { CAR } from '../../support/busy-world.ts';
 import { serve } from '../../support/serve.ts';
 import { skillText, tarOf } from '../../support/skills.ts';
 import { startWorld } from '../../support/start.ts';
-import { MARKUP, open, press, pressAndConfirm, shown, signedIn, withBrowser } from './browser.ts';
+import { click, MARKUP, NOON, open, press, pressAndConfirm, shown, signedIn, withBrowser } from './browser.ts';
 import { copied, fillIn, fits, follow, noticed, SCREENS } from './screens.ts';
 
 withBrowser();
 
 describe.for(SCREENS)('on a $screen', ({ device }) => {
   test("a schedule is made and edited with its timing in words, and another person's text stays theirs", async () => {
-    const world = await startWorld({ env: { TZ: 'Europe/Berlin', IDENTITY_ANN: 'tg:7' } });
+    const world = await startWorld({ startAt: NOON, env: { TZ: 'Europe/Berlin', IDENTITY_ANN: 'tg:7' } });
     const own = { prompt: 'Medlars', schedule_type: 'cron', schedule_value: '*/20 9-17 * * *' };
     await world.say(calling('tasks_schedule', own), { from: 7 });
     const page = await signedIn(world, 'schedules/new', device);
     await fillIn(page, { 'What to do': 'Send the briefing', At: '07:30' });
     for (const day of ['Sat', 'Sun']) await page.getByLabel(day, { exact: true }).uncheck();
     await shown(page).toContain('At 07:30, Monday through Friday (Europe/Berlin)');
-    await page.getByText('Model and permissions').click();
+    await click(page.getByText('Model and permissions'));
     await fillIn(page, { 'Allowed without asking': 'web_fetch example.org' });
     await fits(page, 'schedule-new');
     await press(page, 'Save schedule');
@@ -35,6 +35,7 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     await fillIn(page, { 'Date and time': '2020-01-01T09:00' });
     await shown(page).toContain('is in the past');
     await fillIn(page, { 'Date and time': '2099-01-01T09:00' });
+    await shown(page).toMatch(/1 January 2099.*Next:/s);
     await press(page, 'Save schedule');
     await shown(page).toMatch(/short briefing.*1 January 2099 at 09:00.*Asia\/Tokyo/s);
     expect(world.hub.schedules.get(2)?.nextRunAt).toBe(Date.parse('2099-01-01T00:00Z'));
@@ -42,8 +43,9 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     await open(page, 'schedules/1');
     await shown(page).toMatch(/private to ann.*Every 20 minutes/is);
     await fillIn(page, { Expression: '0 9 1 * *' });
-    await press(page, 'Save schedule');
     await shown(page).toContain('on day 1 of the month');
+    await press(page, 'Save schedule');
+    await shown(page).toMatch(/^Schedules.*on day 1 of the month/s);
     expect(world.hub.schedules.get(1)?.prompt).toBe('Medlars');
     const row = page.getByRole('row', { name: /private/ });
     await press(row, 'Pause');
@@ -134,16 +136,16 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     await shown(page).not.toContain('Bob');
     expect(await world.say(`/pair ${code}`, { from: 8 })).toContain('wrong or has expired');
 
-    await page.getByRole('row', { name: /家族/ }).getByRole('link').click();
+    await click(page.getByRole('row', { name: /家族/ }).getByRole('link'));
     await fillIn(page, { 'Tokens a day': '5000', Tools: 'memory_*, web_*' });
     await world.call('groups_update', { group: '家族', trigger: 'Hub' });
-    await page.getByLabel('Answer every message').check();
+    await click(page.getByLabel('Answer every message'));
     await fits(page, 'room');
     await press(page, 'Save settings');
     await shown(page).toMatch(/Rooms.*every message/s);
     expect(groups.find('家族')).toMatchObject({ dailyTokens: 5000, tools: ['memory_*', 'web_*'], trigger: 'Hub' });
 
-    await page.getByRole('row', { name: /明美/ }).getByRole('link').click();
+    await click(page.getByRole('row', { name: /明美/ }).getByRole('link'));
     await pressAndConfirm(page, 'Make guest');
     await pressAndConfirm(page, 'Add an account');
     await shown(page).toMatch(/guest.*\/pair /s);
@@ -151,15 +153,15 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     await pressAndConfirm(page, 'Unpair');
     await shown(page).toContain('No account is paired');
     await pressAndConfirm(page, 'Remove person');
-    await shown(page).toMatch(/^People and rooms(?!.*(明美|g-2))/s);
+    await shown(page).toMatch(/^People and rooms(?!.*(明美|g-2)).*家族/s);
     expect(people.find('明美')).toBeUndefined();
   });
 
   test('a read-only token is made and copied, and the audit log finds its calls by name after it is revoked', async () => {
-    const world = await startWorld({ startAt: '2027-03-01T12:00:00Z' });
+    const world = await startWorld({ startAt: NOON });
     const page = await signedIn(world, 'tokens/new', device);
     await fillIn(page, { Name: 'laptop' });
-    for (const server of ['memory', 'tasks']) await page.getByLabel(server, { exact: true }).check();
+    for (const server of ['memory', 'tasks']) await click(page.getByLabel(server, { exact: true }));
     await shown(page).toMatch(/It gets \d tools.*tasks_list.*memory_search/s);
     await fits(page, 'token-new');
     await press(page, 'Create token');
@@ -169,13 +171,13 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     await client.callTool({ name: 'memory_search', arguments: { query: 'quince' } });
     await client.callTool({ name: 'memory_write', arguments: { uri: CAR, content: MARKUP } });
     await follow(page, 'Done');
-    await page.getByText(/^\d tools$/).click();
+    await click(page.getByText(/^\d tools$/));
     await fits(page, 'tokens');
     await pressAndConfirm(page, 'Revoke');
     await shown(page).toContain('No tokens yet');
 
     await open(page, 'audit');
-    const listed = () => expect.poll(() => page.locator('summary code').allInnerTexts(), { timeout: 20_000 });
+    const listed = () => expect.poll(() => page.locator('summary code').allInnerTexts());
     await page.getByLabel('Caller').selectOption({ label: 'token laptop (revoked)' });
     await press(page, 'Filter');
     await listed().toEqual(['memory_write', 'memory_search']);
@@ -213,10 +215,7 @@ describe.for(SCREENS)('on a $screen', ({ device }) => {
     await open(page, 'skills/new');
     await fillIn(page, { Name: 'tea', 'When to use it': 'For tea', Instructions: 'Boil.' });
     await press(page, 'Save skill');
-    await page
-      .getByRole('row', { name: /For tea/ })
-      .getByRole('link')
-      .click();
+    await click(page.getByRole('row', { name: /For tea/ }).getByRole('link'));
     await page.getByLabel('Instructions').fill('Steep.');
     await open(page, 'approvals');
     await world.call('skills_write', { name: 'tea', description: 'For tea', text: 'Simmer.' });

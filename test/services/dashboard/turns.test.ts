@@ -4,14 +4,15 @@ import { DAY_MS } from '../../../hub/runtime/clock.ts';
 import { calling, NEVER, obey } from '../../fakes/model.ts';
 import { CAR } from '../../support/busy-world.ts';
 import { startWorld } from '../../support/start.ts';
-import { expectFits, open, PHONE, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
+import { click, expectFits, NOON, open, PHONE, press, shoot, shown, signedIn, withBrowser } from './browser.ts';
 
 withBrowser();
 
 const rows = (page: Page) => expect.poll(() => page.locator('td:first-child a').allInnerTexts());
 
 test('a request is one row and one story, with what its tools returned and what it cost', async () => {
-  const world = await startWorld({ env: { AI_PRICE_INPUT: '1000', AI_PRICE_OUTPUT: '1000', DAILY_BUDGET: '50' } });
+  const env = { AI_PRICE_INPUT: '1000', AI_PRICE_OUTPUT: '1000', DAILY_BUDGET: '50' };
+  const world = await startWorld({ startAt: NOON, env });
   await world.call('memory_write', { uri: CAR, content: 'The car is blue.' });
   const steps = [
     { call: 'memory_read', args: { uri: CAR } },
@@ -23,6 +24,7 @@ test('a request is one row and one story, with what its tools returned and what 
   await shown(page).toMatch(/Forget the car.*needs an answer/s);
   world.model.script = () => ({ text: 'It is gone.' });
   await world.say('yes');
+  await world.settled();
   const cost = `$${(await world.call('status_usage')).data.cost.toFixed(2)}`;
   expect(cost).not.toBe('$0.00');
   await shown(page).toContain(cost);
@@ -44,9 +46,10 @@ test('a request is one row and one story, with what its tools returned and what 
 });
 
 test('turns are found by words, group, kind, state and day, and a background task is followed and stopped', async () => {
-  const world = await startWorld({ startAt: '2027-03-01T12:00:00Z' });
+  const world = await startWorld({ startAt: NOON });
   await world.call('groups_register', { chat: 'tg:-100', name: 'Семья' });
   await world.say('Where is the Étui?');
+  await world.settled();
   world.clock.advance(DAY_MS);
   await world.say('hubbub dinner', { chat: -100 });
   world.model.script = (request) => (request.said.includes('CALL') ? obey(request) : NEVER);
@@ -60,7 +63,7 @@ test('turns are found by words, group, kind, state and day, and a background tas
     await fill();
     await press(page, 'Search');
     await rows(page).toEqual(found);
-    await page.getByRole('link', { name: 'Clear' }).click();
+    await click(page.getByRole('link', { name: 'Clear' }));
     await rows(page).toHaveLength(4);
   };
   await search(() => page.getByLabel('Words').fill('éTUI'), ['Where is the Étui?']);
@@ -82,8 +85,8 @@ test('turns are found by words, group, kind, state and day, and a background tas
   await open(page, 'chat');
   await shown(page).toContain('In the background: Compare bicycles');
   await open(page, 'turns/3');
-  await page.getByRole('link', { name: 'Task 4' }).click();
+  await click(page.getByRole('link', { name: 'Task 4' }));
   await press(page, 'Stop');
   await shown(page).toMatch(/stopped.*background task/s);
-  expect(world.hub.tasks.open()).toEqual([]);
+  await expect.poll(() => world.hub.tasks.open()).toEqual([]);
 });

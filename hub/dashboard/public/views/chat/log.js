@@ -25,6 +25,8 @@ export function Log({ first, own, children }) {
     place.atEnd = scrollHeight - top - clientHeight < NEAR_END_PX || (place.atEnd && top >= place.top);
     place.top = top;
   };
+  // A scroll's event comes with the next frame. A drawing before that must not take the reader back to the end.
+  onScroll();
   useLayoutEffect(() => {
     const log = element.current;
     if (log && place.first !== first) log.scrollTop += log.scrollHeight - place.height;
