@@ -33,7 +33,7 @@ export function LoginAgain({ problem }) {
     { ref: element, class: 'login', 'aria-label': TITLE, closedby: 'none', onClose: cover },
     signInCard({
       problem,
-      lead: h('p', {}, 'Your session has ended. What you were typing is still here: sign in, and go on.'),
+      lead: h('p', {}, 'Your session has ended. Sign in to go on with what you were typing.'),
       beside: button('Sign out', signOut, { style: 'quiet' }),
     }),
   );
