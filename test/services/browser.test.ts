@@ -62,8 +62,16 @@ test('an OpenCode turn logs in and is still logged in after SIGKILL and a restar
     ];
     return steps[results.length] ?? { text: page };
   };
+  /** OpenCode and Chromium both start cold, so each gets a wait of its own. Resolves with the page that was opened. */
+  const opens = async (text: string, place = {}) => {
+    const before = world.model.requests.length;
+    world.telegram.write(text, place);
+    await until(() => world.model.requests.length > before);
+    return until(() => world.model.requests.slice(before).find(({ results }) => results[0])?.results[0]);
+  };
   world.model.script = logsIn;
-  expect(await world.say(`log in at ${url}`)).toContain('fill the textbox "Password"');
+  await opens(`log in at ${url}`);
+  expect(await world.hear()).toContain('fill the textbox "Password"');
   // The tools that act on a page join the prompt once one is open.
   expect(world.model.requests.map(({ tools }) => tools.includes('hub_browser_click'))).toEqual([false, true]);
   world.model.script = ({ everything, results: [page] }) =>
@@ -76,11 +84,7 @@ test('an OpenCode turn logs in and is still logged in after SIGKILL and a restar
   await until(() => !running.some(({ pid }) => isAlive(pid)));
   await world.start();
   world.model.script = obey;
-  const look = async (place = {}) => {
-    const before = world.model.requests.length;
-    world.telegram.write(calling('browser_open', { url }), place);
-    return until(() => world.model.requests.slice(before).find(({ results }) => results[0])?.results[0]);
-  };
+  const look = (place = {}) => opens(calling('browser_open', { url }), place);
   expect(await look()).toContain('Welcome back');
 
   await world.call('groups_set_tier', { person: 'tg:7', tier: 'member', name: 'Member' });
