@@ -1,7 +1,7 @@
 // An agent as a child of the hub. It runs as the hub's user, so it gets the hub's tools only: no shell, no files.
 import { once } from 'node:events';
 import { mkdirSync, realpathSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { AGENT_FILE, SECRETS_FILE } from '../../../agent/contract.ts';
 import type { Settings } from '../../config/settings.ts';
@@ -20,10 +20,13 @@ interface ProcessDeps {
 
 /** Given 0, an agent may take the same port each time, where a connection to the agent before it may still be pooled. */
 async function freePort(): Promise<number> {
-  await using server = createServer().listen(0, '127.0.0.1');
+  await using server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const address = server.address();
-  return typeof address === 'object' && address ? address.port : 0;
+  const port = typeof address === 'object' && address ? address.port : 0;
+  // The agent takes seconds to listen. For a minute after a closed connection, Linux hands its port to nobody who asks for any.
+  await once(connect(port, '127.0.0.1').resume(), 'close');
+  return port;
 }
 
 export class ProcessSandbox implements Sandbox {
