@@ -12,7 +12,7 @@ import { conformanceServer } from '../fakes/conformance-server.ts';
 import { calling } from '../fakes/model.ts';
 import { pythonEnvironment, run } from '../support/install.ts';
 import { ON_LOOPBACK, referencePrograms } from '../support/reference-servers.ts';
-import { serve } from '../support/serve.ts';
+import { freePort, serve } from '../support/serve.ts';
 import { createWorld, startWorld } from '../support/start.ts';
 import { until } from '../support/until.ts';
 import { OWNER_TOKEN, ROOT } from '../support/world.ts';
@@ -154,18 +154,17 @@ test.for([
   ['streamableHttp', '/mcp'],
   ['sse', '/sse'],
 ] as const)('server-everything is reached over %s, and again after its restart', async ([transport, path]) => {
-  const free = await serve(() => {});
-  await free.close();
+  const port = await freePort();
   const start = () => {
     const child = spawn(process.execPath, ['--import', ON_LOOPBACK, program('server-everything'), transport], {
-      env: { PORT: new URL(free.url).port },
+      env: { PORT: String(port) },
       stdio: 'ignore',
     });
     onTestFinished(() => void child.kill('SIGKILL'));
     return child;
   };
   const first = start();
-  const world = await startWorld({ env: { MCP_SERVER_ALL_URL: free.url + path } });
+  const world = await startWorld({ env: { MCP_SERVER_ALL_URL: `http://127.0.0.1:${port}${path}` } });
   const echoes = async () => (await world.call('all_echo', { message: 'hi' })).text === 'Echo: hi';
 
   await until(echoes);

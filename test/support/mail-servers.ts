@@ -13,7 +13,7 @@ import { simpleParser, type ParsedMail } from 'mailparser';
 import { SMTPServer } from 'smtp-server';
 import type { FakeOAuth } from '../fakes/oauth.ts';
 import { ANN, DKIM_RECORD, HUB } from './mail.ts';
-import { serve } from './serve.ts';
+import { freePort } from './serve.ts';
 import { until } from './until.ts';
 
 export const PASSWORD = 'mailbox-password';
@@ -170,12 +170,7 @@ export class MailServers {
   async startDovecot() {
     const options = { stdio: 'ignore', detached: true } as const;
     this.#dovecot = spawn('/usr/sbin/dovecot', ['-F', '-c', join(this.#folder, 'dovecot.conf')], options);
-    const listens = () =>
-      new Promise((resolve) => {
-        const socket = connect(this.#imapPort, '127.0.0.1', () => resolve(socket.destroy()));
-        socket.on('error', () => resolve(false));
-      });
-    await until(listens, 'Dovecot to listen');
+    await until(() => this.#listens(), 'Dovecot to listen');
   }
 
   /** Ends its whole process group, and with it every open session. */
@@ -185,6 +180,8 @@ export class MailServers {
     if (!dovecot?.pid) return;
     process.kill(-dovecot.pid, 'SIGKILL');
     await once(dovecot, 'exit');
+    // Its login processes hold the port too, and can end after it.
+    await until(async () => !(await this.#listens()), 'Dovecot to leave its port');
     rmSync(join(this.#folder, 'run/master.pid'), { force: true });
   }
 
@@ -202,11 +199,16 @@ export class MailServers {
     rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 });
   }
 
+  #listens() {
+    return new Promise((resolve) => {
+      const socket = connect(this.#imapPort, '127.0.0.1', () => resolve(socket.destroy()));
+      socket.on('error', () => resolve(false));
+    });
+  }
+
   async #start(idle: boolean, tls: boolean) {
     const folder = this.#folder;
-    const free = await Promise.all([serve(() => {}), serve(() => {})]);
-    [this.#imapPort = 0, this.#imapsPort = 0] = free.map(({ url }) => Number(new URL(url).port));
-    for (const each of free) await each.close();
+    [this.#imapPort, this.#imapsPort] = [await freePort(), await freePort()];
     const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=imap -keyout key -out cert';
     if (tls)
       execFileSync('openssl', [...request.split(' '), '-addext', 'subjectAltName=IP:127.0.0.1'], {

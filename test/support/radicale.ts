@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { vcalendar } from './ics.ts';
 import { pythonEnvironment } from './install.ts';
-import { serve } from './serve.ts';
+import { freePort } from './serve.ts';
 import { until } from './until.ts';
 
 export const CALDAV_LOGIN = { username: 'ann@example.org', password: 'calendar-pässword' };
@@ -18,8 +18,7 @@ export async function startRadicale() {
   const folder = mkdtempSync(join(tmpdir(), 'hubbub-radicale-'));
   const { username, password } = CALDAV_LOGIN;
   writeFileSync(join(folder, 'users'), `${username}:${password}\n`);
-  const { url, close: freePort } = await serve(() => {});
-  await freePort();
+  const url = `http://127.0.0.1:${await freePort()}`;
   const config = [
     `[server]\nhosts = ${new URL(url).host}`,
     `[auth]\ntype = htpasswd\nhtpasswd_filename = ${folder}/users\nhtpasswd_encryption = plain\ndelay = 0`,

@@ -1,12 +1,17 @@
+import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
+import { errorCode } from '../../hub/runtime/errors.ts';
 
 export type Handler = (request: IncomingMessage, response: ServerResponse, body: Buffer) => unknown;
 
 /** An HTTP server on a free loopback port. */
 export async function serve(handler: Handler) {
-  const server = createServer((request, response) => {
+  // Only the client ends an idle connection. If the server did too, it could cut a request that is on its way.
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     buffer(request)
       .then((body) => handler(request, response, body))
       .catch((error) => response.destroy(error));
@@ -23,9 +28,21 @@ export function json(response: ServerResponse, status: number, body: unknown, he
   response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
 }
 
-/** A loopback port on which nothing listens. */
-export async function freePort() {
-  const { url, close } = await serve(() => {});
-  await close();
-  return Number(new URL(url).port);
+/**
+ * A loopback port on which nothing listens, and which nobody else is given while this process lives. It lies below the
+ * ports that the system hands out, and a UDP socket of the same number keeps other test files from choosing it.
+ */
+export async function freePort(): Promise<number> {
+  const port = randomInt(20_000, 30_000);
+  const [claim, probe] = [createSocket('udp4').unref(), createServer()];
+  try {
+    await once(claim.bind(port, '127.0.0.1'), 'listening');
+    await once(probe.listen(port, '127.0.0.1'), 'listening');
+  } catch (error) {
+    claim.close();
+    if (errorCode(error) === 'EADDRINUSE') return freePort();
+    throw error;
+  }
+  await once(probe.close(), 'close');
+  return port;
 }

@@ -6,7 +6,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pythonEnvironment } from './install.ts';
-import { serve } from './serve.ts';
+import { freePort } from './serve.ts';
 import { until } from './until.ts';
 
 export const PASSWORD = 'password-for-tests';
@@ -20,8 +20,7 @@ export async function startSynapse() {
     'python',
   );
   const folder = mkdtempSync(join(tmpdir(), 'hubbub-synapse-'));
-  const { url, close: freePort } = await serve(() => {});
-  await freePort();
+  const url = `http://127.0.0.1:${await freePort()}`;
   writeFileSync(join(folder, 'config.yaml'), JSON.stringify(config(Number(new URL(url).port))));
   const child = spawn(python, ['-m', 'synapse.app.homeserver', '-c', 'config.yaml'], { cwd: folder });
   let output = '';
