@@ -57,11 +57,15 @@ test.for(['lite', 'opencode'] as const)(
     const drained = () =>
       until(() => telegram.pending.length === 0 && column(busy).length === 0, 'the queue to empty', 300_000);
 
-    const kills = scaled(200);
-    for (let kill = 0; kill < kills; kill++) {
+    const count = (where: string) => Number(column(`SELECT count(*) FROM tasks WHERE ${where}`)[0]);
+    const cases = () => [`state = 'joined'`, `kind = 'background'`, 'runs > 1'].map(count);
+
+    // Whether a message steers or a kill hits a task is up to timing, so a short run goes on until each has happened.
+    let kills = 0;
+    for (; kills < scaled(200) || (cases().includes(0) && kills < 60); kills++) {
       await world.start();
       // Every other kill falls into the recovery from the last. A third would set a task aside, as it is meant to.
-      if (kill % 2 === 0) await drained();
+      if (kills % 2 === 0) await drained();
       // A moment is so many model calls and sends after the start, and then a few milliseconds.
       const moment = steps + telegram.sent.length + random(14);
       const reached = () => steps + telegram.sent.length >= moment;
@@ -113,10 +117,8 @@ test.for(['lite', 'opencode'] as const)(
       ];
       expect(order).toEqual(written.filter((mark) => mark.startsWith(`m${chat}x`)));
     }
-    const [resumed] = column('SELECT count(*) FROM tasks WHERE runs > 1');
-    expect(Number(resumed)).toBeGreaterThan(0);
-    const [steered] = column(`SELECT count(*) FROM tasks WHERE state = 'joined'`);
-    expect([Number(steered), started.length]).not.toContain(0);
+    expect(cases()).not.toContain(0);
+    const [steered, , resumed] = cases();
     const resent = texts.length - unmarked.length;
     console.log(
       `${harness}: ${kills} kills, ${written.length} messages, ${steered} steers, ${started.length} background tasks, ${resumed} tasks resumed, ${resent} resent`,

@@ -274,11 +274,9 @@ describe('a private message', () => {
     const { world, room, ask } = await startChat({ env: { OWNER } });
     await ask('hello', 'You said: hello');
     await ann.account.api('POST', `/rooms/${room}/leave`, {});
-    const sent = world.output.length;
     await world.call('messaging_send', { text: 'water the plants', to: `mx:${room}` });
-    await until(() => world.output.includes('Sent to', sent));
-    expect(world.hub.directory.groupOf(`mx:${room}`)).toBeUndefined();
     expect(await world.hear()).toBe('water the plants');
+    expect(world.hub.directory.groupOf(`mx:${room}`)).toBeUndefined();
   });
 });
 

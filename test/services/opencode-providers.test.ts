@@ -1,3 +1,4 @@
+import { pipeline } from 'node:stream/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { textOf } from '../../hub/gateway/upstream.ts';
 import { obey } from '../fakes/model.ts';
@@ -27,13 +28,13 @@ test('an answer in 15,000 pieces arrives whole, one without end is ended, and th
   const event = (delta: object, finish_reason?: string) =>
     `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
   let pieces = 1;
-  const provider = await serve(async (_, response) => {
-    response.writeHead(200, { 'content-type': 'text/event-stream' });
-    for (let sent = 0; sent < pieces && !response.destroyed; sent++)
-      if (!response.write(event({ content: 'word '.repeat(pieces === Infinity ? 400 : 1) })))
-        await new Promise(setImmediate);
-    response.end(`${event({}, 'stop')}data: [DONE]\n\n`);
-  });
+  function* stream() {
+    for (let sent = 0; sent < pieces; sent++) yield event({ content: 'word '.repeat(pieces === Infinity ? 400 : 1) });
+    yield `${event({}, 'stop')}data: [DONE]\n\n`;
+  }
+  const provider = await serve((_, response) =>
+    pipeline(stream, response.writeHead(200, { 'content-type': 'text/event-stream' })),
+  );
   onTestFinished(() => provider.close().then(() => {}));
   const world = await startWorld({ harness: 'opencode', env: { AI_PROVIDER_URL: provider.url } });
   const owner = await world.connect();

@@ -67,6 +67,9 @@ export function channelContract(name: string, setup: () => ChannelDriver | Promi
       'what could not be stored comes again with the same key when the hub %s',
       async (how) => {
         const rig = await start();
+        // What opens the chat is stored first, so that the first thing to be refused is the message.
+        await rig.driver.write('hello');
+        await rig.stored('hello');
         rig.diskFull = true;
         await rig.driver.write('precious');
         const refused = await rig.hurry(() => rig.refused.find(({ text }) => text.includes('precious')));

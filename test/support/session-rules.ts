@@ -166,6 +166,9 @@ export function sessionRules(start: (env?: Record<string, string>, ownProcess?: 
   test('at its deadline a background task reports what it has, and can call nothing more', async () => {
     const world = await start({ BACKGROUND_TIMEOUT: '12s' });
     await world.call('memory_write', { uri: note('a'), content: 'forty-two' });
+    // An agent's first turn takes seconds, which count towards the deadline. So both agents have had one.
+    await world.say(calling('tasks_start', { prompt: 'warm up' }));
+    await world.hear();
     world.model.script = (request) => {
       const { everything, prompt, results } = request;
       if (!isBackground(request)) return obey(request);
@@ -175,7 +178,7 @@ export function sessionRules(start: (env?: Record<string, string>, ownProcess?: 
       return { text: `So far: ${/forty-\w+/.exec(everything)?.[0]}` };
     };
     await world.say(calling('tasks_start', { prompt: 'research' }));
-    expect(await world.hear()).toMatch(/^So far: forty-two\n\nBackground task 2 has ended\. .*deadline of 12s.*\)\.$/);
+    expect(await world.hear()).toMatch(/^So far: forty-two\n\nBackground task 4 has ended\. .*deadline of 12s.*\)\.$/);
     expect((await world.call('memory_read', { uri: note('late') })).isError).toBe(true);
   });
 
