@@ -1,6 +1,7 @@
 // The real OpenCode, on each protocol of the model proxy.
 import { expect, test } from 'vitest';
 import { MODEL_KEY, type Script } from '../fakes/model.ts';
+import { awayFromMidnight } from '../support/clock.ts';
 import { greetingBytes } from '../support/greeting.ts';
 import { createWorld } from '../support/start.ts';
 
@@ -25,7 +26,7 @@ test.for([
 ] as const)(
   'a fact is remembered, and found with the history after a restart, through %s',
   async ([path, settings]) => {
-    const world = await createWorld({ harness: 'opencode' });
+    const world = await createWorld({ harness: 'opencode', env: awayFromMidnight() });
     Object.assign(world.env, settings(world.model.url));
     world.model.script = remembers;
     await world.start();
