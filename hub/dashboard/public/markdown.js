@@ -64,7 +64,7 @@ function element(token) {
     case 'codespan':
       return h('code', {}, token.text);
     case 'list':
-      return token.ordered ? h('ol', { start: token.start || 0 }, all(token.items)) : h('ul', {}, all(token.items));
+      return token.ordered ? numbered(token) : h('ul', {}, all(token.items));
     case 'list_item':
       return h('li', {}, all(token.tokens));
     case 'checkbox':
@@ -88,6 +88,17 @@ function element(token) {
     case 'def':
       return undefined;
   }
+}
+
+/**
+ * Counting on from the first number would change ids and dates. Only a list that repeats one number is counted.
+ * @param {Tokens.List} list
+ */
+function numbered({ items, start }) {
+  const written = items.map(({ raw }) => Number.parseInt(raw, 10));
+  const counted = new Set(written).size === 1;
+  const lines = items.map(({ tokens }, index) => h('li', counted ? {} : { value: written[index] }, all(tokens)));
+  return h('ol', { start: start || 0 }, lines);
 }
 
 /** @param {Tokens.Table} token */

@@ -117,7 +117,7 @@ test("a model's Markdown is drawn, and its HTML, images and odd links stay inert
   const text = [
     '## Plan',
     'It is **sunny** &amp; `1 < 2`, see [the forecast](https://weather.example/today) or https://example.org/a?b&c.',
-    '3. Pack\n   - [x] boots\n4. Leave',
+    '3. Pack\n   - [x] boots\n7. Leave',
     `| Day | High | Note |\n| --- | --: | --- |\n| Monday | 21 | ${'wide'.repeat(30)} |`,
     '```js\nconst a = "<b>";\n```',
     '> Quoted',
@@ -134,6 +134,7 @@ test("a model's Markdown is drawn, and its HTML, images and odd links stay inert
     .poll(() => texts('h3, strong, td:nth-child(2), pre'))
     .toEqual(['Plan', 'sunny', '21', 'const a = "<b>";']);
   expect(await texts('ol[start="3"] ul li')).toEqual(['☑ boots']);
+  expect(await texts('ol > li[value="7"]')).toEqual(['Leave']);
   expect(await reply.innerText()).toContain('sunny & 1 < 2, see the forecast (weather.example) or');
   expect(await reply.innerText()).toContain(MARKUP);
   expect(await reply.locator('img, b').count()).toBe(0);
