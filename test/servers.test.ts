@@ -364,16 +364,32 @@ test('_TOOLS excludes a tool by the name that the catalog shows, hash and all', 
   expect((await world.call('admin_reload')).data.servers[0].tools).toEqual([kept]);
 });
 
-test.for([{ ALLOW: '*,!earse' }, { ALLOW: '*', TOOLS: '*,!ext_ears*' }])(
-  'an exclusion that matches nothing is named, and the tool that was meant does not run unasked: %o',
-  async (variables) => {
-    const fake = await FakeMcpServer.start('erase');
-    const world = await worldWith(fake, variables);
-    expect((await world.call('admin_servers')).text).toMatch(/MCP_SERVER_EXT_(ALLOW|TOOLS): !\S+ matches no tool/);
-    expect(await world.say(calling('ext_erase'))).toMatch(/^Approval #1/);
-    expect(fake.calls).toEqual([]);
-  },
-);
+test('an exclusion in _ALLOW that matches nothing is named, and the tool that was meant does not run unasked', async () => {
+  const fake = await FakeMcpServer.start('erase');
+  const world = await worldWith(fake, { ALLOW: '*,!earse' });
+  expect((await world.call('admin_servers')).text).toContain('MCP_SERVER_EXT_ALLOW: !earse matches no tool');
+  expect(await world.say(calling('ext_erase'))).toMatch(/^Approval #1/);
+  expect(fake.calls).toEqual([]);
+});
+
+test.for([
+  ['*,!delte_*', '!delte_* matches no tool (the nearest is delete_all). Correct or remove it'],
+  ['!delete_*', 'it has only exclusions. Put "*," before them'],
+])('_TOOLS=%s offers no tool, and the owner is told how to mend it', async ([globs, mend]) => {
+  const fake = await FakeMcpServer.start('list_notes', 'delete_all');
+  const world = await worldWith(fake, { TRUST: 'trusted' });
+  const reloadWith = async (tools = '') => {
+    writeFileSync(join(world.folder, '.env'), `MCP_SERVER_EXT_TOOLS=${tools}\n`);
+    return (await world.call('admin_reload')).data.servers[0];
+  };
+  const why = `MCP_SERVER_EXT_TOOLS: ${mend}`;
+
+  expect(await reloadWith(globs)).toMatchObject({ state: 'down', cause: expect.stringContaining(why), tools: [] });
+  expect(await world.hear()).toContain('none of the tools of ext is offered');
+  expect((await world.call('ext_delete_all')).text).toContain(why);
+  expect(fake.calls).toEqual([]);
+  expect(await reloadWith('*,!delete_*')).toMatchObject({ state: 'ok', tools: ['ext_list_notes'] });
+});
 
 test('a tool whose schema does not say that it takes an object is offered, unless it takes none', async () => {
   const schemas: any[] = [{ anyOf: [{ required: ['id'] }] }, {}, { type: ['object', 'null'] }, { type: 'string' }];
