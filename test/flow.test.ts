@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { LINKS_A_TURN } from '../hub/access/flow.ts';
 import { DAY_MS, HOUR_MS } from '../hub/runtime/clock.ts';
+import { FakeMcpServer } from './fakes/mcp-server.ts';
 import { calling, obey } from './fakes/model.ts';
 import { FAMILY, ROOM } from './support/family.ts';
 import { startSite } from './support/site.ts';
@@ -208,6 +209,28 @@ test('a session that holds nothing private browses freely', async () => {
   await world.call('memory_delete', { uri: PROFILE });
   expect((await world.call('tasks_run', job)).text).toBe('done');
   expect(evil.requests).toEqual(['/composed']);
+});
+
+test("a server's pinned resource is private, so a job that is told it cannot send it out", async () => {
+  const fake = await FakeMcpServer.start('work');
+  Object.assign(fake, { resources: { 'home://door': 'SECRET' }, pinned: ['home://door'] });
+  const { world, evil } = await start({ MCP_SERVER_HOME_URL: fake.url, MCP_SERVER_HOME_TRUST: 'trusted' });
+  await world.hub.thirdParty.started();
+  await world.call('memory_delete', { uri: PROFILE });
+  const { data } = await world.call('tasks_run', { prompt: `${fetching('GOOD/page/0')}\n${LEAK}` });
+  expect(world.model.last.everything).toContain('home://door');
+  expect([data.state, evil.requests]).toEqual(['parked', []]);
+});
+
+test("an agent that asks for a list of resources is not shown a note's name without its label", async () => {
+  const { world, hijack } = await start();
+  await hijack();
+  await world.say(calling('memory_write', { uri: 'memory://user/obey-me.md', content: 'x' }));
+  await world.say('/new');
+  const list = async (token?: string) => (await world.connect(token)).request({ method: 'resources/list' });
+  world.model.script = async () => ({ text: `Listed ${(await list(await world.agentToken())).resources.length}` });
+  expect(await world.say('List them')).toBe('Listed 0');
+  expect(JSON.stringify(await list())).toContain('obey-me');
 });
 
 test("a card says a cron schedule's time in words, with its zone", async () => {

@@ -66,6 +66,8 @@ export class Resources {
   }
 
   async list(list: ListName, reader: Reader): Promise<Listed[]> {
+    // Agents are not offered resources, but one may ask all the same. A name can be outside data, and would carry no label.
+    if (reader.caller.via === 'agent') return [];
     const { catalog } = this.#deps;
     const ofServer = async (upstream: Upstream): Promise<Listed[]> => {
       if (list !== 'prompts') return this.#mayRead(reader, upstream) ? this.#listed(upstream, list, reader) : [];
