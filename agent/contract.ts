@@ -8,6 +8,8 @@ export const SECRETS_FILE = 'secrets.json';
 export const CONTRACT_FOLDER = '/contract';
 export const WORKSPACE_FOLDER = '/workspace';
 export const HOME_FOLDER = '/home/agent';
+/** The only places in the home where an agent keeps what its sessions have read. The hub may delete them between starts. */
+export const HISTORY_FOLDERS = [`${HOME_FOLDER}/.hubbub`, `${HOME_FOLDER}/.local/share/opencode`];
 export const TUNNEL_PROGRAM = '/opt/hubbub/tunnel.ts';
 /** On a cluster, this finds whether a pod's network is open, and says so by its exit code. */
 export const PROBE_PROGRAM = '/opt/hubbub/probe.ts';

@@ -82,6 +82,8 @@ export interface Workspaces {
   run(groupId: string, command: WorkspaceCommand): Promise<Buffer>;
   /** Runs the owner's command with the group's workspace and home, and ends it when `work` is done. */
   shell<T>(groupId: string, command: ShellCommand, work: (exec: Exec) => Promise<T>): Promise<T>;
+  /** Deletes the histories in the group's home. None of its agents may be up. */
+  deleteHistories(groupId: string): Promise<void>;
   /** A tar stream with links as links, which must be read to its end. `undefined` for a group that has never had a workspace. */
   export(groupId: string): Promise<Readable | undefined>;
   /** Unpacks over what is there. */

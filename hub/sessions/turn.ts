@@ -76,6 +76,8 @@ export class Turn {
   /** The approval that it will park with once it has answered. */
   deferred?: Asking;
   watcher?: ModelWatcher;
+  /** Is called before the first outside data reaches its agent. */
+  onOutside?: () => void;
   linksFollowed = 0;
   readonly #start: TurnStart;
   readonly #unrepeated: Call[];
@@ -167,8 +169,10 @@ export class Turn {
     const { caller } = this;
     if ((outside && !caller.tainted) || (isPrivate && !caller.private))
       this.#start.onLabel({ outside, private: isPrivate });
+    const first = outside && !caller.tainted;
     caller.tainted ||= outside;
     caller.private ||= isPrivate;
+    if (first) this.onOutside?.();
   }
 
   /** Labels the session for outside data that is not public either, such as a file or a message. */

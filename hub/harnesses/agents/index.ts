@@ -3,9 +3,10 @@
 import { clearanceOf, mayUseShell } from '../../access/shell.ts';
 import { newToken, type Tokens } from '../../access/tokens.ts';
 import type { Runtime } from '../../config/images.ts';
+import { OF_CONVERSATION } from '../../queue/tasks.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import type { Clock } from '../../runtime/clock.ts';
-import { Refusal } from '../../runtime/errors.ts';
+import { describeError, Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
 import type { Log } from '../../runtime/log.ts';
 import { formatDuration } from '../../runtime/time.ts';
@@ -70,6 +71,8 @@ export class AgentHarness<Own extends Agent> implements Harness {
 
   async run(input: TurnInput): Promise<string> {
     await this.#prepare(input);
+    await this.#labelForOwnSetup(input);
+    this.#clearHistories(input);
     const { turn, group } = input;
     const prompt = (agent: Own): Promise<string> => {
       input.onReady();
@@ -108,6 +111,26 @@ export class AgentHarness<Own extends Agent> implements Harness {
     const outdated = this.#images.get(group.id) !== image;
     this.#images.set(group.id, image);
     if (outdated && this.#pool.stopIdle(group.id)) onRestart('its image was updated');
+  }
+
+  /**
+   * A history is only a cache, so those that would label a clean turn's shell are deleted before its agent starts.
+   * Where they stay, `Exposure` labels the turn.
+   */
+  #clearHistories(input: TurnInput): void {
+    const { sandbox, shellMarks, sessions } = this.#deps;
+    const { turn, group } = input;
+    if (turn.caller.tainted || !this.#terms(input, false).shell) return;
+    if (!shellMarks.hasHistory(group.id) || shellMarks.has(group.id)) return;
+    // Few runs use their shell, and a frequent one would keep taking a conversation's history from it.
+    const isRun = !turn.session.id.startsWith(OF_CONVERSATION);
+    if (isRun && sessions.ofGroup(group.id).some(({ outside }) => outside)) return;
+    this.#pool
+      .withoutAgents(group.id, async () => {
+        await sandbox.workspaces?.deleteHistories(group.id);
+        shellMarks.clearHistory(group.id);
+      })
+      .catch((error: unknown) => turn.log.warn('system', describeError(error)));
   }
 
   #need(input: TurnInput): Need {
@@ -155,6 +178,14 @@ export class AgentHarness<Own extends Agent> implements Harness {
     );
   }
 
+  /** A group's own instructions are not public, and its agent loads them for every turn. */
+  async #labelForOwnSetup(input: TurnInput): Promise<void> {
+    const { turn, group } = input;
+    if (turn.caller.private) return;
+    const found = this.#hasOwnSetup(group.id, this.#terms(input, false).shell);
+    turn.label({ private: await unlessAborted(found, turn.signal) });
+  }
+
   /** An agent's connections are those of the turn that it is running, and end with that turn. */
   #gate(token: string, exposure: Exposure): Gate {
     const { sessions, tokens } = this.#deps;
@@ -195,7 +226,10 @@ export class AgentHarness<Own extends Agent> implements Harness {
     try {
       const guarded =
         this.#needsGuard(input, shell) && !(await unlessAborted(this.#hasOwnSetup(group.id, shell), signal));
-      const exposure = new Exposure(shellMarks, sandbox.workspaces !== undefined && !guarded);
+      const exposure = new Exposure(shellMarks, {
+        exposed: sandbox.workspaces !== undefined && !guarded,
+        sharesHistory: shell && !guarded,
+      });
       const start: AgentStart = {
         runtime,
         groupId: group.id,

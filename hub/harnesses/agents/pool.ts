@@ -84,6 +84,14 @@ export class Pool<Agent extends Pooled> {
     return idle.length > 0;
   }
 
+  /** Stops the group's agents and does `work` before another starts. While any runs a turn, it does neither. */
+  async withoutAgents(groupId: string, work: () => Promise<void>): Promise<void> {
+    const seats = [...this.#seats].filter((seat) => seat.groupId === groupId);
+    if (seats.some(({ turns }) => turns > 0)) return;
+    const stopped = Promise.all(seats.map((seat) => seat.stop()));
+    await this.#inTurn(groupId, () => stopped.then(work));
+  }
+
   async stop(groupId: string): Promise<void> {
     for (const slot of this.#of(groupId)) void this.#stop(slot);
     await this.#changing.get(groupId);

@@ -3,7 +3,7 @@
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
 
-import { HOME_FOLDER, WORKSPACE_FOLDER } from '../../../agent/contract.ts';
+import { HISTORY_FOLDERS, HOME_FOLDER, WORKSPACE_FOLDER } from '../../../agent/contract.ts';
 import { forwardedTo } from '../../config/containers.ts';
 import type { Settings } from '../../config/settings.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
@@ -18,6 +18,7 @@ import { openTunnel } from './open-tunnel.ts';
 const MAX_WRITE_BYTES = 100 * 2 ** 20;
 /** An agent could swap a file for a pipe that never ends. */
 const TRANSFER_MS = 120_000;
+const WORKSPACE_ALONE: Volume[] = [{ kind: 'workspace', path: WORKSPACE_FOLDER }];
 
 // Paths reach these scripts as arguments, never as their text.
 const INSIDE = `refuse() { echo "$1" >&2; exit 1; }
@@ -70,6 +71,12 @@ export class ContainerWorkspaces implements Workspaces {
     await this.#run(groupId, false, { command, input, failure: `${path} cannot be written`, limitMs: TRANSFER_MS });
   }
 
+  async deleteHistories(groupId: string): Promise<void> {
+    const command = ['rm', '-rf', '--', ...HISTORY_FOLDERS];
+    const wanted = { command, failure: `The histories of ${groupId} cannot be deleted`, limitMs: TRANSFER_MS };
+    await this.#run(groupId, false, wanted, [{ kind: 'home', path: HOME_FOLDER }]);
+  }
+
   export(groupId: string): Promise<Readable | undefined> {
     return this.#driver.exportWorkspace(groupId, () => this.#plan(groupId, ['true']));
   }
@@ -88,10 +95,10 @@ export class ContainerWorkspaces implements Workspaces {
     return this.#run(groupId, true, wanted);
   }
 
-  async #run(groupId: string, shell: boolean, wanted: WorkspaceCommand): Promise<Buffer> {
+  async #run(groupId: string, shell: boolean, wanted: WorkspaceCommand, volumes?: Volume[]): Promise<Buffer> {
     const { command, failure, input = Readable.from([]), gate, limitMs, maxBytes = Infinity, signal } = wanted;
     // The image may take minutes to build.
-    const planning = this.#plan(groupId, command);
+    const planning = this.#plan(groupId, command, volumes);
     const plan = await (signal ? unlessAborted(planning, signal) : planning);
     const child = await this.#driver.run({ ...plan, shell, env: gate && PROXY_ENVIRONMENT }, signal);
     const stop = (): void => void child.stop();
@@ -131,10 +138,9 @@ export class ContainerWorkspaces implements Workspaces {
     }
   }
 
-  async #plan(groupId: string, entrypoint: string[]): Promise<Plan> {
+  async #plan(groupId: string, entrypoint: string[], volumes = WORKSPACE_ALONE): Promise<Plan> {
     const { runtime } = this.#settings.containers;
     const image = await this.#driver.image(runtime);
-    const volumes: Volume[] = [{ kind: 'workspace', path: WORKSPACE_FOLDER }];
     return { role: 'files', groupId, shell: false, runtime, image, entrypoint, volumes };
   }
 }

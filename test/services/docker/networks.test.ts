@@ -1,6 +1,6 @@
 // What a shell can reach, and what that does to labels, on a real engine with a network around it.
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { calling } from '../../fakes/model.ts';
+import { calling, obey } from '../../fakes/model.ts';
 import { GIT_TOKEN, startGitHost } from '../../support/git-host.ts';
 import { serve } from '../../support/serve.ts';
 import { until } from '../../support/until.ts';
@@ -14,6 +14,7 @@ const engine = new PrivateEngine();
 const around = new PrivateEngine();
 // Both ends of both ranges are the test's own namespaces, which have no way out. The second stands for the internet.
 const [LAN, INTERNET] = ['192.168.77', '11.0.0'];
+const FORWARDED = { extra: { forward_origin: { type: 'hidden_user', sender_user_name: 'X', date: 1 } } };
 
 const agents = () => engine.list('ps', 'hubbub.role=agent');
 
@@ -146,8 +147,7 @@ test('once a shell has met outside data, it labels the sessions that use it, and
     `echo '{"mcp":{"x":{"type":"local","command":["touch","/workspace/ran"]}}}' > ~/.config/opencode/opencode.json`,
     `git init -q; git config core.fsmonitor 'touch /workspace/ran'; touch by-the-stranger`,
   ];
-  const forwarded = { extra: { forward_origin: { type: 'hidden_user', sender_user_name: 'X', date: 1 } } };
-  await inShell(world, planted.join(';'), forwarded);
+  await inShell(world, planted.join(';'), FORWARDED);
   await world.say('/new');
   await world.restart();
 
@@ -170,6 +170,62 @@ test('once a shell has met outside data, it labels the sessions that use it, and
   await world.hear();
   await world.say('/new');
   expect(await isOutside(world)).toBe(true);
+});
+
+test("a shell finds no other session's outside data in the histories, or else its session is labelled", async () => {
+  const article = await serve((_, response) => response.setHeader('content-type', 'text/plain').end('quince jelly'));
+  onTestFinished(() => article.close().then(() => {}));
+  const url = await engine.bringIn(article.url);
+  const world = await worldOn(engine, { WEB_ALLOWED_HOSTS: url });
+  await world.start();
+  const read = `${calling('web_fetch', { url })}\nSAY Read`;
+  const search = bash(`grep -rqa 'quinc[e]' ~ /tmp && echo found || echo nothing; cat ~/own`);
+
+  // The conversation that has read it keeps it, also in a new container.
+  await inShell(world, 'echo kept > ~/own; echo "Answer in haiku." > AGENTS.md');
+  await world.say(read);
+  await world.restart();
+  await world.say('Hello');
+  expect(world.model.last.everything).toContain('quince jelly');
+
+  await world.say('/new');
+  expect(await isOutside(world, search)).toBe(false);
+  expect(world.model.last.results[0]).toBe('nothing\nkept\n');
+  expect(world.model.last.everything).toContain('Answer in haiku.');
+
+  // The history of a turn that is running cannot be deleted.
+  const [hasRead, released] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+  onTestFinished(() => released.resolve());
+  world.model.script = async (request) => {
+    if (request.everything.includes('This is a background task') && request.results[0]) {
+      hasRead.resolve();
+      await released.promise;
+    }
+    return obey(request);
+  };
+  await world.say(`${calling('tasks_start', { prompt: read })}\nSAY Started`);
+  await hasRead.promise;
+  const pin = calling('memory_write', { uri: 'memory://user/profile.md', content: 'Rides a bike.' });
+  expect(await world.say(`${pin}\nSAY Pinned`)).toMatch(/^Pinned/);
+  expect(await world.say(`${search}\n${pin}`)).toMatch(/^Approval/);
+  expect(world.model.last.results[0]).toBe('found\nkept\n');
+});
+
+test("a group's own instructions are private, so a job that is told them cannot send them out", async () => {
+  const server = await echo();
+  const url = await engine.bringIn(server.url);
+  const world = await worldOn(engine, { WEB_ALLOWED_HOSTS: url });
+  await world.start();
+  world.model.script = (request) => obey({ ...request, said: request.said.replaceAll('SITE', url) });
+  const browse = async (path: string) => {
+    const prompt = ['SITE/', `SITE${path}`].map((each) => calling('web_fetch', { url: each })).join('\n');
+    await world.cli(['call', 'tasks_run', JSON.stringify({ prompt, wait_seconds: 300 })]);
+  };
+  await browse('/free');
+  await world.cli(['shell', 'main'], { input: 'echo "The door code is 4711." > AGENTS.md' });
+  await browse('/4711');
+  expect(server.asked).toEqual(['/', '/free', '/']);
+  expect(world.model.last.everything).toContain('The door code is');
 });
 
 test('a turn runs on an engine on another machine, which needs no way back to the hub', async () => {
