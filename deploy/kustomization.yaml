@@ -4,6 +4,11 @@ kind: Kustomization
 resources:
   - agents
   - hub
+secretGenerator:
+  # The hub's settings, from a .env in this folder. The Secret is named by its content, so a change restarts the hub.
+  - name: settings
+    namespace: hubbub
+    files: [.env]
 images:
   # The hub's image, which you build from the Dockerfile. Set newName to where you pushed it.
   - name: hubbub

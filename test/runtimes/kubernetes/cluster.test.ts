@@ -1,5 +1,5 @@
 // Real OpenCode in real pods. The cluster enforces no network policy at first, and then kube-router does.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFailed, test } from 'vitest';
 import { calling, MODEL_KEY } from '../../fakes/model.ts';
@@ -231,10 +231,11 @@ describe('where policies are enforced', () => {
       TELEGRAM_API_ROOT: await cluster.machine.bringIn(world.telegram.url, NODE_ADDRESS),
     };
     const lines = Object.entries(settings).map(([name, value]) => `${name}="${value}"\n`);
-    writeFileSync(join(cluster.folder, '.env'), lines.join(''));
+    const deploy = join(cluster.folder, 'deploy');
+    cpSync(join(ROOT, 'deploy'), deploy, { recursive: true });
+    writeFileSync(join(deploy, '.env'), lines.join(''));
     const hub = (words: string, ...more: string[]) => cluster.kubectl(`-n hubbub ${words}`, ...more);
-    await hub('create secret generic settings --from-file=.env');
-    await cluster.kubectl('apply -k', join(ROOT, 'deploy'));
+    await cluster.kubectl('apply -k', deploy);
     onTestFailed(async () => console.error(await hub('logs deploy/hub').catch(() => hub('describe pod'))));
     const ready = () => hub('rollout status --timeout=3m deploy/hub');
     await ready();
