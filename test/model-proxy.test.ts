@@ -59,8 +59,8 @@ const REFUSED: Record<string, object[]> = {
   ],
 };
 
-async function asAgent(provider: string) {
-  const world = await createWorld();
+async function asAgent(provider: string, env: Record<string, string> = {}) {
+  const world = await createWorld({ env });
   const prefix = provider.toUpperCase();
   Object.assign(world.env, {
     MODEL: `${provider}/m`,
@@ -97,7 +97,8 @@ test.for([
     }
     expect(world.model.requests).toHaveLength(1);
     expect((await send(path, JSON.stringify(plain))).status).toBe(200);
-    expect(world.model.last.body).toEqual(path === 'responses' ? { ...plain, store: false } : plain);
+    const added = path === 'responses' ? { store: false, max_output_tokens: 8192 } : { max_tokens: 8192 };
+    expect(world.model.last.body).toEqual({ ...plain, ...added });
   },
 );
 
@@ -106,6 +107,33 @@ test('the provider gets only what the hub has read: no key twice, and none hidde
   const image = { type: 'input_image', image_url: INLINE };
   const input = JSON.stringify(saying({ ...image, file_id: 'file-1' }));
   await send('responses', `{"tools": [{"type": "web_search"}], "model": "m", "tools": [], "input": ${input}}`);
-  const expected = { model: 'm', tools: [], input: saying(image), store: false };
+  const expected = { model: 'm', tools: [], input: saying(image), store: false, max_output_tokens: 8192 };
   expect(world.model.last).toMatchObject({ body: expected, bytes: JSON.stringify(expected).length });
+});
+
+test.for([
+  ['chat/completions', 'openrouter', 'max_tokens'],
+  ['chat/completions', 'openai', 'max_completion_tokens'],
+  ['messages', 'anthropic', 'max_tokens'],
+  ['responses', 'openai', 'max_output_tokens'],
+] as const)(
+  'on %s of %s, an agent may ask for less than AI_MAX_TOKENS, and no more',
+  async ([path, provider, field]) => {
+    const { world, send } = await asAgent(provider, { AI_MAX_TOKENS: '3000' });
+    const plain = { model: 'm', [path === 'responses' ? 'input' : 'messages']: [{ role: 'user', content: 'hi' }] };
+    const sent = async (more: object) => {
+      expect((await send(path, JSON.stringify({ ...plain, ...more }))).status).toBe(200);
+      return world.model.last.body;
+    };
+    for (const asked of [undefined, null, 64_000, -1, '64000'])
+      expect((await sent({ [field]: asked }))[field]).toBe(3000);
+    expect((await sent({ [field]: 100 }))[field]).toBe(100);
+  },
+);
+
+test('a budget for thinking shrinks with the limit, since Anthropic refuses one above it', async () => {
+  const { world, send } = await asAgent('anthropic', { AI_MAX_TOKENS: '3000' });
+  const asked = { max_tokens: 64_000, thinking: { type: 'enabled', budget_tokens: 32_000 } };
+  await send('messages', JSON.stringify({ model: 'm', messages: [{ role: 'user', content: 'hi' }], ...asked }));
+  expect(world.model.last.body).toMatchObject({ max_tokens: 3000, thinking: { type: 'enabled', budget_tokens: 1500 } });
 });

@@ -2,8 +2,10 @@
 import { expect, test } from 'vitest';
 import { providerRules, startOn } from './support/provider-rules.ts';
 import { startWorld } from './support/start.ts';
+import { streamRules } from './support/stream-rules.ts';
 
 providerRules('lite');
+streamRules('lite');
 
 test.for(['test-model', 'openai/gpt-6-astra'])('a stream of %s that breaks once is asked for again', async (model) => {
   const world = await (model.includes('/') ? startOn('lite', model) : startWorld({ harness: 'lite' }));

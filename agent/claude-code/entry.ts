@@ -2,7 +2,15 @@
 // Usage: node entry.ts ADAPTER
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { CALL_TIMEOUT_MS, keepHistory, opensSession, readStart, runAdapter, systemContent } from '../adapter.ts';
+import {
+  CALL_TIMEOUT_MS,
+  keepHistory,
+  opensSession,
+  readStart,
+  runAdapter,
+  systemContent,
+  type Message,
+} from '../adapter.ts';
 import { HOME_FOLDER, MCP_NAME } from '../contract.ts';
 
 /** The rest are the provider's, or have counterparts on the hub, under its policy. */
@@ -69,8 +77,17 @@ SettingsManager.prototype.initialize = function (this: { cwd: string }): unknown
   return initialize.call(this);
 };
 
-await runAdapter(adapter, (message) => {
+function told(message: Message): object {
   if (!opensSession(message)) return message;
   const systemPrompt = { mode: 'override', content: systemContent(contract, message, contract.instructions) };
   return { ...message, params: { ...message.params, systemPrompt, _meta: { claudeCode: { options } } } };
-});
+}
+
+/** Claude Code also says a failure as a message, which would take the answer's place. Its id is its own and no provider's. */
+function said(message: Message): object | undefined {
+  const { sessionUpdate, messageId = '', content } = message.params?.update ?? {};
+  const isOwn = sessionUpdate === 'agent_message_chunk' && /^[\da-f-]{36}$/.test(messageId);
+  return isOwn && content?.text?.startsWith('API Error: ') ? undefined : message;
+}
+
+await runAdapter(adapter, told, said);

@@ -2,12 +2,15 @@
 import type { IncomingMessage } from 'node:http';
 import type { Tokens } from '../access/tokens.ts';
 import type { Sessions } from '../sessions/sessions.ts';
+import type { ModelSettings } from '../config/models.ts';
 import type { Prompts } from '../config/prompts.ts';
 import type { Groups } from '../directory/groups.ts';
 import { Bodies, parseBody } from '../runtime/body.ts';
 import { bearerToken, HttpError, type Route } from '../runtime/http.ts';
+import { answerTokens, limitsFor } from './answer-limit.ts';
 import { fromPlan } from './chatgpt.ts';
 import { withFilesAsImages, withoutFiles } from './cures.ts';
+import { watchEnding } from './ending.ts';
 import { harmless } from './harmless.ts';
 import type { ModelAnswer, Models } from './models.ts';
 import { PROTOCOL_PATHS, protocolAt } from './provider.ts';
@@ -17,6 +20,7 @@ import { bareNamesIn, watchCalls, withoutDeferred, type KnownTools } from './too
 const MAX_REQUEST_BYTES = 48 * 2 ** 20;
 
 interface ProxyDeps {
+  settings: { models: ModelSettings };
   models: Models;
   tokens: Tokens;
   sessions: Sessions;
@@ -25,7 +29,7 @@ interface ProxyDeps {
   catalog: KnownTools;
 }
 
-export function modelProxy({ models, tokens, sessions, groups, prompts, catalog }: ProxyDeps): Route {
+export function modelProxy({ settings, models, tokens, sessions, groups, prompts, catalog }: ProxyDeps): Route {
   const bodies = new Bodies(MAX_REQUEST_BYTES);
   return async (request, response, url) => {
     const bearer = tokens.identify(tokenOf(request));
@@ -55,11 +59,12 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, catalog 
     const model = allowed.find(({ id, provider }) => id === wanted && provider.name === providerName);
     if (!model) throw new HttpError(403, `That is not one of this group's models. Use ${turn.model}.`);
 
+    const limits = limitsFor(protocol, model.provider.name, checked.request, answerTokens(settings.models));
     const gone = new AbortController();
     response.once('close', () => response.writableFinished || gone.abort());
     // Written anew, so that the provider cannot read it otherwise than the hub did, as with a key that comes twice.
     const send = async (sent: object): Promise<ModelAnswer> => {
-      const json = JSON.stringify(sent);
+      const json = JSON.stringify({ ...sent, ...limits });
       await turn.watcher?.onRequest(json);
       return models.request(turn, { model, path, body: json, headers: request.headers, signal: gone.signal });
     };
@@ -80,11 +85,12 @@ export function modelProxy({ models, tokens, sessions, groups, prompts, catalog 
     response.writeHead(200, { 'content-type': type ?? 'application/json' });
     answer.response.on('error', () => response.destroy());
     const { watcher } = turn;
-    // Before the pipe, so that the hub knows of a call first.
-    if (watcher)
-      watchCalls(answer.response, type?.includes('event-stream') ?? stream === true, bareNamesIn(body, catalog), () =>
-        watcher.onOwnTool(),
-      );
+    // Before the pipe, so that the hub knows before the agent does.
+    if (watcher) {
+      const streamed = type?.includes('event-stream') ?? stream === true;
+      watchCalls(answer.response, streamed, bareNamesIn(body, catalog), () => watcher.onOwnTool());
+      watchEnding(answer.response, streamed, (cut) => gone.signal.aborted || watcher.onCut(cut));
+    }
     (watcher && model.provider.plan ? answer.response.pipe(fromPlan()) : answer.response).pipe(response);
   };
 }

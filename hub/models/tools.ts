@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { MCP_NAME } from '../../agent/contract.ts';
 import type { Caller } from '../access/caller.ts';
 import { parseJson } from '../runtime/text.ts';
+import { watchEvents } from './events.ts';
 
 /** Codex lists the tools under this name, and Claude Code puts it before theirs. */
 const NAMESPACE = `mcp__${MCP_NAME}`;
@@ -90,16 +91,5 @@ export function watchCalls(answer: Readable, streamed: boolean, known: BareNames
     ];
     if (calls.some(({ name, namespace }) => !isHubTool(known, name, namespace ?? undefined))) onOwnTool();
   };
-  let pending: Buffer[] = [];
-  const flush = (): void => {
-    const text = Buffer.concat(pending).toString();
-    for (const json of streamed ? text.split('\n') : [text]) read(json.replace(/^data:/, ''));
-  };
-  answer.once('end', flush).on('data', (chunk: Buffer) => {
-    const lineEnd = streamed ? chunk.lastIndexOf('\n') + 1 : 0;
-    if (lineEnd === 0) return void pending.push(chunk);
-    pending.push(chunk.subarray(0, lineEnd));
-    flush();
-    pending = [chunk.subarray(lineEnd)];
-  });
+  watchEvents(answer, streamed, read);
 }

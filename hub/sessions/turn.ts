@@ -27,12 +27,17 @@ const TOOL_CALLS_A_STEP = 4;
 const LEARNT_CHARS = 500_000;
 const GIVEN_WAY = '[This result no longer fits. Make the call again if you need it.]';
 
+/** Why an answer stops short: at the token limit, or because the provider broke it off. */
+export type Cut = 'limit' | 'provider';
+
 /** How a harness follows its agent's model calls, which tell more surely than the agent what it has read and will do. */
 export interface ModelWatcher {
   /** A request is about to go to the model, and waits for this. */
   onRequest(body: string): Promise<void> | void;
   /** The model has called a tool that is not the hub's. The agent has not been given that call yet. */
   onOwnTool(): void;
+  /** The model's answer stops short. The agent has not seen that yet. */
+  onCut(cut: Cut): void;
 }
 
 export interface TurnStart {

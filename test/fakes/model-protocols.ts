@@ -91,7 +91,7 @@ const messages = {
     }),
   ],
   tools: (body: any): string[] => (body.tools ?? []).map((tool: any) => tool.name),
-  whole: ({ id: answerId = '1', text, calls }: Answer) => ({
+  whole: ({ id: answerId = '1', text, calls, cutOff }: Answer) => ({
     id: `msg_${answerId}`,
     type: 'message',
     role: 'assistant',
@@ -100,7 +100,7 @@ const messages = {
       ...(text ? [{ type: 'text', text }] : []),
       ...calls.map(({ id, name, args }) => ({ type: 'tool_use', id, name, input: args })),
     ],
-    stop_reason: calls.length > 0 ? 'tool_use' : 'end_turn',
+    stop_reason: cutOff ? 'max_tokens' : calls.length > 0 ? 'tool_use' : 'end_turn',
     usage: { input_tokens: TOKENS.input, output_tokens: TOKENS.output },
   }),
   stream(answer: Answer): Events {
@@ -135,12 +135,13 @@ const responses = {
   ],
   tools: (body: any): string[] =>
     (body.tools ?? []).flatMap(({ name, tools }: any) => tools?.map((tool: any) => `${name}__${tool.name}`) ?? name),
-  whole: ({ id: answerId = '1', text, calls }: Answer) => ({
+  whole: ({ id: answerId = '1', text, calls, cutOff }: Answer) => ({
     id: `resp_${answerId}`,
     object: 'response',
     created_at: 1,
     model: 'm',
-    status: 'completed',
+    status: cutOff ? 'incomplete' : 'completed',
+    incomplete_details: cutOff ? { reason: 'max_output_tokens' } : null,
     output: [
       ...(text
         ? [
@@ -182,9 +183,9 @@ const responses = {
     ]);
     const created = {
       type: 'response.created',
-      response: { ...response, status: 'in_progress', output: [], usage: null },
+      response: { ...response, status: 'in_progress', incomplete_details: null, output: [], usage: null },
     };
-    return [created, ...items, { type: 'response.completed', response }].map((event) => [event.type, event]);
+    return [created, ...items, { type: `response.${response.status}`, response }].map((event) => [event.type, event]);
   },
 };
 

@@ -27,8 +27,8 @@ export type Step =
   | { text: string }
   /** These very characters, whatever schema was asked for. */
   | { raw: string; cutOff?: boolean }
-  /** The stream closes after this text, with no reason for finishing. */
-  | { brokenOff: string }
+  /** The stream closes after this text and call, with no reason for finishing. With `reset`, its connection breaks. */
+  | { brokenOff: string; reset?: boolean; call?: string; args?: object }
   /** `before` is what the model writes ahead of the call. */
   | { call: string; args?: object; before?: string }
   | { status: number; error: string; headers?: object };
@@ -113,20 +113,25 @@ export class FakeModel {
     const step = await this.script(request);
     if ('status' in step) return refuse(step.status, step.error, step.headers);
     const answer = { ...this.#answer(step, request), id: String(this.requests.indexOf(request)) };
+    const reset = 'reset' in step && step.reset;
+    if (!body.stream && reset) return response.write('{"id":', () => response.destroy());
     if (!body.stream) return json(response, 200, protocol.whole(answer));
     response.writeHead(200, { 'content-type': 'text/event-stream' });
     const events = protocol.stream(answer, this.dialect);
-    const isText = ([, data]: (typeof events)[number]) => /"content":"|text[_.]delta/.test(JSON.stringify(data));
-    for (const [name, data] of 'brokenOff' in step ? events.slice(0, events.findLastIndex(isText) + 1) : events) {
+    const ofAnswer = answer.calls[0] ? /"tool_calls":|block_stop|item\.done/ : /"content":"|text[_.]delta/;
+    const last = events.findLastIndex(([, data]) => ofAnswer.test(JSON.stringify(data)));
+    for (const [name, data] of 'brokenOff' in step ? events.slice(0, last + 1) : events) {
       response.write(
         `${name ? `event: ${name}\n` : ''}data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`,
       );
     }
-    response.end();
+    return reset ? response.write('\n', () => response.destroy()) : response.end();
   }
 
-  #answer(step: Exclude<Step, { status: number }>, { body, tools }: ModelRequest): Answer {
+  #answer(step: Exclude<Step, { status: number }>, request: ModelRequest): Answer {
+    const { body, tools } = request;
     if ('brokenOff' in step) {
+      if (step.call) return this.#answer({ call: step.call, args: step.args, before: step.brokenOff }, request);
       const railed = schemaOf(body) && this.jsonSchema === 'follows';
       return { text: railed ? JSON.stringify({ reply: step.brokenOff }).slice(0, -2) : step.brokenOff, calls: [] };
     }

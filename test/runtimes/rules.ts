@@ -6,6 +6,7 @@ import { sampleDocument } from '../support/documents.ts';
 import { FAMILY, ROOM } from '../support/family.ts';
 import { sessionRules } from '../support/session-rules.ts';
 import { startWorld } from '../support/start.ts';
+import { streamRules } from '../support/stream-rules.ts';
 import { turnRules } from '../support/turn-rules.ts';
 import { until } from '../support/until.ts';
 import type { World } from '../support/world.ts';
@@ -55,6 +56,27 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
 
   turnRules(harness, engine.settings);
   sessionRules(start);
+  streamRules(harness, engine.settings);
+
+  test.for([false, true])('a stream that breaks off behind a command has it run once (reset: %s)', async (reset) => {
+    const world = await start();
+    const [, call = '', args = ''] = /^CALL (\S+) (.*)/.exec(shell('echo x >> runs; echo ran-$(wc -l < runs)'))!;
+    const run = { call, args: JSON.parse(args) };
+    // The model runs it again unless it can see that it has.
+    world.model.script = ({ everything }) => {
+      if (world.model.requests.length === 1) return { ...run, brokenOff: '', reset };
+      return /ran-\d/.test(everything) ? { text: 'Done.' } : run;
+    };
+    expect(await world.say('go')).toBe('Done.');
+    expect((await world.cli(['shell', 'main', '--', 'cat', 'runs'])).stdout).toBe('x\n');
+  });
+
+  test('an agent that goes on by itself at the token limit loses no part of its answer', async () => {
+    const world = await start();
+    world.model.script = () =>
+      world.model.requests.length === 1 ? { raw: 'Once upon a', cutOff: true } : { text: ' time.' };
+    expect(await world.say('a story')).toMatch(/^Once upon a(\s+time\.$|…\s+\(Cut off at the token limit)/);
+  });
 
   test('a message is answered with a tool call and an approval, and each model call is the turn’s own and counted', async () => {
     const world = await start();

@@ -5,8 +5,10 @@ import { obey } from '../fakes/model.ts';
 import { PHOTO, providerRules } from '../support/provider-rules.ts';
 import { serve } from '../support/serve.ts';
 import { startWorld } from '../support/start.ts';
+import { streamRules } from '../support/stream-rules.ts';
 
 providerRules('opencode');
+streamRules('opencode');
 
 test('a photo that the model refuses is said to be the cause, and does not fail the next turn too', async () => {
   const world = await startWorld({ harness: 'opencode' });

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { HarnessName } from '../../hub/config/agents.ts';
 import { DIALECTS } from '../fakes/model-dialects.ts';
-import { calling, MODEL_KEY, obey } from '../fakes/model.ts';
+import { calling, MODEL_KEY } from '../fakes/model.ts';
 import { awayFromMidnight } from './clock.ts';
-import { createWorld, startWorld } from './start.ts';
+import { createWorld } from './start.ts';
 import { until } from './until.ts';
 import { ROOT } from './world.ts';
 
@@ -61,14 +61,5 @@ export function providerRules(harness: HarnessName, placed: Record<string, strin
     expect(await world.say('hello')).toBe('You said: hello');
     const args = { name: 'Ann', tags: [1, 'b'], $filter: 'x' };
     expect(await world.say(calling('odd_find', args))).toContain(JSON.stringify(args));
-  });
-
-  test('a stream that closes mid-sentence is marked as cut, and the next turn is whole', async () => {
-    const world = await startWorld({ harness, env: placed });
-    world.model.script = () => ({ brokenOff: 'The meeting is at' });
-    expect(await world.say('when?')).toMatch(/^The meeting is at…\s+\(Cut off: the model provider/);
-    expect(world.model.requests.length).toBeLessThan(5);
-    world.model.script = obey;
-    expect(await world.say('SAY At noon.')).toBe('At noon.');
   });
 }

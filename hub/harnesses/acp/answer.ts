@@ -15,6 +15,8 @@ export class Answer {
   /** The calls that the agent has begun and not ended. */
   readonly calls = new Set<string>();
   readonly #audience: Audience;
+  /** The messages before `text`, since the last call. */
+  #earlier: string[] = [];
   #messageId?: string;
   #draftedChars = 0;
   #thought = '';
@@ -28,7 +30,7 @@ export class Answer {
       if (this.#thought.length < MAX_THOUGHT_CHARS) this.#thought += content?.text ?? '';
     } else if (kind === 'agent_message_chunk' && content) {
       this.#endThought();
-      if (messageId && messageId !== this.#messageId) this.startAnew();
+      if (messageId && messageId !== this.#messageId) this.#nextMessage();
       this.#messageId = messageId ?? this.#messageId;
       this.#add(content.text);
     } else if (toolCallId !== undefined) {
@@ -44,7 +46,18 @@ export class Answer {
     if (this.#messageId === undefined) this.startAnew();
   }
 
+  /** The last message, behind the `parts` before it that it continues. */
+  joined(parts: number): string {
+    return [...this.#earlier, this.text].slice(-parts - 1).join('');
+  }
+
   startAnew(): void {
+    this.#nextMessage();
+    this.#earlier = [];
+  }
+
+  #nextMessage(): void {
+    if (this.text) this.#earlier.push(this.text);
     this.text = '';
     this.#draftedChars = 0;
   }

@@ -6,8 +6,9 @@ import { isHubTool, type KnownTools } from '../../models/tools.ts';
 import { unlessAborted } from '../../runtime/abort.ts';
 import { describeError } from '../../runtime/errors.ts';
 import type { Prompts } from '../../config/prompts.ts';
+import type { Cut } from '../../sessions/turn.ts';
 import { modelFailed } from '../agents/failure.ts';
-import { markedAsCut } from '../drafts.ts';
+import { cutShort } from '../drafts.ts';
 import type { Request, Steer, TurnInput } from '../harness.ts';
 import type { AcpAgent } from './agent.ts';
 import { Answer, MAX_ANSWER_CHARS } from './answer.ts';
@@ -43,6 +44,11 @@ export class Exchange {
   readonly #held: Steer[] = [];
   /** How the last prompt ended. Unset while one runs. */
   #end?: End = {};
+  /** Why the model's last answer stopped short, and the answer before it. The proxy tells, since agents differ. */
+  #cut?: Cut;
+  #cutBefore?: Cut;
+  /** How many answers in a row the agent had the model continue at the token limit, as Claude Code does. */
+  #continued = 0;
   #taken = false;
   #interrupted = false;
   readonly #waiters = new Set<() => void>();
@@ -72,7 +78,11 @@ export class Exchange {
       onUpdate: (sessionId, update) => sessionId === this.#sessionId && this.#onUpdate(update),
       permits: (tool) => !signal.aborted && (isHubTool(this.#deps.known, tool) || this.#useShell()),
     };
-    turn.watcher = { onRequest: (body) => this.#onModelRequest(body), onOwnTool: () => this.#useShell() };
+    turn.watcher = {
+      onRequest: (body) => this.#onModelRequest(body),
+      onOwnTool: () => this.#useShell(),
+      onCut: (cut) => (this.#cut = cut),
+    };
     try {
       this.#prompt([request]);
       return this.#textOf(await this.#follow(signal));
@@ -93,18 +103,28 @@ export class Exchange {
     for (;;) {
       await this.#until(() => (arrived && this.#taken) || this.#end !== undefined, signal);
       const end = this.#end;
-      if (end && 'error' in end && !this.#interrupted) return end;
+      if (end && 'error' in end && !this.#interrupted && !this.#cut) return end;
       if (arrived) {
         arrived = false;
         const steer = await unlessAborted(steers.next(), signal);
         if (steer) await unlessAborted(this.#steer(steer), signal);
       } else if (end) {
         const held = this.#held.splice(0);
-        if (held.length === 0) return end;
-        this.#prompt(held);
+        const next = [...this.#afterBreak(), ...held];
+        if (next.length === 0) return end;
+        this.#prompt(next);
         for (const steer of held) steer.read();
       }
     }
+  }
+
+  /** An answer that broke off is asked for once more. That is in the same copy, which knows what has been done. */
+  #afterBreak(): Request[] {
+    if (this.#cut !== 'provider' || this.#cutBefore === 'provider') return [];
+    // In case the agent fails before it has reached the model again.
+    this.#cutBefore = this.#cut;
+    this.#input.turn.log.warn('llm', `The answer of ${this.#input.model.name} broke off. Asking again.`);
+    return [{ prompt: this.#deps.prompts.render('broken-off'), files: [] }];
   }
 
   #prompt(requests: Request[]): void {
@@ -138,9 +158,12 @@ export class Exchange {
 
   async #onModelRequest(body: string): Promise<void> {
     this.#taken = true;
+    this.#continued = this.#cut === 'limit' ? this.#continued + 1 : 0;
+    [this.#cutBefore, this.#cut] = [this.#cut, undefined];
     for (const [mark, steer] of this.#unread) {
       if (!body.includes(mark)) continue;
       this.#unread.delete(mark);
+      this.#continued = 0;
       this.#answer.steered();
       steer.read();
     }
@@ -167,11 +190,13 @@ export class Exchange {
 
   #textOf(end: End): string {
     const { model } = this.#input;
-    const { text } = this.#answer;
+    const text = this.#answer.joined(this.#continued);
+    // Without a text, the agent's error may have the provider's words.
+    if (this.#cut && (text || this.#cut === 'limit' || !('error' in end))) return cutShort(text, this.#cut);
     if ('error' in end) throw end.error instanceof RequestError ? modelFailed(model, wordsOf(end.error)) : end.error;
     if (end.stopReason === 'end_turn') return text;
     if (!text) throw modelFailed(model, `its agent stopped with ${end.stopReason ?? 'no reason'}`);
-    return markedAsCut(text, end.stopReason === 'max_tokens' ? 'limit' : 'provider');
+    return cutShort(text, end.stopReason === 'max_tokens' ? 'limit' : 'provider');
   }
 
   /** An agent that does not come to rest is given up, so that nothing of this turn can act in the next. */

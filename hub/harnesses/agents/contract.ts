@@ -4,6 +4,7 @@ import type { Runtime } from '../../config/images.ts';
 import type { Prompts } from '../../config/prompts.ts';
 import type { Settings } from '../../config/settings.ts';
 import { isAmong } from '../../directory/groups.ts';
+import { answerTokens } from '../../models/answer-limit.ts';
 import type { AgentStart, RunningAgent, Sandbox } from '../../sandboxes/sandbox.ts';
 import { assumedContextTokens } from '../context-size.ts';
 import type { TurnInput } from '../harness.ts';
@@ -37,7 +38,7 @@ export function contractOf({ settings, prompts }: ContractDeps, terms: Terms, hu
         protocol,
         url: `${hubUrl}/llm/${name}/v1`,
         contextTokens,
-        outputTokens: settings.models.maxOutputTokens ?? Math.min(8192, Math.floor(contextTokens / 4)),
+        outputTokens: answerTokens(settings.models, contextTokens),
         default: model.name === usual,
       };
     }),

@@ -1,6 +1,7 @@
 // One turn's calls to its model. It cures the refusals that can be cured: of a long history, of files, of a schema,
 // of a field.
 import type { ModelSettings, Protocol } from '../../config/models.ts';
+import { answerTokens, chatLimitField } from '../../models/answer-limit.ts';
 import { providerWords, TOO_LONG, type Failure } from '../../models/failures.ts';
 import type { Models } from '../../models/models.ts';
 import { PROTOCOL_PATHS } from '../../models/provider.ts';
@@ -60,7 +61,7 @@ export class Asker {
     for (let shrinks = 0, breaks = 0; ;) {
       const withFiles = files.length > 0 && fit && !this.#filesRefused;
       const context = this.#contextTokens;
-      const outputTokens = this.#deps.settings.models.maxOutputTokens ?? Math.min(8192, Math.floor(context / 4));
+      const outputTokens = answerTokens(this.#deps.settings.models, context);
       const reserved = Math.min(outputTokens, context / 2);
       const draft = { ...content, input: this.#input, mode: this.mode, withFiles };
       const { fields, bytes } = writeRequest(draft, (context - reserved) * BYTES_A_TOKEN);
@@ -117,8 +118,7 @@ export class Asker {
     return {
       ...fields,
       ...common,
-      // OpenAI's reasoning models refuse the older name, and many other servers know no other.
-      [provider.name === 'openai' ? 'max_completion_tokens' : 'max_tokens']: outputTokens,
+      [chatLimitField(provider.name)]: outputTokens,
       // Mistral refuses fields that it does not know, and counts tokens unasked.
       stream_options: provider.name === 'mistral' ? undefined : { include_usage: true },
       ...Object.assign({}, ...this.#cures.map((cure) => cure.fields)),

@@ -1,14 +1,11 @@
 // Reads one answer of the chat completions protocol, streamed or whole.
 import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
+import { cutBy, soundsWhole } from '../../models/ending.ts';
 import { providerWords } from '../../models/failures.ts';
 import { parseJson } from '../../runtime/text.ts';
-import { isDraftDue, type Cut } from '../drafts.ts';
-
-/** Reasons for finishing that are not the model's. */
-const BROKEN_OFF = /error|filter|abort|insufficient/;
-/** How a whole answer can end: with a sentence, a bracket, a quotation, markup or an emoji. */
-const ENDED = /(^|[\p{Sentence_Terminal}\p{Pe}\p{Pf}\p{Extended_Pictographic}\p{Emoji_Modifier}…"`*|>]|\ufe0f)\s*$/u;
+import type { Cut } from '../../sessions/turn.ts';
+import { isDraftDue } from '../drafts.ts';
 
 export interface NativeCall {
   id: string;
@@ -60,9 +57,7 @@ export async function readCompletion(
   let finish = '';
   let draftedChars = 0;
   for await (const json of payloads(response)) {
-    // A few servers give no reason for finishing, and a gateway may add this line to a stream that broke.
-    if (json.trim() === '[DONE]' && (completion.calls.length > 0 || ENDED.test(completion.text.slice(-10))))
-      finish ||= 'stop';
+    if (json.trim() === '[DONE]' && (completion.calls.length > 0 || soundsWhole(completion.text))) finish ||= 'stop';
     const { data } = chunk.safeParse(asChunk(json));
     if (data?.error)
       throw new Error(`the model's server failed while it answered (${providerWords(JSON.stringify(data))})`);
@@ -93,8 +88,8 @@ export async function readCompletion(
     }
   }
   if (!answered) throw new Error("the model's server sent something that is no chat completion");
-  if (/length|max_tokens/.test(finish)) return { ...completion, cutOff: 'limit' };
-  return finish && !BROKEN_OFF.test(finish) ? completion : { ...completion, cutOff: 'provider' };
+  const cutOff = finish ? cutBy(finish) : 'provider';
+  return cutOff ? { ...completion, cutOff } : completion;
 }
 
 /** The data of each event in a stream, or else the whole body. Servers mislabel the two, so the body decides. */

@@ -9,7 +9,7 @@ import type { Gateway } from '../../gateway/gateway.ts';
 import { HOUR_MS } from '../../runtime/clock.ts';
 import { Refusal } from '../../runtime/errors.ts';
 import type { Health } from '../../runtime/health.ts';
-import { markedAsCut, type Cut } from '../drafts.ts';
+import { cutShort } from '../drafts.ts';
 import type { Harness, TurnInput } from '../harness.ts';
 import { Asker, type AskerDeps } from './asker.ts';
 import type { MadeCall, Round } from './request.ts';
@@ -131,13 +131,4 @@ function resumedRounds({ resumed, prompt, files }: TurnInput): Round[] {
 /** Mistral's models take no id but one of nine letters and digits. */
 function newCallId(): string {
   return randomBytes(5).toString('hex').slice(1);
-}
-
-function cutShort(text: string, cut: Cut): string {
-  if (text) return markedAsCut(text, cut);
-  throw new Refusal(
-    cut === 'limit'
-      ? 'The model reached its token limit before it had an answer. Raise AI_MAX_TOKENS.'
-      : 'The model provider broke off before there was an answer. Try again.',
-  );
 }
