@@ -1,29 +1,20 @@
 // The small agent of docs/own-agent.md, built from that page.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { calling, MODEL_KEY } from '../fakes/model.ts';
+import { buildSmallAgent, PAGE, SMALL_AGENT } from '../services/docker/small-agent.ts';
 import { withRepo } from '../support/repo-world.ts';
 import { sessionRules } from '../support/session-rules.ts';
 import { startWorld } from '../support/start.ts';
 import { turnRules } from '../support/turn-rules.ts';
-import { ROOT } from '../support/world.ts';
 import { RuntimeEngine } from './engine.ts';
 
 const NOTE = 'memory://user/notes/a.md';
-const page = readFileSync(join(ROOT, 'docs/own-agent.md'), 'utf8');
 const engine = new RuntimeEngine();
-const placed = { ...engine.settings, AGENT_IMAGE_ACP: 'my-agent' };
-
-const blockIn = (language: string) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(page)![1]!;
+const placed = { ...engine.settings, AGENT_IMAGE_ACP: SMALL_AGENT };
 
 beforeAll(async () => {
   await engine.open('base');
-  const folder = join(engine.folder, 'my-agent');
-  mkdirSync(folder);
-  writeFileSync(join(folder, 'Dockerfile'), blockIn('dockerfile'));
-  writeFileSync(join(folder, 'agent.mjs'), blockIn('js'));
-  await engine.docker('build', '-t', 'my-agent', folder);
+  await buildSmallAgent(engine);
 });
 afterAll(() => engine.close());
 
@@ -64,6 +55,6 @@ test('the contract is as the page says, and holds no key', async () => {
   });
   expect(await read('cat', '/workspace/site/README.md')).toBe('Helo, world');
   const keys = [contract, contract.models[0], contract.repositories[0]].flatMap(Object.keys);
-  expect(keys.filter((key) => !page.includes(`\`${key}\``))).toEqual([]);
+  expect(keys.filter((key) => !PAGE.includes(`\`${key}\``))).toEqual([]);
   expect(await read('sh', '-c', 'cat /contract/*')).not.toMatch(new RegExp(`${MODEL_KEY}|glpat`));
 });

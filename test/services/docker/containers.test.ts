@@ -6,13 +6,14 @@ import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openDriver, openWorkspaces } from '../../../cmd/wiring/sandbox.ts';
 import { shippedImage } from '../../../hub/config/images.ts';
-import { calling, MODEL_KEY, NEVER, obey } from '../../fakes/model.ts';
+import { calling, MODEL_KEY, NEVER, obey, type Step } from '../../fakes/model.ts';
 import { BOT_TOKEN } from '../../fakes/telegram.ts';
 import { run } from '../../support/install.ts';
 import { until } from '../../support/until.ts';
 import { OWNER_TOKEN, ROOT } from '../../support/world.ts';
 import { PrivateEngine } from './engine.ts';
 import { bash, field, IMAGE, inShell, depsOf, status, untilBuilt, worldOn } from './hub.ts';
+import { buildSmallAgent, SMALL_AGENT } from './small-agent.ts';
 
 const LOOK_SERVER = join(import.meta.dirname, 'look-server.cjs');
 const ANN = { from: 43 };
@@ -252,6 +253,28 @@ test("an image is built under another name on the same base, and is not taken fo
   const driver = await openDriver(settings, log);
   await expect(driver.image('codex')).rejects.toThrow('renamed runs opencode, not codex');
   await expect(driver.image('acp')).rejects.toThrow('no image missing. Build it, or mend AGENT_IMAGE_ACP');
+});
+
+test('an agent that speaks ACP makes a call after an approval, is asked again after a break, and is held to AI_MAX_TOKENS', async () => {
+  const env = { AGENT_HARNESS: 'acp', AGENT_IMAGE_ACP: SMALL_AGENT, AI_MAX_TOKENS: '3000' };
+  const world = await worldOn(engine, env);
+  expect(await world.cli(['image', 'build', 'base'])).toMatchObject({ code: 0 });
+  await buildSmallAgent(engine);
+  await world.start();
+  const uri = 'memory://user/notes/a.md';
+  await world.say(calling('memory_write', { uri, content: 'QZ-7731' }));
+  expect(await world.say(calling('memory_delete', { uri }))).toMatch(/^Approval #1/);
+  const steps: Step[] = [
+    { text: 'It is gone.' },
+    { brokenOff: 'The meeting is at', reset: true },
+    { text: 'At noon.' },
+    { raw: 'Once upon a', cutOff: true },
+  ];
+  world.model.script = () => steps.shift()!;
+  expect(await world.say('yes')).toBe(`It is gone.\n\n✓ memory_delete ${uri}`);
+  expect(await world.say('when?')).toBe('At noon.');
+  expect(await world.say('a story')).toMatch(/^Once upon a…\s+\(Cut off at the token limit/);
+  expect(new Set(world.model.requests.map(({ body }) => body.max_tokens))).toEqual(new Set([3000]));
 });
 
 test('a backup carries a workspace into volumes of its own, and doctor sees the engine', async () => {
