@@ -2,6 +2,7 @@
 import { setImmediate as nextRound } from 'node:timers/promises';
 import { PRIVATE, type Groups } from '../directory/groups.ts';
 import type { Secrets } from '../runtime/log.ts';
+import type { Fits } from '../store/erasing.ts';
 import type { Store } from '../store/store.ts';
 import { BLOCK_CALLS, CallIndex, kindParams, matcherOf, OF_KIND, type CallFilter } from './call-index.ts';
 import { CALL_COLUMNS, callRow, type Call, type Journal } from './journal.ts';
@@ -50,6 +51,12 @@ export class AuditLog {
     }
     this.#index.dropEmptied();
     while (this.#index.addSome(BLOCKS_A_ROUND)) yield 0;
+  }
+
+  /** The calls that fit lose their words. Who called which tool, when, and how it ended stays. */
+  erase(calls: Call[], fits: Fits): void {
+    const { store, journal } = this.#deps;
+    store.unflushed(() => this.#index.renew(calls.filter((call) => journal.erase(call, fits)).map(({ id }) => id)));
   }
 
   async #search(filter: CallFilter, wanted: number, before: number): Promise<Page> {

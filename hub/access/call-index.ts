@@ -132,6 +132,15 @@ export class CallIndex {
     this.#drop(`id >= (SELECT coalesce(max(id), 0) FROM calls) / ${BLOCK_CALLS}`);
   }
 
+  /** To be called when the texts of these calls have changed. */
+  renew(callIds: number[]): void {
+    for (const block of new Set(callIds.map((id) => Math.floor(id / BLOCK_CALLS)))) {
+      if (this.#store.run('DELETE FROM call_blocks WHERE id = ?', block) === 0) continue;
+      this.#store.run('DELETE FROM call_words WHERE rowid = ?', block);
+      this.#add(block);
+    }
+  }
+
   dropEmptied(): void {
     const start = `call_blocks.id * ${BLOCK_CALLS}`;
     this.#drop(`NOT EXISTS (SELECT 1 FROM calls WHERE calls.id >= ${start} AND calls.id < ${start} + ${BLOCK_CALLS})`);

@@ -1,8 +1,11 @@
 // A hook is a secret address with a standing instruction. Its runs have a principal of their own, which has only the
 // tools that were granted when it was made, and which ends with it.
 import { z } from 'zod';
+import { ERASED } from '../queue/transcript.ts';
 import { moveChatsIn, type Readdress } from '../queue/moved-chat.ts';
 import type { Clock } from '../runtime/clock.ts';
+import { parseJson } from '../runtime/text.ts';
+import { valuesIn, type Fits } from '../store/erasing.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, jsonColumn, type Store } from '../store/store.ts';
 import { hashOf, newToken } from './tokens.ts';
@@ -116,6 +119,12 @@ export class Hooks {
   bodyOf(taskId: number): string | undefined {
     const row = z.object({ body: z.string() });
     return this.#store.get(row, 'SELECT body FROM hook_deliveries WHERE task_id = ?', taskId)?.body;
+  }
+
+  eraseBody(taskId: number, fits: Fits): void {
+    const body = this.bodyOf(taskId);
+    if (body !== undefined && fits(parseJson(body) === undefined ? [body] : valuesIn(body)))
+      this.#store.run('UPDATE hook_deliveries SET body = ? WHERE task_id = ?', ERASED, taskId);
   }
 
   lastDeliveryAt({ id }: Hook): number | undefined {

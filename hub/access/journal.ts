@@ -7,6 +7,7 @@ import { TASK_IS_GONE } from '../queue/tasks.ts';
 import { ERASED } from '../queue/transcript.ts';
 import { MINUTE_MS, type Clock } from '../runtime/clock.ts';
 import { canonicalJson, oneLine, shorten } from '../runtime/text.ts';
+import { inPages, valuesIn, type Fits } from '../store/erasing.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, type Store } from '../store/store.ts';
 import { sweep } from '../store/sweep.ts';
@@ -84,7 +85,7 @@ export type Call = z.infer<typeof callRow>;
 /** All but the outputs, which can be large and are read one call at a time. */
 export const CALL_COLUMNS = `id, at, group_id, principal, via, task_id, run, tool, args, fingerprint, changes, subject, state,
   detail, duration_ms`;
-const readingRow = z.object({ id: z.number(), text: z.string().optional() });
+const outputsRow = z.object({ result: z.string().optional(), verbatim: z.string().optional() });
 const outputRow = z.object({ output: z.string().optional() });
 
 export interface CallOutcome extends Pick<Call, 'state' | 'detail' | 'durationMs'> {
@@ -152,21 +153,23 @@ export class Journal extends EventEmitter<{ added: [entry: CallEntry]; finished:
     return this.#store.get(outputRow, 'SELECT result AS output FROM calls WHERE id = ?', id)?.output;
   }
 
-  /** Erases what a group's turns have read, where it fits. Only traces show these results. Each step does one batch. */
-  *eraseReadings(groupId: string, fits: (text: string) => boolean): Generator<void> {
-    const sql = `SELECT id, iif(group_id = ? AND NOT changes AND run > 0, result ->> '$.content[0].text', NULL) AS text
-      FROM calls WHERE id > ? ORDER BY id LIMIT 200`;
-    const erased = JSON.stringify({ content: [{ type: 'text', text: ERASED }] });
-    for (let rows, after = 0; (rows = this.#store.all(readingRow, sql, groupId, after)).length > 0; yield) {
-      const found = rows.filter(({ text }) => text !== undefined && fits(text)).map(({ id }) => id);
-      if (found.length > 0)
-        this.#store.run(
-          'UPDATE calls SET result = ? WHERE id IN (SELECT value FROM json_each(?))',
-          erased,
-          JSON.stringify(found),
-        );
-      after = rows.at(-1)?.id ?? after;
-    }
+  pages(): Iterable<Call[]> {
+    return inPages(this.#store, callRow, `SELECT ${CALL_COLUMNS} FROM calls`);
+  }
+
+  /** Erases what a call came to if that fits, and all its words if its arguments do. Says whether it did either. */
+  erase({ id, taskId, args, subject, detail, state }: Call, fits: Fits): boolean {
+    const sql = 'SELECT result, verbatim FROM calls WHERE id = ?';
+    const { result, verbatim } = (taskId && this.#store.get(outputsRow, sql, id)) || {};
+    const whole = fits([...valuesIn(args), subject]);
+    if (!whole && !fits([...valuesIn(result?.replaceAll('"type":"text"', '')), verbatim, detail])) return false;
+    this.#store.update('calls', id, {
+      ...(whole && { args: ERASED, subject: subject && ERASED }),
+      detail: detail && ERASED,
+      result: result && { content: [{ type: 'text', text: ERASED }], isError: state === 'error' },
+      verbatim: undefined,
+    });
+    return true;
   }
 
   /** The output that a task's person gets unedited. Of a reading that was made again, only the newest counts. */

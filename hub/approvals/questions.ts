@@ -4,7 +4,9 @@ import { z } from 'zod';
 import { effectSchema } from '../access/flow.ts';
 import { moveChatsIn, type Readdress } from '../queue/moved-chat.ts';
 import { TASK_IS_GONE } from '../queue/tasks.ts';
+import { ERASED } from '../queue/transcript.ts';
 import { DAY_MS, type Clock } from '../runtime/clock.ts';
+import { inPages, valuesIn, type Fits } from '../store/erasing.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, jsonColumn, type Store } from '../store/store.ts';
 import { sweep } from '../store/sweep.ts';
@@ -116,6 +118,25 @@ export class Questions extends EventEmitter<{ opened: []; closed: [question: Que
   close(question: Question, end: Pick<Question, 'state' | 'answer' | 'decidedBy'>): void {
     this.#store.update('questions', question.id, end);
     this.#store.afterCommit(() => this.emit('closed', { ...question, ...end }));
+  }
+
+  pages(): Iterable<Question[]> {
+    return inPages(this.#store, questionRow, 'SELECT * FROM questions');
+  }
+
+  /** Closed questions that fit lose their words. Without its definition, a call cannot be made by a retry. */
+  erase(questions: Question[], fits: Fits): void {
+    for (const { id, state, text, choices = [], answer, call } of questions) {
+      const { args, summary, details, plan, target, effects = [] } = call ?? {};
+      const ofCall = valuesIn(
+        JSON.stringify([args, summary, details, plan, target, effects.map((each) => each.destination)]),
+      );
+      if (state === 'open' || !fits(call ? [text, ...ofCall] : [text, ...choices, answer])) continue;
+      const left = call
+        ? { call: { tool: call.tool, args: {}, definition: '', summary: ERASED } }
+        : { choices: undefined, answer: answer && ERASED };
+      this.#store.update('questions', id, { text: ERASED, ...left });
+    }
   }
 
   prune(beforeMs: number): Iterable<number> {

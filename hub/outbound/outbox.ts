@@ -2,14 +2,16 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { z } from 'zod';
-import { outgoing, type Outgoing } from '../channels/channel.ts';
+import { outgoing, plainText, type Outgoing } from '../channels/channel.ts';
 import { LOCAL_CHAT, platformOf, splitThread } from '../runtime/address.ts';
 import type { Clock } from '../runtime/clock.ts';
+import { inPages, type Fits } from '../store/erasing.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, jsonColumn, type Fields, type Store } from '../store/store.ts';
 import { sweep } from '../store/sweep.ts';
 import { moveChatsIn, type Readdress } from '../queue/moved-chat.ts';
 import { TASK_IS_GONE } from '../queue/tasks.ts';
+import { ERASED } from '../queue/transcript.ts';
 
 export const outboxTables: Migration[] = [
   {
@@ -41,6 +43,15 @@ export const outboxTables: Migration[] = [
         AND message ->> 'note' NOT IN (SELECT text FROM messages WHERE role = 'hub')`,
   },
   { version: 2, sql: 'ALTER TABLE outbox ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0' },
+  {
+    // A message that holds what is forgotten loses its words as soon as it has left.
+    version: 2,
+    sql: `ALTER TABLE outbox ADD COLUMN forgotten INTEGER NOT NULL DEFAULT 0;
+      CREATE TRIGGER erase_forgotten AFTER UPDATE OF forgotten, state, unread ON outbox
+        WHEN new.forgotten AND new.state != 'waiting' AND NOT new.unread BEGIN
+        UPDATE outbox SET message = json_object('note', '${ERASED}'), dismissed = state = 'failed' WHERE id = new.id;
+      END`,
+  },
 ];
 
 const entryRow = z.object({
@@ -181,6 +192,16 @@ export class Outbox extends EventEmitter<{ waiting: [lane: string]; asked: [ques
   questionIn(chat: string, platformId: string): number | undefined {
     const sql = 'SELECT question_id FROM asked_parts WHERE lane = ? AND platform_id = ?';
     return this.#store.number(sql, splitThread(chat).base, platformId);
+  }
+
+  pages(): Iterable<OutboxEntry[]> {
+    return inPages(this.#store, entryRow, 'SELECT * FROM outbox');
+  }
+
+  /** Erases the messages that fit. One that waits is sent first, and without `unshownToo` a terminal shows its own. */
+  erase(entries: OutboxEntry[], fits: Fits, { unshownToo }: { unshownToo: boolean }): void {
+    for (const { id } of entries.filter(({ message }) => fits([plainText(message)]) || fits([message.text])))
+      this.#store.update('outbox', id, { forgotten: true, ...(unshownToo && { unread: false }) });
   }
 
   *prune(beforeMs: number): Iterable<number> {

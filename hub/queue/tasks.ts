@@ -3,10 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { z } from 'zod';
 import type { Clock } from '../runtime/clock.ts';
+import { inPages, type Fits } from '../store/erasing.ts';
 import type { Migration } from '../store/open.ts';
 import { boolColumn, type Store } from '../store/store.ts';
 import { sweep } from '../store/sweep.ts';
 import { moveChatsIn, type Readdress } from './moved-chat.ts';
+import { ERASED } from './transcript.ts';
 
 /** How the id of a conversation's own agent session starts. Any other session belongs to one task and its sequels. */
 export const OF_CONVERSATION = 'conversation-';
@@ -321,6 +323,17 @@ export class Tasks extends EventEmitter<{ waiting: [groupId: string, taskId: num
       signal.addEventListener('abort', abort);
       check(this.get(id));
       if (signal.aborted) abort();
+    });
+  }
+
+  pages(): Iterable<Task[]> {
+    return inPages(this.#store, taskRow, 'SELECT * FROM tasks');
+  }
+
+  erase({ id, prompt, result }: Task, fits: Fits): void {
+    this.#store.update('tasks', id, {
+      ...(fits([prompt]) && { prompt: ERASED }),
+      ...(fits([result]) && { result: ERASED }),
     });
   }
 

@@ -170,7 +170,7 @@ export class Transcript extends EventEmitter<{ opened: []; closed: [conversation
   }
 
   erase(messages: Message[]): void {
-    const nothing = { text: ERASED, hubChars: undefined, original: undefined, quote: undefined };
+    const nothing = { text: ERASED, hubChars: undefined, original: undefined, quote: undefined, files: undefined };
     this.#store.transaction(() => messages.forEach(({ id }) => this.#store.update('messages', id, nothing)));
   }
 

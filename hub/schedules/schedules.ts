@@ -86,6 +86,11 @@ export class Schedules extends EventEmitter<{ changed: [] }> {
     return this.#store.all(scheduleRow, sql, filter.groupId, filter.relayedBy, filter.ended ?? false, filter.limit);
   }
 
+  /** In any state. */
+  ofGroup(groupId: string): Schedule[] {
+    return this.#store.all(scheduleRow, 'SELECT * FROM schedules WHERE group_id = ? ORDER BY id', groupId);
+  }
+
   count(groupId: string): number {
     return (
       this.#store.number(

@@ -9,6 +9,7 @@ import { OF_CONVERSATION, type Task, type Tasks } from '../queue/tasks.ts';
 import type { Transcript } from '../queue/transcript.ts';
 import { describeError } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
+import { valuesIn, type Fits } from '../store/erasing.ts';
 import type { Migration } from '../store/open.ts';
 import { jsonColumn, type Store } from '../store/store.ts';
 import { sessionRow, type AgentSession, type Cursor } from './session.ts';
@@ -109,6 +110,13 @@ export class Sessions extends EventEmitter<{ pruned: [groupId: string] }> {
     session.cursor = to;
   }
 
+  /** Gives up the harness's copies of these sessions, and has it delete them. A running turn may keep its own. */
+  dropCopies(groupId: string, ids: string[]): void {
+    const { store } = this.#deps;
+    store.transaction(() => ids.forEach((id) => store.update('agent_sessions', id, { cursor: undefined })));
+    this.emit('pruned', groupId);
+  }
+
   begin(start: Omit<TurnStart, 'onLabel'>): Turn {
     const { session, caller } = start;
     const turn = new Turn({ ...start, onLabel: (added) => this.label(session, caller.taskId, added) });
@@ -141,6 +149,11 @@ export class Sessions extends EventEmitter<{ pruned: [groupId: string] }> {
 
   learntBy(parkedTaskId: number): Learnt | undefined {
     return this.#deps.store.get(parkedRow, 'SELECT * FROM parked_turns WHERE task_id = ?', parkedTaskId);
+  }
+
+  eraseLearnt(parkedTaskId: number, fits: Fits): void {
+    if (fits(valuesIn(JSON.stringify(this.learntBy(parkedTaskId)?.steps))))
+      this.#deps.store.run('DELETE FROM parked_turns WHERE task_id = ?', parkedTaskId);
   }
 
   /** A session is finished when no task or question of it is open, and no message can come for it. */

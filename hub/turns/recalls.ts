@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { ERASED } from '../queue/transcript.ts';
 import type { Clock } from '../runtime/clock.ts';
+import type { Fits } from '../store/erasing.ts';
 import type { Migration } from '../store/open.ts';
 import { jsonColumn, type Store } from '../store/store.ts';
 
@@ -37,19 +38,13 @@ export class Recalls {
     this.#store.unflushed(() => this.#store.insert('recalls', { taskId, at: this.#clock.now(), memories }));
   }
 
-  /** Erases the snippets that fit from a group's traces. Each step does one batch. */
-  *erase(groupId: string, fits: (text: string) => boolean): Generator<void> {
-    const sql = `SELECT recalls.rowid AS id, iif(group_id = ?, memories, '[]') AS memories
-      FROM recalls CROSS JOIN tasks ON tasks.id = task_id WHERE recalls.rowid > ? ORDER BY recalls.rowid LIMIT 200`;
-    const holds = ({ source, snippet = '' }: Recalled): boolean => fits(`${source}\n${snippet}`);
-    for (let rows, after = 0; (rows = this.#store.all(numberedRow, sql, groupId, after)).length > 0; yield) {
-      for (const { id, memories } of rows.filter((row) => row.memories.some(holds))) {
-        const left = memories.map((each) => (holds(each) ? { source: 'memory', snippet: ERASED } : each));
-        this.#store.unflushed(() =>
-          this.#store.run('UPDATE recalls SET memories = ? WHERE rowid = ?', JSON.stringify(left), id),
-        );
-      }
-      after = rows.at(-1)?.id ?? after;
+  /** Erases the snippets that fit from a task's trace. */
+  erase(taskId: number, fits: Fits): void {
+    const holds = ({ source, snippet }: Recalled): boolean => fits([source, snippet]);
+    const rows = this.#store.all(numberedRow, 'SELECT rowid AS id, memories FROM recalls WHERE task_id = ?', taskId);
+    for (const { id, memories } of rows.filter((row) => row.memories.some(holds))) {
+      const left = memories.map((each) => (holds(each) ? { source: 'memory', snippet: ERASED } : each));
+      this.#store.run('UPDATE recalls SET memories = ? WHERE rowid = ?', JSON.stringify(left), id);
     }
   }
 

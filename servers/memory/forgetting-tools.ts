@@ -19,6 +19,11 @@ const erasable = (caller: Caller): Place[] =>
 export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetting, trash: Trash): BuiltinTool[] {
   const find = (words: string, caller: Caller): Promise<Subject> => forgetting.wordsAsSubject(words, erasable(caller));
   const notesOf = ({ whole, parts }: Subject): Place[] => [...whole, ...parts.map(({ note }) => note)];
+  const stillIn = (subject: Subject, caller: Caller): string =>
+    forgetting
+      .liveSchedules(subject, caller)
+      .map((id) => `Schedule ${id} has them and keeps them: change or cancel it, and then forget them again.`)
+      .join('\n');
   return [
     tool({
       name: 'delete',
@@ -85,7 +90,9 @@ export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetti
           subject: '',
           target: words,
           summary: 'Forget whatever has these words',
-          details: found + trashed,
+          details: [found + trashed, "They go from this group's traces and audit log too.", stillIn(subject, caller)]
+            .filter(Boolean)
+            .join('\n'),
           plan: touched.map(uriOf),
           admin: touched.some(({ scope }) => scope === 'shared'),
           effects: [{ kind: 'erases' }],
@@ -101,7 +108,7 @@ export function forgettingTools({ notes, index }: ToolDeps, forgetting: Forgetti
         const erased = messages > 0 ? ` Erased ${counted(messages, 'earlier message')}.` : '';
         const left = failure ? ` OpenViking may still hold it (${failure}). Call memory_forget when it is back.` : '';
         const text = `Deleted ${counted(deleted, 'note')}, and changed ${changed}.${erased}${left}`;
-        return { text, data: { deleted, changed } };
+        return { text: `${text}\n${stillIn(subject, caller)}`.trim(), data: { deleted, changed } };
       },
     }),
   ];

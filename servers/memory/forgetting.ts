@@ -1,18 +1,16 @@
 // Takes something out of all that a later turn could be told: the notes, their earlier versions, the index, the saved
-// conversations with their transcript, and OpenViking. What traces have copied from these goes too.
+// conversations with their transcript, and OpenViking. `forgetting-records.ts` takes it out of the hub's records.
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import type { Caller } from '../../hub/access/caller.ts';
-import type { Journal } from '../../hub/access/journal.ts';
-import type { Questions } from '../../hub/approvals/questions.ts';
-import type { Task, Tasks } from '../../hub/queue/tasks.ts';
+import type { Tasks } from '../../hub/queue/tasks.ts';
 import type { Message, Transcript } from '../../hub/queue/transcript.ts';
 import { describeError } from '../../hub/runtime/errors.ts';
-import type { Recalls } from '../../hub/turns/recalls.ts';
 import { conversationIn, entriesOf } from './conversation-text.ts';
+import type { Records } from './forgetting-records.ts';
 import type { Notes } from './notes.ts';
-import { groupPlace, isPinned, type Place } from './scopes.ts';
+import { groupPlace, isPinned, uriOf, type Place } from './scopes.ts';
 import type { SearchIndex } from './search-index.ts';
-import { holding, type Telltale } from './telltale.ts';
+import { fitting, holding, textsOf, type Telltale } from './telltale.ts';
 
 /** A reply this short only confirms what it was told. */
 const CONFIRMATION_CHARS = 500;
@@ -22,10 +20,8 @@ export interface ForgettingDeps {
   notes: Notes;
   index: SearchIndex;
   tasks: Tasks;
-  questions: Questions;
   transcript: Transcript;
-  journal: Journal;
-  recalls: Recalls;
+  records: Records;
   /** Rejects if OpenViking is set and has not done it. */
   forgetElsewhere(caller: Caller, telltale: Telltale, conversationIds: number[]): Promise<void>;
 }
@@ -46,10 +42,13 @@ interface Traces {
   saved: { note: Place; texts: Set<string> }[];
 }
 
+/** What its speaker wrote, and what the hub has added. */
+function partsOf({ text, hubChars = 0 }: Message): string[] {
+  return [text.slice(0, text.length - hubChars).trim(), text.slice(text.length - hubChars).trim()];
+}
+
 export class Forgetting {
   readonly #deps: ForgettingDeps;
-  /** By the task that asked. Its own messages are needed until it ends, and its reply may say the thing once more. */
-  readonly #afterTask = new Map<number, Telltale[]>();
 
   constructor(deps: ForgettingDeps) {
     this.#deps = deps;
@@ -78,13 +77,21 @@ export class Forgetting {
     return (await this.#traces(subject, caller)).messages.length;
   }
 
+  /** The ids of the schedules that have the words, and keep them. */
+  liveSchedules({ telltale }: Subject, { groupId }: Caller): number[] {
+    return this.#deps.records.liveSchedules(groupId, fitting(telltale));
+  }
+
   /** Resolves with what went wrong in OpenViking, if anything did. All else is forgotten regardless. */
   async forget(subject: Subject, caller: Caller): Promise<{ messages: number; failure?: string }> {
-    const { notes, index, transcript, journal, recalls } = this.#deps;
+    const { notes, index, transcript, records } = this.#deps;
     const { telltale, whole, parts } = subject;
     const { messages, saved } = await this.#traces(subject, caller);
-    for (const _ of journal.eraseReadings(caller.groupId, telltale.isIn)) await nextLoop();
-    for (const _ of recalls.erase(caller.groupId, telltale.isIn)) await nextLoop();
+    const gone = [
+      ...whole.flatMap((note) => (notes.has(note) ? [uriOf(note), ...notes.texts(note)] : [])),
+      ...messages.map((message) => partsOf(message)[0] ?? ''),
+    ];
+    await records.erase(caller.groupId, fitting(telltale, gone));
     // The notes go last, so that after a crash the same call finds all that is left.
     for (const { note, texts } of saved) {
       const kept = (text: string): string[] =>
@@ -99,7 +106,6 @@ export class Forgetting {
     transcript.erase(messages);
     for (const { note } of parts) notes.scrub(note, telltale.without, telltale.isIn);
     for (const note of whole) if (notes.has(note)) notes.delete(note);
-    if (caller.taskId) this.#afterTask.set(caller.taskId, [...(this.#afterTask.get(caller.taskId) ?? []), telltale]);
     await index.purge();
     const conversationIds = [...new Set(messages.map(({ conversationId }) => conversationId))];
     const failure = await this.#deps
@@ -108,31 +114,10 @@ export class Forgetting {
     return { messages: messages.length, failure };
   }
 
-  /** To be called when any task ends. Says whether it was one that forgot something. */
-  finish({ id }: Task): boolean {
-    const { transcript } = this.#deps;
-    const telltales = this.#afterTask.get(id);
-    if (!telltales) return false;
-    this.#afterTask.delete(id);
-    const said = this.#withItsRequest(id).flatMap((taskId) => transcript.ofTask(taskId));
-    transcript.erase(said.filter(({ text }) => telltales.some(({ isIn }) => isIn(text))));
-    return true;
-  }
-
-  /** An approved call's task goes on from the one that asked. */
-  #withItsRequest(taskId: number): number[] {
-    const { tasks, questions } = this.#deps;
-    const asked = questions.get(tasks.get(taskId)?.questionId ?? 0)?.taskId;
-    return asked === undefined ? [taskId] : [taskId, asked];
-  }
-
   /** Only the caller's own group is looked at, wherever the notes are. */
   async #traces({ telltale, whole }: Subject, { groupId, taskId }: Caller): Promise<Traces> {
-    const { notes, tasks, transcript } = this.#deps;
-    const running = new Set([
-      ...tasks.open(groupId).map(({ id }) => id),
-      ...(taskId ? this.#withItsRequest(taskId) : []),
-    ]);
+    const { notes, tasks, transcript, records } = this.#deps;
+    const running = new Set([...tasks.open(groupId), ...records.requestOf(taskId)].map(({ id }) => id));
     const sources = whole.flatMap((note) => notes.messagesBehind(note));
     const origins = sources
       .flatMap((id) => transcript.get(id) ?? [])
@@ -148,8 +133,7 @@ export class Forgetting {
     const found = new Map(origins.map((message) => [message.id, message]));
     let page = transcript.history(groupId, { limit: PAGE_MESSAGES });
     while (page.length > 0) {
-      for (const message of page)
-        if (telltale.isIn(`${message.text}\n${message.quote ?? ''}`)) found.set(message.id, message);
+      for (const message of page) if (textsOf(message).some(telltale.isIn)) found.set(message.id, message);
       await nextLoop();
       page = transcript.history(groupId, { limit: PAGE_MESSAGES, beforeId: page[0]?.id });
     }
@@ -160,10 +144,7 @@ export class Forgetting {
       await nextLoop();
       const conversation = conversationIn(note);
       if (!conversation) continue;
-      const erased = (byConversation.get(conversation.id) ?? []).flatMap(({ text, hubChars = 0 }) => [
-        text.slice(0, text.length - hubChars).trim(),
-        text.slice(text.length - hubChars).trim(),
-      ]);
+      const erased = (byConversation.get(conversation.id) ?? []).flatMap(partsOf);
       const gone = notes
         .texts(note)
         .flatMap(entriesOf)

@@ -4,6 +4,7 @@ import { describeError } from '../../hub/runtime/errors.ts';
 import type { Server } from '../server.ts';
 import { Archive, type ArchiveDeps } from './archive.ts';
 import type { OpenVikingRecall, OpenVikingDeps } from './openviking-recall.ts';
+import { Records, type RecordDeps } from './forgetting-records.ts';
 import { forgettingTools } from './forgetting-tools.ts';
 import { Forgetting, type ForgettingDeps } from './forgetting.ts';
 import { Learner } from './learner.ts';
@@ -25,8 +26,9 @@ type MemoryDeps = Omit<
     OpenVikingDeps &
     PinnedDeps &
     ForgettingDeps &
+    RecordDeps &
     Pick<IndexDeps, 'usage'>,
-  'notes' | 'index' | 'forgetElsewhere'
+  'notes' | 'index' | 'records' | 'forgetElsewhere'
 >;
 
 export function memoryServer(hub: MemoryDeps): Server {
@@ -43,7 +45,22 @@ export function memoryServer(hub: MemoryDeps): Server {
   let viking: OpenVikingRecall | undefined;
   let loading: Promise<OpenVikingRecall> | undefined;
 
-  const forgetting = new Forgetting({ ...deps, forgetElsewhere: async (...what) => (await loading)?.forget(...what) });
+  const records = new Records(hub);
+  const forgetting = new Forgetting({
+    ...deps,
+    records,
+    forgetElsewhere: async (...what) => (await loading)?.forget(...what),
+  });
+
+  /** A failure here must not undo the end of a task. */
+  function finish(taskId: number | undefined): boolean {
+    try {
+      return records.finish(taskId);
+    } catch (error) {
+      log.error('system', `Task ${taskId} may still hold what was forgotten: ${describeError(error)}`);
+      return true;
+    }
+  }
 
   function start(): void {
     const { learn, reflect, openViking } = settings.memory;
@@ -56,7 +73,8 @@ export function memoryServer(hub: MemoryDeps): Server {
         .then(async () => (await import('./lessons.ts')).reflect(deps, saved, closing.signal))
         .catch((error: unknown) => log.warn('llm', `No lessons were drawn: ${describeError(error)}`));
     });
-    hub.tasks.on('ended', (task) => forgetting.finish(task) || viking?.store(task));
+    hub.tasks.on('ended', (task) => finish(task.id) || viking?.store(task));
+    hub.questions.on('closed', ({ taskId }) => finish(taskId));
     archive.start();
     if (learn) learner.catchUp();
     if (!openViking) return;

@@ -1,5 +1,7 @@
 // How a text is known to hold what is being forgotten. It goes by words alone, so that what goes can be foreseen. Pure.
+import type { Message } from '../../hub/queue/transcript.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
+import type { Fits } from '../../hub/store/erasing.ts';
 import { tellingWords } from './words.ts';
 
 export interface Telltale {
@@ -18,7 +20,11 @@ function termsOf(text: string): Set<string> {
 export function holding(words: string): Telltale {
   const wanted = termsOf(words);
   if (wanted.size === 0) throw new Refusal('Give a word that tells what to forget, such as a name or a number.');
-  const holds = (line: string): boolean => wanted.isSubsetOf(termsOf(line));
+  const terms = [...wanted];
+  // Every record of a group passes here, and most are told apart without being cut into words.
+  const plainlyLacks = (line: string): boolean =>
+    /^\p{ASCII}*$/u.test(line) && terms.some((term) => !line.includes(term));
+  const holds = (line: string): boolean => !plainlyLacks(line.toLowerCase()) && wanted.isSubsetOf(termsOf(line));
   return {
     words: tellingWords(words),
     isIn: (text) => text.split('\n').some(holds),
@@ -28,4 +34,15 @@ export function holding(words: string): Telltale {
         .filter((line) => !holds(line))
         .join('\n'),
   };
+}
+
+/** Records that have the words, or a copy of a text that goes for another cause. A bare "Done." is nobody's copy. */
+export function fitting({ isIn }: Telltale, gone: string[] = []): Fits {
+  const copies = new Set(gone.filter((text) => tellingWords(text).length > 1).map((text) => text.trim()));
+  return (texts) => isIn(texts.join(' ')) || texts.some((text = '') => copies.has(text.trim()));
+}
+
+/** All the words of a message, with its quote and its files' names on lines of their own. */
+export function textsOf({ text, original, quote, files = [] }: Message): [string] {
+  return [[text, original, quote, ...files.map(({ name }) => name)].join('\n')];
 }

@@ -42,3 +42,16 @@ test('a parked turn whose agent has lost its files is told what it had learnt', 
   await world.say('yes');
   expect(world.model.last.prompt).toMatch(/CALL memory_read[^]*QZ-7731[^]*Deleted/);
 });
+
+test("what is forgotten leaves OpenCode's copy of the open conversation", async () => {
+  const world = await startWorld({ harness: 'opencode' });
+  await world.say('The key is under the walnut');
+  await world.say('My bike is red');
+  await world.say(calling('memory_forget', { words: 'walnut' }));
+  await world.say('yes');
+  await world.settled();
+  await world.say('hello');
+  expect(world.model.last.everything).toContain('My bike is red');
+  expect(world.model.last.everything).not.toContain('walnut');
+  await expect.poll(() => heldByOpenCode(world)).toEqual(['conversation-1']);
+});

@@ -74,10 +74,12 @@ export class OpenCodeAgent implements Agent, Host {
     const [open] = this.#instances.values();
     const client = this.#client(open?.directory);
     const options = { ...THROW, signal: this.lost };
+    // A turn that starts later waits for the sweep.
+    const running = new Set(kept().flatMap(({ id }) => (isRunning(id) ? id : [])));
     const sweep = async (): Promise<void> => {
       const { data } = await client.session.list({ scope: 'project', limit: 10_000 }, options);
       const cached = new Set(kept().map(({ cursor }) => cursor?.cacheId));
-      const finished = data.filter(({ id, title }) => OWN_TITLE.test(title) && !cached.has(id) && !isRunning(title));
+      const finished = data.filter(({ id, title }) => OWN_TITLE.test(title) && !cached.has(id) && !running.has(title));
       for (const { id } of finished) await client.session.delete({ sessionID: id }, options);
     };
     this.#chores = this.#chores.then(sweep).catch(() => {});
