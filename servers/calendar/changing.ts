@@ -40,14 +40,22 @@ const planSchema = z.object({
 });
 
 interface Change extends Place, Edited {
-  verb: 'Add' | 'Change' | 'Delete';
+  verb: 'Add' | 'Change' | 'Delete' | (typeof ANSWERS)[keyof typeof ANSWERS];
   object: string;
   etag?: string;
   instance?: string;
   scope: Target['scope'];
 }
 
-const DONE = { Add: 'Added', Change: 'Changed', Delete: 'Deleted' };
+const ANSWERS = { accepted: 'Accept', tentative: 'Tentatively accept', declined: 'Decline' } as const;
+const DONE = {
+  Add: 'Added',
+  Change: 'Changed',
+  Delete: 'Deleted',
+  Accept: 'Accepted',
+  'Tentatively accept': 'Tentatively accepted',
+  Decline: 'Declined',
+};
 const EXTENT = { this: 'one instance of a series', following: 'the rest of a series', all: 'a whole series' };
 
 export function changingTools({ calendars, seen, timeZone, clock }: ToolDeps & { clock: Clock }): BuiltinTool[] {
@@ -137,6 +145,23 @@ export function changingTools({ calendars, seen, timeZone, clock }: ToolDeps & {
       run: (_, context) => carryOut(context),
     }),
     tool({
+      name: 'answer',
+      description: 'Accept or decline a calendar invitation (RSVP). Its organizer is told.',
+      input: z.object({
+        id: z.string().trim(),
+        answer: z.enum(['accepted', 'tentative', 'declined']),
+        scope: z.enum(['this', 'all']).optional().describe('Of a series; this instance if left out'),
+      }),
+      needs: 'member',
+      effect: 'changes',
+      outside: true,
+      assess: ({ answer, ...input }, caller, given) =>
+        assessChange({ verb: ANSWERS[answer], ...input }, caller, given, (target, editor, signal) =>
+          calendars.run('answerEvent', [target, answer, editor], signal),
+        ),
+      run: (_, context) => carryOut(context),
+    }),
+    tool({
       name: 'delete',
       description: 'Delete or cancel a calendar event. Its attendees are told.',
       input: z.object({
@@ -173,7 +198,7 @@ function assessment(change: Change, view: View): Assessment {
   const notesMatter = after && before?.notes && (invites || before.notes !== after.notes);
   const card = {
     calendar: calendar.name,
-    ...(before && after ? { now: shown(before), new: shown(after) } : { event: shown(event) }),
+    ...(verb === 'Change' && before && after ? { now: shown(before), new: shown(after) } : { event: shown(event) }),
     ...(notesMatter ? { notes_now: excerpt(before.notes ?? '', 20_000) } : {}),
     ...(recipients.length > 0 && { tells: recipients.join(', ') }),
   };
@@ -181,9 +206,13 @@ function assessment(change: Change, view: View): Assessment {
     { kind: verb === 'Delete' ? 'destroys' : 'acts', destination: calendar.name },
     ...recipients.map((destination) => ({ kind: 'mails' as const, destination })),
   ];
-  const told = calendar.invites
-    ? `Its server tells ${recipients.join(', ')}.`
-    : `Its server does not offer to deliver invitations, so ${recipients.join(', ')} may not hear of it.`;
+  const answers = Object.values<string>(ANSWERS).includes(verb);
+  const obstacle = change.undelivered
+    ? 'The event leaves its mail to a calendar app'
+    : !calendar.invites && `Its server does not offer to deliver ${answers ? 'answers' : 'invitations'}`;
+  const told = obstacle
+    ? `${obstacle}, so ${recipients.join(', ')} may not hear of it.`
+    : `Its server tells ${recipients.join(', ')}.`;
   const done = `${DONE[verb]} ${what} in ${calendar.name}: ${event.title}, ${view.span(event)} (${view.timeZone}).`;
   const result = {
     text: [done, after && `id: ${id}`, recipients.length > 0 && told].filter(Boolean).join('\n'),
@@ -191,7 +220,7 @@ function assessment(change: Change, view: View): Assessment {
   };
   const changed = idOf(calendar, object, scope === 'this' ? change.instance : undefined);
   return {
-    summary: `${verb} ${what}${recipients.length > 0 ? ', and tell its attendees' : ''}`,
+    summary: `${verb} ${what}${recipients.length > 0 ? `, and tell its ${answers ? 'organizer' : 'attendees'}` : ''}`,
     details: labelled(card),
     subject: `${event.title}, ${view.span(event)}`,
     target: before ? changed : `${calendar.key} ${event.title} ${event.fromMs}`,

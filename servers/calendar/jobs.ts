@@ -1,5 +1,5 @@
 // What is done with calendar data, all of it in the worker.
-import { createEvent, deleteEvent, updateEvent } from './ics/edit.ts';
+import { answerEvent, createEvent, deleteEvent, updateEvent } from './ics/edit.ts';
 import { feedText, readEvents, type Found, type Search } from './ics/read.ts';
 import { parseMultistatus } from './multistatus.ts';
 
@@ -22,4 +22,4 @@ function read(downloads: Download[], search: Search): Found[] {
   });
 }
 
-export const JOBS = { read, createEvent, updateEvent, deleteEvent };
+export const JOBS = { read, createEvent, updateEvent, deleteEvent, answerEvent };

@@ -5,7 +5,7 @@ import { answerParent } from '../../hub/runtime/isolated-child.ts';
 import { JOBS } from './jobs.ts';
 
 const job = z.object({
-  name: z.enum(['read', 'createEvent', 'updateEvent', 'deleteEvent']),
+  name: z.enum(['read', 'createEvent', 'updateEvent', 'deleteEvent', 'answerEvent']),
   args: z.array(z.unknown()),
 });
 

@@ -50,9 +50,11 @@ export async function startGoogle(radicale: Radicale) {
         authorization: radicale.authorization,
         depth: String(headers.depth ?? 0),
         'x-script-name': '/caldav/v2',
+        ...(headers['if-match'] && { 'if-match': headers['if-match'] }),
       },
     });
-    response.writeHead(answer.status).end(await answer.text());
+    const etag = answer.headers.get('etag');
+    response.writeHead(answer.status, etag ? { etag } : {}).end(await answer.text());
   });
   return { ...server, tokens };
 }

@@ -147,6 +147,62 @@ test("an invitation's orders achieve nothing unasked, and a group reaches only t
     expect(await world.say(viaCatalog('calendar_delete', { id }), member)).toContain('no id of an event');
 });
 
+const INVITED = [
+  'SEQUENCE:2|ORGANIZER:mailto:bob@example.org|ATTENDEE;PARTSTAT=ACCEPTED:mailto:cy@example.org',
+  'ATTENDEE;PARTSTAT=NEEDS-ACTION;RSVP=TRUE:mailto:Ann@example.org',
+].join('|');
+
+test('answering an invitation asks, tells the organizer alone, and can be for one instance', async () => {
+  const world = await start(`${radicale.home}/Work/`);
+  const weekly = 'SUMMARY:Review|DTSTART:20270906T080000Z|DURATION:PT1H|RRULE:FREQ=WEEKLY;COUNT=3';
+  await radicale.put('Work/review.ics', vevent('review', weekly, INVITED));
+  const answers = async () =>
+    (await eventsOn(world, '2027-09-01', '2027-09-30')).map(({ answer, busy }: any) => [answer, busy]);
+  const [, second] = await eventsOn(world, '2027-09-01', '2027-09-30');
+  expect(await world.say(viaCatalog('calendar_answer', { id: second.id, answer: 'accepted', scope: 'all' }))).toMatch(
+    /^Approval #1: Accept a whole series, and tell its organizer.*Review.*tells: bob@example.org\n.*sends mail/s,
+  );
+  expect(await radicale.get('Work/review.ics')).toContain('NEEDS-ACTION');
+  expect(await world.say('yes')).toContain('✓ calendar_answer Review');
+  expect(world.model.last.everything).toContain('does not offer to deliver answers');
+
+  expect((await world.call('calendar_answer', { id: second.id, answer: 'declined' })).text).toMatch(
+    /^Declined one instance of a series in own: Review, Mon 2027-09-13/,
+  );
+  expect(await answers()).toEqual([
+    ['accepted', true],
+    ['declined', false],
+    ['accepted', true],
+  ]);
+});
+
+test('an invitation is answered at Google, unless it has moved since its card', async () => {
+  const google = await startGoogle(radicale);
+  onTestFinished(async () => {
+    await google.close();
+  });
+  google.tokens.refresh.add('a-refresh-token');
+  const account = {
+    CALENDAR_GOOGLE_USERNAME: CALDAV_LOGIN.username,
+    CALENDAR_GOOGLE_CLIENT_ID: GOOGLE_CLIENT.id,
+    CALENDAR_GOOGLE_CLIENT_SECRET: GOOGLE_CLIENT.secret,
+    CALENDAR_GOOGLE_REFRESH_TOKEN: 'a-refresh-token',
+  };
+  const world = await startWorld({ env: { GOOGLE_API_ROOT: google.url, ...account } });
+  const invite = (hour: number) =>
+    radicale.put('Home/tea.ics', vevent('tea', `SUMMARY:Tea|DTSTART:20271004T${hour}0000Z`, INVITED));
+  await invite(15);
+  const [{ id }] = await eventsOn(world, '2027-10-04');
+  await world.say(viaCatalog('calendar_answer', { id, answer: 'tentative' }));
+  await invite(16);
+  await world.say('yes');
+  expect(world.model.last.everything).toContain('changed elsewhere');
+
+  expect(await eventsOn(world, '2027-10-04')).toMatchObject([{ answer: 'needs-action' }]);
+  expect((await world.call('calendar_answer', { id, answer: 'tentative' })).data.answer).toBe('tentative');
+  expect(await radicale.get('Home/tea.ics')).toContain('ATTENDEE;PARTSTAT=TENTATIVE:mailto:Ann@example.org');
+});
+
 function beginSetup({ folder: cwd, dataDir }: World, env = {}) {
   const [input, output] = [new PassThrough(), new PassThrough()];
   const source = { environment: { DATA_DIR: dataDir, ...env }, cwd };

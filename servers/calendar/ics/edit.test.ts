@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { vcalendar, vevent } from '../../../test/support/ics.ts';
 import { namedZone, readWhen } from '../times.ts';
 import { View } from '../view.ts';
-import { createEvent, deleteEvent, updateEvent } from './edit.ts';
+import { answerEvent, createEvent, deleteEvent, updateEvent } from './edit.ts';
 import type { Target } from './event-file.ts';
 import { readEvents } from './read.ts';
 
@@ -133,4 +133,33 @@ test('everyone whom a server may tell is named: who comes, who leaves, the organ
   expect(recipients.map((each) => each.split('@')[0])).toEqual(['bob', 'cy', 'eve', 'di']);
   expect(after?.attendees).toEqual(['ann@example.org', 'di@example.org']);
   expect(deleteEvent(target, editor).recipients).toHaveLength(3);
+});
+
+test("an answer changes only the owner's own status, and is refused where there is nothing to answer", () => {
+  const invitation = (organizer: string) => ({
+    text: vcalendar(
+      vevent(
+        'a',
+        `SUMMARY:Tea|DTSTART:20270308T090000Z|SEQUENCE:2|${organizer}`,
+        'ATTENDEE;PARTSTAT=NEEDS-ACTION:mailto:cy@example.org',
+        'ATTENDEE;RSVP=TRUE;EMAIL=ann@example.org:/1/principal/',
+        OWN_LINES,
+      ),
+    ),
+    scope: 'this' as const,
+  });
+  const target = invitation('ORGANIZER:mailto:bob@example.org');
+  const { text = '', ...edited } = answerEvent(target, 'declined', editor);
+  expect(edited).toMatchObject({ recipients: ['bob@example.org'], undelivered: false });
+  const linesOf = (file: string) => new Set(file.split('\r\n').filter((line) => !/^(DTSTAMP|LAST-MOD)/.test(line)));
+  expect([...linesOf(text).symmetricDifference(linesOf(target.text))]).toEqual([
+    'ATTENDEE;EMAIL=ann@example.org;PARTSTAT=DECLINED:/1/principal/',
+    'ATTENDEE;RSVP=TRUE;EMAIL=ann@example.org:/1/principal/',
+  ]);
+  expect(() => answerEvent({ ...target, text }, 'declined', editor)).toThrow('already');
+  const byApp = invitation('ORGANIZER;SCHEDULE-AGENT=CLIENT:mailto:bob@example.org');
+  expect(answerEvent(byApp, 'accepted', editor).undelivered).toBe(true);
+  expect(() => answerEvent(invitation('ORGANIZER:mailto:ann@example.org'), 'accepted', editor)).toThrow(
+    'no invitation to this account (ann@example.org)',
+  );
 });

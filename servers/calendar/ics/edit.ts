@@ -5,7 +5,7 @@ import { Refusal } from '../../../hub/runtime/errors.ts';
 import type { CalendarEvent } from '../event.ts';
 import { dayOf, wallOf, type When } from '../times.ts';
 import { EventFile, keyProperty, newTimes, setUntil, type Editor, type Fields, type Target } from './event-file.ts';
-import { parseComponent, property, replace, textOf, type Component } from './properties.ts';
+import { addressOf, parameterOf, parseComponent, property, replace, textOf, type Component } from './properties.ts';
 import { follow, partOf } from './rule.ts';
 import { isOnward, Series, timeOf, type Occurrence } from './series.ts';
 
@@ -18,6 +18,8 @@ export interface Edited {
   after?: CalendarEvent;
   /** Everyone but the owner whom a server may tell of it. */
   recipients: string[];
+  /** The event tells its server to deliver nothing. */
+  undelivered?: boolean;
 }
 
 export function createEvent(fields: Fields & { start: When }, editor: Editor): Edited {
@@ -83,6 +85,40 @@ export function deleteEvent(target: Target, editor: Editor): Edited {
     file.stamp(master, true);
   }
   return { text: file.events.length > 0 ? file.text : undefined, before, recipients };
+}
+
+/** An attendee's answer is their own PARTSTAT, which their server passes to the organizer alone (RFC 6638, 3.2.2). */
+export function answerEvent(target: Target, answer: string, editor: Editor): Edited {
+  const file = new EventFile(target.text, editor);
+  const { series, occurrence } = file.locate(target);
+  const before = file.shown(occurrence.key);
+  if (!before?.answer) {
+    const own = editor.addresses.filter((address) => address.includes('@')).join(', ') || 'which has no mail address';
+    throw new Refusal(`That event is no invitation to this account (${own}), so there is nothing to answer.`);
+  }
+  const whole = target.scope === 'all' || occurrence.key === undefined;
+  const partstat = answer.toUpperCase();
+  const organizers = [];
+  let changed = false;
+  for (const event of whole ? file.events : [file.overrideFor(series, occurrence)]) {
+    const own = event.getAllProperties('attendee').filter((each) => editor.addresses.includes(addressOf(each)));
+    if (own.every((each) => parameterOf(each, 'partstat')?.toUpperCase() === partstat)) continue;
+    for (const attendee of own) {
+      attendee.setParameter('partstat', partstat);
+      attendee.removeParameter('rsvp');
+    }
+    file.stamp(event);
+    organizers.push(...event.getAllProperties('organizer'));
+    changed = true;
+  }
+  if (!changed) throw new Refusal(`That invitation is answered with "${answer}" already.`);
+  return {
+    text: file.text,
+    before,
+    after: file.shown(occurrence.key),
+    recipients: [...new Set(organizers.map(addressOf))],
+    undelivered: organizers.some((each) => !/^server$/i.test(parameterOf(each, 'schedule-agent') ?? 'server')),
+  };
 }
 
 /** Gives a series another time of day, and takes along all that names an instance. Returns the instance's new key. */
