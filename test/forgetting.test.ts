@@ -5,6 +5,7 @@ import { BLOCK_CALLS } from '../hub/access/call-index.ts';
 import { ERASED } from '../hub/queue/transcript.ts';
 import { HOUR_MS } from '../hub/runtime/clock.ts';
 import { calling, NEVER } from './fakes/model.ts';
+import { callerOf } from './support/caller.ts';
 import { CAR } from './support/memory.ts';
 import { startWorld } from './support/start.ts';
 import { until } from './support/until.ts';
@@ -52,7 +53,9 @@ test('no record keeps the words, also of the request to forget them, and the cal
   await world.hear();
   await world.settled();
   // Enough for the audit log to index the first calls.
-  await Promise.all(Array.from({ length: BLOCK_CALLS }, () => world.call('memory_list')));
+  const listing = { caller: callerOf('owner', 'person:owner'), tool: 'memory_list', args: {}, changes: false };
+  const { store, journal } = world.hub;
+  store.transaction(() => Array.from({ length: BLOCK_CALLS }, () => journal.add(listing, { state: 'ok' })));
   expect(await audit(world, { tool: 'memory_write', text: 'tree' })).toHaveLength(1);
   expect(tablesWith(world)).toEqual([
     'call_terms',
