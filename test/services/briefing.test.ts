@@ -48,7 +48,9 @@ test('"What needs me today?" asks nothing, and a briefing arrives also while mai
 
   const prompt = [...STEPS, calling('web_fetch', { url: `${weather.url}/Berlin?format=4` })].join('\n');
   await world.call('tasks_schedule', { prompt, schedule_type: 'cron', schedule_value: '0 7 * * *' });
-  const briefing = (afterMs: number) => {
+  const briefing = async (afterMs: number) => {
+    // A send that is still under way would run out of time, and be made again.
+    await world.settled();
     world.clock.advance(afterMs);
     return world.hear();
   };

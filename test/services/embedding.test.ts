@@ -43,8 +43,8 @@ test('reworded questions find their notes, and the model leaves no process behin
   const folder = join(world.dataDir, 'cache/models', DEFAULT_EMBEDDING_MODEL);
   const running = async () => (await run('ps', ['-eww', '-o', 'args'])).includes(folder);
   expect(await running()).toBe(true);
-  world.clock.advance(MINUTE_MS);
-  await expect.poll(running).toBe(false);
+  // The minute starts with its last answer, for which a turn may not have waited.
+  await expect.poll(() => (world.clock.advance(MINUTE_MS), running())).toBe(false);
   expect(await found(world, 'physician')).toContain('memory://user/notes/gp.md');
 
   // Another model, which has only unquantized weights, from a mirror; and then the same from its folder.

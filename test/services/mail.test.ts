@@ -1,5 +1,6 @@
 // The owner's mail, against a real Dovecot: one hub and one mailbox, which is emptied after each test.
-import { linkSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
+import { globSync, linkSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { SendMailOptions } from 'nodemailer';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
@@ -11,6 +12,7 @@ import { debianPackages } from '../support/install.ts';
 import { MailServers, PASSWORD, WORK } from '../support/mail-servers.ts';
 import { ANN, HUB, unsigned } from '../support/mail.ts';
 import { startWorld } from '../support/start.ts';
+import { until } from '../support/until.ts';
 import { World } from '../support/world.ts';
 
 const [BOB, CAROL, EVE] = ['bob@example.com', 'carol@example.com', 'eve@evil.example'];
@@ -448,10 +450,12 @@ test('a kill in a send leaves one mail and one copy in Sent, whether or not the 
     await hub.start();
     expect(await hub.hear()).toMatch(/Outcome unknown.*not sent a second time.*\? mail_send to \S+: outcome unknown/s);
   }
-  // A later send waits as long for the provider as those two do.
-  await hub.call('mail_send', { to: BOB, subject: 'Later', text: 'Hi' });
-  expect((await inFolder(SENT)).map(String).toSorted()).toEqual(['By the hub', 'By the provider', 'Later']);
-  expect(mail.sent).toHaveLength(3);
+  // A send's record holds the mail until Sent has it.
+  const records = () =>
+    globSync(join(hub.dataDir, 'mail/*.json')).map((file) => readFile(file, 'utf8').catch(() => ''));
+  await until(async () => (await Promise.all(records())).every((record) => !record.includes('"copy"')));
+  expect((await inFolder(SENT)).map(String).toSorted()).toEqual(['By the hub', 'By the provider']);
+  expect(mail.sent).toHaveLength(2);
 });
 
 test('each group has its own accounts, and one that is down is named beside what the others found', async () => {
