@@ -88,10 +88,10 @@ export class OpenVikingRecall {
   }
 
   /** Its sessions are the hub's conversations, and cannot be edited: one that holds the thing goes whole. */
-  async forget(caller: Caller, { words, isIn, without }: Telltale, conversationIds: number[]): Promise<void> {
+  async forget(caller: Caller, { pattern, isIn, without }: Telltale, conversationIds: number[]): Promise<void> {
     const space = this.#spaceOf(caller);
     await this.#storing;
-    const holding = (await this.#server.grep(space, words)).filter(({ content }) => isIn(content));
+    const holding = (await this.#server.grep(space, pattern)).filter(({ content }) => isIn(content));
     const sessions = conversationIds.map((id) => `${caller.groupId}-${id}`);
     for (const session of sessions) await this.#server.deleteSession(space, session);
     for (const uri of new Set(holding.map((line) => line.uri))) {

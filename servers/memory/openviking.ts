@@ -49,16 +49,15 @@ export class OpenViking {
     return memories.filter(({ uri, abstract }) => abstract && !uri.includes('/.'));
   }
 
-  /** The lines of a space's memories and sessions that have one of the words. */
-  async grep(space: string, words: string[]): Promise<z.infer<typeof lines>['matches']> {
+  /** The lines of a space's memories and sessions that match, in any case. */
+  async grep(space: string, pattern: string): Promise<z.infer<typeof lines>['matches']> {
     const request = {
       uri: `viking://user/${space}`,
-      pattern: words.join('|'),
+      pattern,
       case_insensitive: true,
       node_limit: null,
     };
-    const found =
-      words.length > 0 ? await this.#inSpace(space, '/search/grep', request).catch(unlessMissing) : undefined;
+    const found = await this.#inSpace(space, '/search/grep', request).catch(unlessMissing);
     return found ? lines.parse(found).matches : [];
   }
 

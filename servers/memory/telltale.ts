@@ -5,8 +5,8 @@ import type { Fits } from '../../hub/store/erasing.ts';
 import { tellingWords } from './words.ts';
 
 export interface Telltale {
-  /** Any text that it is in has one of these. */
-  words: string[];
+  /** For another program's search: a regular expression, to be used in any case, for the lines that it may be in. */
+  pattern: string;
   isIn(this: void, text: string): boolean;
   /** The text without the lines that it is in. */
   without(this: void, text: string): string;
@@ -21,12 +21,13 @@ export function holding(words: string): Telltale {
   const wanted = termsOf(words);
   if (wanted.size === 0) throw new Refusal('Give a word that tells what to forget, such as a name or a number.');
   const terms = [...wanted];
+  const typed = words.match(/[\p{L}\p{N}\p{M}]+/gu)?.filter((word) => tellingWords(word).length > 0) ?? [];
   // Every record of a group passes here, and most are told apart without being cut into words.
   const plainlyLacks = (line: string): boolean =>
     /^\p{ASCII}*$/u.test(line) && terms.some((term) => !line.includes(term));
   const holds = (line: string): boolean => !plainlyLacks(line.toLowerCase()) && wanted.isSubsetOf(termsOf(line));
   return {
-    words: tellingWords(words),
+    pattern: [...typed, ...terms.map((term) => term.replace(/[a-z]/g, '[$&À-ɏ]'))].join('|'),
     isIn: (text) => text.split('\n').some(holds),
     without: (text) =>
       text

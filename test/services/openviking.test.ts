@@ -108,14 +108,14 @@ test("a turn is recalled by meaning, also after a restart, and a personal group'
   expect(await told(world, 'which vehicle?', -100)).not.toContain('Saab');
 });
 
-test('what is forgotten leaves its memories and its sessions', async () => {
+test('what is forgotten leaves its memories and its sessions, in whatever spelling it is asked for', async () => {
   const world = await startWith({ INITIAL_GROUP_FOLDER: 'club' });
   await world.say('hubbub, We drive a Saab', { chat: -100 });
   await recalled(world, 'which vehicle?', -100, 'Saab');
   const holding = () => run('grep', ['-rl', 'Saab', join(folder, 'data')]).catch(() => '');
   expect(await holding()).toMatch(/group-club/);
   await world.say('/new', { chat: -100 });
-  await world.say(`hubbub, ${calling('memory_forget', { words: 'saab' })}`, { chat: -100 });
+  await world.say(`hubbub, ${calling('memory_forget', { words: 'Sääbs' })}`, { chat: -100 });
   expect(await world.say('yes', { chat: -100 })).toContain('✓ memory_forget');
   expect(world.model.last.everything).not.toContain('OpenViking may still');
   expect(await told(world, 'which vehicle?', -100)).not.toContain('Saab');
@@ -129,8 +129,9 @@ test("doctor's check tells the root key from a wrong or a missing one", async ()
   for (const key of ['a-wrong-key', undefined]) expect((await check(key)).detail).toContain('OPENVIKING_API_KEY');
 });
 
-test('with a wrong key the turn goes on, and the log names the setting', async () => {
+test('with a wrong key the turn goes on, and the status names the setting', async () => {
   const world = await startWith({ OPENVIKING_API_KEY: 'a-wrong-key' });
   expect(await world.say('hello')).toBe('You said: hello');
-  expect(world.output).toContain('Set OPENVIKING_API_KEY');
+  // The turn may have given up on it before the refusal came.
+  await expect.poll(async () => (await world.call('status_overview')).text).toContain('Set OPENVIKING_API_KEY');
 });
