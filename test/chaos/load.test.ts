@@ -68,7 +68,8 @@ test('after many tool calls and client sessions the heap, file descriptors and t
   const base = measure();
   await load(scaled(200_000), scaled(5000));
   await expect.poll(() => measure().descriptors, { interval: 500 }).toBeLessThanOrEqual(base.descriptors);
-  await expect.poll(() => measure().timers, { interval: 500 }).toBeLessThanOrEqual(base.timers);
+  // `expect.poll` holds a timer of its own while it looks.
+  await until(() => measure().timers <= base.timers, `the timers to be back at ${base.timers}`);
   await expect.poll(() => measure().heapMb, { interval: 500 }).toBeLessThan(base.heapMb + 3);
   console.log(
     `${scaled(200_000)} calls, ${scaled(5000)} sessions: base ${JSON.stringify(base)}, after ${JSON.stringify(measure())}`,
