@@ -131,3 +131,13 @@ test('a turn that is stopped, times out, loops, parks or is refused leaves the s
   expect(world.model.last.prompt).toContain('Sent from outside');
   expect(agentOf(world)!.pid).toBe(pid);
 });
+
+test('a turn that is stopped while its new agent still loads the model does not spoil the next', async () => {
+  const world = await startWorld({ harness: 'opencode' });
+  world.model.script = (request) => (request.said === 'first' ? NEVER : obey(request));
+  world.telegram.write('first');
+  const turn = await until(() => world.hub.sessions.turns().find(({ session }) => session.cursor));
+  turn.end({ kind: 'stopped' });
+  await world.settled();
+  expect(await world.say('second')).toBe('You said: second');
+});

@@ -17,6 +17,8 @@ type End = { kind: 'done'; text: string } | { kind: 'failed'; reason: string };
 export class AnswerTracker {
   /** How the last run ended. A steer that starts another takes it back. */
   end?: End;
+  /** Whether a model step has begun, for which OpenCode has loaded its model. */
+  begun = false;
   readonly #sessionId: string;
   /** The steers, each with its message's id once OpenCode has stored it. */
   readonly #steers: { text: string; messageId: string }[] = [];
@@ -57,6 +59,7 @@ export class AnswerTracker {
     switch (event.type) {
       case 'message.updated': {
         const { info } = event.properties;
+        this.begun ||= this.#busy && info.role === 'assistant';
         // Ids rise with time, and earlier messages are updated too.
         if (this.#busy && info.role === 'assistant' && !info.summary && info.id > this.#messageId) {
           this.#messageId = info.id;

@@ -171,7 +171,8 @@ export class Instance {
     const signal = AbortSignal.any([AbortSignal.timeout(SETTLE_MS), this.#host.lost]);
     const options = { ...THROW, signal };
     try {
-      await until(() => (tracker.busy || tracker.end !== undefined) && tracker.steerIds.every(Boolean), signal);
+      // An abort while OpenCode first loads its model would fail every later prompt too.
+      await until(() => (tracker.begun || tracker.end !== undefined) && tracker.steerIds.every(Boolean), signal);
       await this.#client.session.abort({ sessionID }, options);
       await until(() => !tracker.busy, signal);
       for (const messageID of tracker.steerIds.slice(tracker.steerIds.length - unread))
