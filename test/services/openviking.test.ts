@@ -8,7 +8,7 @@ import { OpenViking } from '../../servers/memory/openviking.ts';
 import { calling } from '../fakes/model.ts';
 import { pythonEnvironment, run } from '../support/install.ts';
 import { FORWARDED } from '../support/memory.ts';
-import { json, serve } from '../support/serve.ts';
+import { freePort, json, serve } from '../support/serve.ts';
 import { startWorld } from '../support/start.ts';
 import { until } from '../support/until.ts';
 import type { World } from '../support/world.ts';
@@ -46,9 +46,7 @@ beforeAll(async () => {
     const message = { role: 'assistant', content: extraction(JSON.stringify(messages)) };
     json(response, 200, { choices: [{ index: 0, message, finish_reason: 'stop' }], usage });
   });
-  const free = await serve(() => {});
-  await free.close();
-  url = free.url;
+  url = `http://127.0.0.1:${await freePort()}`;
   const model = { provider: 'openai', api_base: `${models.url}/v1`, api_key: 'none', model: 'fake' };
   const config = {
     server: { host: '127.0.0.1', port: Number(new URL(url).port), root_api_key: ROOT_KEY },
