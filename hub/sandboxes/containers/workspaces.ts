@@ -72,7 +72,9 @@ export class ContainerWorkspaces implements Workspaces {
   }
 
   async deleteHistories(groupId: string): Promise<void> {
-    const command = ['rm', '-rf', '--', ...HISTORY_FOLDERS];
+    // OpenCode keeps its logins beside its history.
+    const script = 'shopt -s dotglob; for folder; do rm -rf -- "$folder"/!(auth.json|mcp-auth.json) || exit; done';
+    const command = ['bash', '-O', 'extglob', '-c', script, 'bash', ...HISTORY_FOLDERS];
     const wanted = { command, failure: `The histories of ${groupId} cannot be deleted`, limitMs: TRANSFER_MS };
     await this.#run(groupId, false, wanted, [{ kind: 'home', path: HOME_FOLDER }]);
   }
