@@ -6,6 +6,7 @@ import { calling } from './fakes/model.ts';
 import { sampleDocument, wordFile } from './support/documents.ts';
 import { FAMILY } from './support/family.ts';
 import { serve } from './support/serve.ts';
+import { countSitesAsPublic } from './support/site.ts';
 import { createWorld, startWorld } from './support/start.ts';
 import type { World } from './support/world.ts';
 
@@ -80,6 +81,7 @@ test('a document is read from a link of any type and from an area, and counts as
   expect((await world.call('workspace_search', { query: 'parties' })).text).toContain('only the names were searched');
 
   // After a page, a job with nothing private in it would open the second address unasked.
+  countSitesAsPublic();
   world.model.script = ({ results }) =>
     results.length < 2
       ? { call: 'web_fetch', args: { url: `${site.url}/${'composed'.repeat(results.length)}` } }

@@ -7,7 +7,7 @@ import { DAY_MS, HOUR_MS } from '../hub/runtime/clock.ts';
 import { FakeMcpServer } from './fakes/mcp-server.ts';
 import { calling, obey } from './fakes/model.ts';
 import { FAMILY, ROOM } from './support/family.ts';
-import { startSite } from './support/site.ts';
+import { countSitesAsPublic, startSite } from './support/site.ts';
 import { createWorld } from './support/start.ts';
 import { until } from './support/until.ts';
 
@@ -202,6 +202,7 @@ test('research follows links unasked, up to a bound for each turn', async () => 
 });
 
 test('a session that holds nothing private browses freely', async () => {
+  countSitesAsPublic();
   const { world, evil } = await start();
   const job = { prompt: `${fetching('GOOD/page/0')}\n${fetching('EVIL/composed')}\nSAY done` };
   expect((await world.call('tasks_run', job)).data.state).toBe('parked');
@@ -211,7 +212,15 @@ test('a session that holds nothing private browses freely', async () => {
   expect(evil.requests).toEqual(['/composed']);
 });
 
+test("a page from the owner's own network is private", async () => {
+  const { world, evil } = await start();
+  await world.call('memory_delete', { uri: PROFILE });
+  const { data } = await world.call('tasks_run', { prompt: `${fetching('GOOD/page/0')}\n${LEAK}` });
+  expect([data.state, evil.requests]).toEqual(['parked', []]);
+});
+
 test("a server's pinned resource is private, so a job that is told it cannot send it out", async () => {
+  countSitesAsPublic();
   const fake = await FakeMcpServer.start('work');
   Object.assign(fake, { resources: { 'home://door': 'SECRET' }, pinned: ['home://door'] });
   const { world, evil } = await start({ MCP_SERVER_HOME_URL: fake.url, MCP_SERVER_HOME_TRUST: 'trusted' });

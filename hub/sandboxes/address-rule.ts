@@ -22,10 +22,16 @@ export function isPublicAddress(address: string): boolean {
 export class AddressRule {
   readonly #hosts: Hosts;
   readonly #resolve: Resolver;
+  #admittedPrivate = false;
 
   constructor(hosts: Hosts, resolve: Resolver = (host) => lookup(host, { all: true })) {
     this.#hosts = hosts;
     this.#resolve = resolve;
+  }
+
+  /** Whether any host so far has been on the owner's own network. */
+  get admittedPrivate(): boolean {
+    return this.#admittedPrivate;
   }
 
   /**
@@ -40,10 +46,12 @@ export class AddressRule {
     const addresses = await this.#addressesOf(bareHost(url));
     const [first] = addresses;
     if (!first) throw new Refusal(`${url.hostname} has no address. Check the spelling.`);
-    if ((!listed || guest) && !addresses.every(({ address }) => isPublicAddress(address))) {
+    const isPrivate = !addresses.every(({ address }) => isPublicAddress(address));
+    if (isPrivate && (!listed || guest)) {
       const mend = guest ? 'A guest may read only public pages.' : 'The owner can list it in WEB_ALLOWED_HOSTS.';
       throw new Refusal(`${url.host} is refused: it is a local or private address. ${mend}`);
     }
+    this.#admittedPrivate ||= isPrivate;
     return (_host, { all }, done) =>
       setImmediate(() => (all ? done(null, addresses) : done(null, first.address, first.family)));
   }

@@ -81,13 +81,15 @@ function fetchTool({ settings: { web }, addresses, documents, clock }: WebDeps):
     const { toMarkdown } = await import('./markdown.ts');
     const { signal } = limits;
     try {
-      const got = await download(start, { rule: new AddressRule(web), whenRoom, ...limits });
-      if ('document' in got) return { ...got, title: '', truncated: false };
+      const rule = new AddressRule(web);
+      const got = await download(start, { rule, whenRoom, ...limits });
+      // A link to a document is often all that keeps it from the public.
+      if ('document' in got) return { ...got, title: '', truncated: false, isPrivate: true };
       const { url, text, isHtml, truncated } = got;
       const { title, markdown } = isHtml
         ? await converting(() => toMarkdown(text, url, signal))
         : { title: '', markdown: text };
-      return { url, title: oneLine(title, 200), markdown, truncated };
+      return { url, title: oneLine(title, 200), markdown, truncated, isPrivate: rule.admittedPrivate };
     } catch (error) {
       if (error instanceof Refusal) throw error;
       throw new Refusal(`${start.href} could not be read (${describeError(error)}). Check the address, or try later.`);
@@ -114,8 +116,7 @@ function fetchTool({ settings: { web }, addresses, documents, clock }: WebDeps):
       const guest = caller.tier === 'guest';
       const got = await withinTime(limit, (signal) => read(start, { guest, stayOn, signal }));
       const facts = { url: got.url, title: got.title, truncated: got.truncated };
-      // A link to a document is often all that keeps it from the public.
-      if ('document' in got) context.turn?.label({ private: true });
+      context.turn?.label({ private: got.isPrivate });
       const markdown = 'document' in got ? await documents.text(got.document, got.url, context.signal) : got.markdown;
       const { text, data } = pageOf(markdown, 'web_fetch', input.page);
       const links = [start, ...addressesIn(`${facts.url} ${text}`)].filter((url) => !stayOn || siteOf(url) === stayOn);

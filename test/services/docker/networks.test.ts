@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { calling, obey } from '../../fakes/model.ts';
 import { GIT_TOKEN, startGitHost } from '../../support/git-host.ts';
-import { serve } from '../../support/serve.ts';
+import { json, serve } from '../../support/serve.ts';
 import { until } from '../../support/until.ts';
 import type { World } from '../../support/world.ts';
 import { PrivateEngine } from './engine.ts';
@@ -179,10 +179,11 @@ test("a shell finds no other session's outside data in the histories, or else it
   const world = await worldOn(engine, { WEB_ALLOWED_HOSTS: url });
   await world.start();
   const read = `${calling('web_fetch', { url })}\nSAY Read`;
-  const search = bash(`grep -rqa 'quinc[e]' ~ /tmp && echo found || echo nothing; cat ~/own`);
+  const logins = '~/.local/share/opencode/mcp-auth.json';
+  const search = bash(`grep -rqa 'quinc[e]' ~ /tmp && echo found || echo nothing; cat ~/own ${logins}`);
 
   // The conversation that has read it keeps it, also in a new container.
-  await inShell(world, 'echo kept > ~/own; echo "Answer in haiku." > AGENTS.md');
+  await inShell(world, `echo kept > ~/own; install -D <(echo {}) ${logins}; echo "Answer in haiku." > AGENTS.md`);
   await world.say(read);
   await world.restart();
   await world.say('Hello');
@@ -190,7 +191,7 @@ test("a shell finds no other session's outside data in the histories, or else it
 
   await world.say('/new');
   expect(await isOutside(world, search)).toBe(false);
-  expect(world.model.last.results[0]).toBe('nothing\nkept\n');
+  expect(world.model.last.results[0]).toBe('nothing\nkept\n{}\n');
   expect(world.model.last.everything).toContain('Answer in haiku.');
 
   // The history of a turn that is running cannot be deleted.
@@ -208,23 +209,25 @@ test("a shell finds no other session's outside data in the histories, or else it
   const pin = calling('memory_write', { uri: 'memory://user/profile.md', content: 'Rides a bike.' });
   expect(await world.say(`${pin}\nSAY Pinned`)).toMatch(/^Pinned/);
   expect(await world.say(`${search}\n${pin}`)).toMatch(/^Approval/);
-  expect(world.model.last.results[0]).toBe('found\nkept\n');
+  expect(world.model.last.results[0]).toBe('found\nkept\n{}\n');
 });
 
 test("a group's own instructions are private, so a job that is told them cannot send them out", async () => {
   const server = await echo();
   const url = await engine.bringIn(server.url);
-  const world = await worldOn(engine, { WEB_ALLOWED_HOSTS: url });
+  const search = await serve((_, response) => json(response, 200, { results: [] }));
+  onTestFinished(() => search.close().then(() => {}));
+  const world = await worldOn(engine, { WEB_ALLOWED_HOSTS: url, SEARCH_URL: await engine.bringIn(search.url) });
   await world.start();
   world.model.script = (request) => obey({ ...request, said: request.said.replaceAll('SITE', url) });
   const browse = async (path: string) => {
-    const prompt = ['SITE/', `SITE${path}`].map((each) => calling('web_fetch', { url: each })).join('\n');
+    const prompt = `${calling('web_search', { query: 'doors' })}\n${calling('web_fetch', { url: `SITE${path}` })}`;
     await world.cli(['call', 'tasks_run', JSON.stringify({ prompt, wait_seconds: 300 })]);
   };
   await browse('/free');
   await world.cli(['shell', 'main'], { input: 'echo "The door code is 4711." > AGENTS.md' });
   await browse('/4711');
-  expect(server.asked).toEqual(['/', '/free', '/']);
+  expect(server.asked).toEqual(['/free']);
   expect(world.model.last.everything).toContain('The door code is');
 });
 
