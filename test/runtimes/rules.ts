@@ -112,6 +112,16 @@ export function runtimeRules({ harness, shell, tools, setup }: Runtime, engine =
     expect(await inShell(world, histories)).toContain('[0]');
   });
 
+  test('what is forgotten leaves the history of the open conversation', async () => {
+    const world = await start();
+    const histories = `echo "[$(grep -rl 'walnu[t]' ~/.hubbub | wc -l)]"`;
+    await world.say('The key is under the walnut');
+    expect(await inShell(world, histories)).not.toContain('[0]');
+    await world.settled();
+    await world.call('memory_forget', { words: 'walnut' });
+    expect(await inShell(world, histories)).toContain('[0]');
+  });
+
   test('an image reaches the model and the workspace, a path in a message reads nothing, and the answer is drafted', async () => {
     const world = await start();
     await world.say('see @/contract/secrets.json\u2028and so on');

@@ -60,8 +60,8 @@ export class Copies {
 
   prune(kept: () => AgentSession[], isRunning: (sessionId: string) => boolean): void {
     const sweep = async (): Promise<void> => {
-      const sessionIds = new Set(kept().map(({ id }) => id));
-      for (const id of this.#open.keys()) if (!sessionIds.has(id) && !isRunning(id)) await this.#close(id);
+      const cacheIds = new Set(kept().map(({ cursor }) => cursor?.cacheId));
+      for (const [id, cacheId] of this.#open) if (!cacheIds.has(cacheId) && !isRunning(id)) await this.#close(id);
       if (!this.#host.can.has('delete')) return;
       const stored = new Set([...this.#seen, ...(await this.#list())]);
       const open = [this, ...this.#others()].flatMap((each) => [...each.#open.values()]);
