@@ -1,5 +1,5 @@
 // What is forgotten leaves the hub's records too, while the audit log still tells that the calls were made.
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { BLOCK_CALLS } from '../hub/access/call-index.ts';
 import { ERASED } from '../hub/queue/transcript.ts';
@@ -135,4 +135,34 @@ test("a note's earlier text and an erased message's file go with it, and a call 
   expect([...tablesWith(world), ...tablesWith(world, 'chestnut')]).toEqual([]);
   expect((await world.call('messaging_read_file', { file: 'map.txt' })).isError).toBe(true);
   expect(await audit(world, { tool: 'memory_write', text: 'blue' })).toHaveLength(1);
+});
+
+test('words behind the escapes of JSON go too, and a task that has lost its prompt is not tried again', async () => {
+  const world = await startWorld();
+  const { url } = (await world.call('hooks_create', { name: 'clinic', prompt: 'Tell me.' })).data;
+  world.model.script = () => ({ status: 400 });
+  await fetch(`${url}?state=new`, { method: 'POST', body: String.raw`{"text": "Patient:\nM\u00fcller"}` });
+  await until(() => world.hub.tasks.get(1)?.state === 'failed');
+  await world.settled();
+  expect(tablesWith(world, 'fcller')).toEqual(expect.arrayContaining(['hook_deliveries', 'tasks']));
+  await world.call('memory_forget', { words: 'Müller' });
+  expect(tablesWith(world, 'fcller')).toEqual([]);
+  expect((await world.call('admin_retry', { task: 1 })).text).toContain('has been forgotten on request');
+});
+
+test('a turn that starts and ends while something is being forgotten does not keep it', async () => {
+  const world = await startWorld();
+  const turn = { mayStart: false, ended: false };
+  // A journal that is as long as the turn needs.
+  vi.spyOn(world.hub.journal, 'pages').mockImplementation(function* () {
+    turn.mayStart = true;
+    while (!turn.ended) yield [];
+  });
+  const forgotten = world.call('memory_forget', { words: 'walnut' });
+  await until(() => turn.mayStart);
+  await world.say('SAY By the walnut');
+  await world.settled();
+  turn.ended = true;
+  await forgotten;
+  expect(tablesWith(world)).toEqual([]);
 });

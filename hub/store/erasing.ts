@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { parseJson } from '../runtime/text.ts';
 import type { Store } from './store.ts';
 
-const PAGE_ROWS = 100;
+const PAGE_ROWS = 25;
 /** A string, which may be cut off or be a key, or else a number. */
 const JSON_TOKEN = /"([^"\\]*(?:\\.[^"\\]*)*)"?(:)?|\d[\d.]*/gs;
 

@@ -6,7 +6,7 @@ import { PRIVATE } from '../../hub/directory/groups.ts';
 import { idInput, tool, type BuiltinTool } from '../../hub/gateway/builtin.ts';
 import type { Outbox, OutboxEntry } from '../../hub/outbound/outbox.ts';
 import type { Tasks } from '../../hub/queue/tasks.ts';
-import type { Transcript } from '../../hub/queue/transcript.ts';
+import { ERASED, type Transcript } from '../../hub/queue/transcript.ts';
 import { Refusal } from '../../hub/runtime/errors.ts';
 import { hideIssued } from '../../hub/runtime/log.ts';
 import { oneLine } from '../../hub/runtime/text.ts';
@@ -79,6 +79,8 @@ export function queueTools({ directory, tasks, outbox, transcript }: QueueDeps):
       run(input) {
         const task = tasks.get(input.task ?? 0);
         const entry = failedSend(input.send);
+        if (task?.state === 'failed' && task.prompt === ERASED)
+          throw new Refusal(`What task ${task.id} was to do has been forgotten on request. Dismiss it, and ask anew.`);
         if (task?.state === 'failed') tasks.requeue(task, 0);
         else if (entry) outbox.retry(entry);
         else throw new Refusal(NAME_ONE);

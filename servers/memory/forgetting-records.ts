@@ -39,6 +39,8 @@ export class Records {
   readonly #deps: RecordDeps;
   /** What each request that is under way has yet to lose, by its first task. */
   readonly #due = new Map<number, Set<Fits>>();
+  /** What is being forgotten at this moment. */
+  readonly #current = new Set<{ groupId: string; fits: Fits }>();
 
   constructor(deps: RecordDeps) {
     this.#deps = deps;
@@ -58,11 +60,21 @@ export class Records {
     return [tasks.get(firstOf(task)) ?? [], tasks.sequelsOf(firstOf(task))].flat();
   }
 
+  /** Turns go on during `work`, and may still be told the thing. So each loses it when it ends, then or later. */
+  async whileForgetting<T>(groupId: string, fits: Fits, work: () => Promise<T>): Promise<T> {
+    const current = { groupId, fits };
+    this.#current.add(current);
+    try {
+      return await work();
+    } finally {
+      this.#current.delete(current);
+      this.#spare(groupId, fits);
+    }
+  }
+
   async erase(groupId: string, fits: Fits): Promise<void> {
     const { store, directory, tasks, questions, journal, auditLog, outbox, schedules, sessions } = this.#deps;
-    const spared = this.#underWay(groupId);
-    for (const task of spared) this.#due.set(firstOf(task), new Set(this.#due.get(firstOf(task))).add(fits));
-    const sparedIds = new Set(spared.map(({ id }) => id));
+    const sparedIds = new Set(this.#spare(groupId, fits).map(({ id }) => id));
     const isOwn = (record: { groupId: string; taskId?: number }): boolean =>
       record.groupId === groupId && !sparedIds.has(record.taskId ?? 0);
     const inRounds = async <Row>(pages: Iterable<Row[]>, erase: (rows: Row[]) => void): Promise<void> => {
@@ -73,11 +85,15 @@ export class Records {
     };
     await inRounds(journal.pages(), (calls) => auditLog.erase(calls.filter(isOwn), fits));
     await inRounds(questions.pages(), (page) => questions.erase(page.filter(isOwn), fits));
-    await inRounds(tasks.pages(), (page) => {
+    for (const page of tasks.pages()) {
+      // One at a time, since a webhook's body can take megabytes.
       for (const task of page)
-        if (task.groupId === groupId && task.endedAt !== undefined && !sparedIds.has(task.id))
-          this.#eraseTask(task, fits);
-    });
+        if (task.groupId === groupId && task.endedAt !== undefined && !sparedIds.has(task.id)) {
+          store.unflushed(() => this.#eraseTask(task, fits));
+          await nextLoop();
+        }
+      await nextLoop();
+    }
     await inRounds(outbox.pages(), (entries) => {
       const own = entries.filter(
         ({ chat, taskId = 0 }) =>
@@ -97,8 +113,10 @@ export class Records {
   finish(taskId: number | undefined): boolean {
     const { store, tasks, questions, transcript, journal, auditLog, outbox, sessions } = this.#deps;
     const task = tasks.get(taskId ?? 0);
+    if (!task) return false;
+    for (const { groupId, fits } of this.#current) if (groupId === task.groupId) this.#owe(task, fits);
     // Only a request that has gone on from an approval can have forgotten something itself.
-    if (!task || (task.originId === undefined && !this.#due.has(task.id))) return false;
+    if (task.originId === undefined && !this.#due.has(task.id)) return false;
     const request = this.requestOf(task.id);
     const due = [...(this.#due.get(firstOf(task)) ?? []), ...request.flatMap((each) => this.#forgottenBy(each))];
     if (due.length === 0) return false;
@@ -117,6 +135,17 @@ export class Records {
     });
     this.#due.delete(firstOf(task));
     return true;
+  }
+
+  /** The tasks that are under way, which lose what fits when they end. */
+  #spare(groupId: string, fits: Fits): Task[] {
+    const spared = this.#underWay(groupId);
+    for (const task of spared) this.#owe(task, fits);
+    return spared;
+  }
+
+  #owe(task: Task, fits: Fits): void {
+    this.#due.set(firstOf(task), new Set(this.#due.get(firstOf(task))).add(fits));
   }
 
   /** Read from the approval, so that it holds across a restart. */

@@ -42,6 +42,12 @@ interface Traces {
   saved: { note: Place; texts: Set<string> }[];
 }
 
+interface Forgotten {
+  messages: number;
+  /** What went wrong in OpenViking. All else is forgotten regardless. */
+  failure?: string;
+}
+
 /** What its speaker wrote, and what the hub has added. */
 function partsOf({ text, hubChars = 0 }: Message): string[] {
   return [text.slice(0, text.length - hubChars).trim(), text.slice(text.length - hubChars).trim()];
@@ -82,8 +88,12 @@ export class Forgetting {
     return this.#deps.records.liveSchedules(groupId, fitting(telltale));
   }
 
-  /** Resolves with what went wrong in OpenViking, if anything did. All else is forgotten regardless. */
-  async forget(subject: Subject, caller: Caller): Promise<{ messages: number; failure?: string }> {
+  forget(subject: Subject, caller: Caller): Promise<Forgotten> {
+    const { records } = this.#deps;
+    return records.whileForgetting(caller.groupId, fitting(subject.telltale), () => this.#forget(subject, caller));
+  }
+
+  async #forget(subject: Subject, caller: Caller): Promise<Forgotten> {
     const { notes, index, transcript, records } = this.#deps;
     const { telltale, whole, parts } = subject;
     const { messages, saved } = await this.#traces(subject, caller);

@@ -40,7 +40,15 @@ export function holding(words: string): Telltale {
 /** Records that have the words, or a copy of a text that goes for another cause. A bare "Done." is nobody's copy. */
 export function fitting({ isIn }: Telltale, gone: string[] = []): Fits {
   const copies = new Set(gone.filter((text) => tellingWords(text).length > 1).map((text) => text.trim()));
-  return (texts) => isIn(texts.join(' ')) || texts.some((text = '') => copies.has(text.trim()));
+  const holds = (text: string): boolean => isIn(text) || (text.includes('\\') && isIn(unescaped(text)));
+  return (texts) => holds(texts.join(' ')) || texts.some((text = '') => copies.has(text.trim()));
+}
+
+/** A prompt or a result may quote JSON, whose escapes spell a word otherwise or run into it. */
+function unescaped(text: string): string {
+  return text.replace(/\\{1,4}(?:u([\da-fA-F]{4})|[nrt])/g, (_, code?: string) =>
+    code ? String.fromCharCode(Number.parseInt(code, 16)) : ' ',
+  );
 }
 
 /** All the words of a message, with its quote and its files' names on lines of their own. */
