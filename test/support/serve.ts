@@ -30,13 +30,14 @@ export function json(response: ServerResponse, status: number, body: unknown, he
 
 /**
  * A loopback port on which nothing listens, and which nobody else is given while this process lives. It lies below the
- * ports that the system hands out, and a UDP socket of the same number keeps other test files from choosing it.
+ * ports that the system hands out. A UDP socket keeps other test files from choosing it, at a number 10,000 lower, since
+ * a server with HTTP/3 takes its own number for UDP too.
  */
 export async function freePort(): Promise<number> {
   const port = randomInt(20_000, 30_000);
   const [claim, probe] = [createSocket('udp4').unref(), createServer()];
   try {
-    await once(claim.bind(port, '127.0.0.1'), 'listening');
+    await once(claim.bind(port - 10_000, '127.0.0.1'), 'listening');
     await once(probe.listen(port, '127.0.0.1'), 'listening');
   } catch (error) {
     claim.close();
